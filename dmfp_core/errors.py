@@ -1,0 +1,36 @@
+"""The errors that a user can cause, and the checks that raise them."""
+
+import difflib
+from collections.abc import Iterable
+
+MEMORY_LIMIT = 16 * 2**30
+"""The most bytes that one request may ask for."""
+
+
+class InputError(ValueError):
+    """A bad argument, file or environment. The command line prints it as one line."""
+
+
+class DivergenceError(ArithmeticError):
+    """An agent's numbers are no longer finite, so its state must not be saved."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among `choices`, with the nearest one."""
+    nearest = difflib.get_close_matches(str(name).lower(), list(choices), n=1, cutoff=0)
+    hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
+    return InputError(f"unknown {kind} {name!r}{hint}")
+
+
+def require_memory(n_bytes: float, what: str) -> None:
+    """Refuse a request before it allocates."""
+    require(
+        n_bytes <= MEMORY_LIMIT,
+        f"{what} would take {n_bytes / 2**30:,.0f} GiB of memory; "
+        f"the limit is {MEMORY_LIMIT // 2**30} GiB",
+    )

@@ -1,0 +1,51 @@
+"""Clark's approximation: fold the variables in one at a time, treating the running maximum M as
+normal with the moments of Eq 41. If M beats X_i with probability p, then
+
+    Cov(max(M, X_i), X_j) = p Cov(M, X_j) + (1 - p) Cov(X_i, X_j).
+
+It is exact for two variables. For more it depends slightly on their order.
+"""
+
+import numpy as np
+
+from ..arrays import Floats
+from ..jit import kernel
+from .exact import pair_moments
+
+
+@kernel
+def _fold(mean: Floats, cov: Floats, value: Floats, variance: Floats, p: Floats) -> None:
+    """`cov` is [n, k, k], or [n, 1, k] holding the variances of independent variables."""
+    full = cov.shape[1] > 1
+    for row in range(len(mean)):
+        m, v, tied = mean[row, 0], cov[row, 0, 0], 1
+        p[row, 0] = 1.0
+        for i in range(1, mean.shape[1]):
+            own, shared = cov[row, i if full else 0, i], 0.0
+            if full:
+                for j in range(i):
+                    shared += p[row, j] * cov[row, j, i]
+            gap = m - mean[row, i]
+            same = gap == 0 and v + own - 2 * shared <= 0
+            lift, v, keep = pair_moments(gap, v, own, shared)
+            if same:  # Copies of one variable share its probability equally.
+                tied += 1
+                keep = 1 - 1 / tied
+            elif keep < 1:
+                tied = 1
+            m = mean[row, i] if keep == 0 else m + lift
+            for j in range(i):
+                p[row, j] *= keep
+            p[row, i] = 1 - keep
+        value[row], variance[row] = m, v
+
+
+def clark(mean: Floats, cov: Floats) -> tuple[Floats, Floats, Floats]:
+    """E max, Var max and the argmax probabilities of rows [n, k] with covariances [n, k, k]."""
+    value, variance, p = np.empty(len(mean)), np.empty(len(mean)), np.empty(mean.shape)
+    _fold(np.ascontiguousarray(mean), np.ascontiguousarray(cov), value, variance, p)
+    return value, variance, p
+
+
+def independent_clark(mean: Floats, std: Floats) -> tuple[Floats, Floats, Floats]:
+    return clark(mean, (std * std)[:, None, :])

@@ -1,0 +1,1 @@
+"""Compiled backward induction on sparse-plus-rank-one transition rows."""

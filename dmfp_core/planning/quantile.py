@@ -1,0 +1,150 @@
+"""The Bayes-UCBVI backup, from B bootstrap weights for each outcome seen and for a pseudo-state:
+
+    Q_k = r + gamma * quantile over b of ( sum_t w[t, b] V_{k-1}(t) + w[pseudo, b] top_{k-1} )
+
+with the weights of a row normalised for each b. The pseudo-state pays `top_reward` >= r at every
+step. The quantile is the ceil(kappa B)-th smallest of the B values.
+"""
+
+import math
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..jit import fast_kernel, kernel
+from ..model import Model
+from .draws import fill_gamma
+from .rows import TOLERANCE, Objective, Rows, choose, first_row, settled
+
+
+def plan_quantile(
+    model: Model,
+    weights: Floats,
+    reward: Floats,
+    top_reward: float,
+    kappa: float,
+    objective: Objective,
+) -> tuple[Bools, Floats]:
+    """The greedy policy and the first stage's values; `weights` is filled by `top_up`."""
+    policy = objective.table(reward.shape[1], reward.shape[2], bool)
+    rank = max(math.ceil(kappa * weights.shape[2] - 1e-9), 1) - 1
+    share = _normalised(model.rows.start, model.edge, weights)
+    stages, value = _induct(
+        model.rows,
+        share,
+        reward.ravel(),
+        top_reward,
+        rank,
+        objective.gamma,
+        objective.sweeps,
+        policy,
+    )
+    return policy[:stages], value[:-1]
+
+
+@kernel
+def top_up(model: Model, weights: Floats, drawn: Floats, pseudo_count: float, stream: Ints) -> None:
+    """Add an Exp(1) weight for each visit beyond the `drawn[edge]` that have one already.
+
+    weights[edge, 0] belongs to the outcome. The pseudo-state's weights are drawn once a row, and
+    kept in weights[edge, 1] of the row's oldest edge, which is its last entry.
+    """
+    start = model.rows.start
+    shape, fresh = np.empty(weights.shape[2]), np.empty(weights.shape[2])
+    for row in range(start.size - 1):
+        for e in range(start[row], start[row + 1]):
+            edge = model.edge[e]
+            if drawn[edge] == 0 and e + 1 == start[row + 1]:
+                shape[:] = pseudo_count
+                fill_gamma(stream, shape, weights[edge, 1])
+            if model.counts[e] > drawn[edge]:
+                shape[:] = model.counts[e] - drawn[edge]
+                fill_gamma(stream, shape, fresh)
+                for b in range(fresh.size):
+                    weights[edge, 0, b] += fresh[b]
+                drawn[edge] = model.counts[e]
+
+
+@fast_kernel
+def _normalised(start: Ints, edge: Ints, weights: Floats) -> Floats:
+    """Each entry's share of its row, [entries, B]; the pseudo-state has the rest."""
+    n_samples = weights.shape[2]
+    share, total = np.empty((edge.size, n_samples)), np.empty(n_samples)
+    for row in range(start.size - 1):
+        if start[row] < start[row + 1]:
+            for b in range(n_samples):
+                total[b] = weights[edge[start[row + 1] - 1], 1, b]
+            for e in range(start[row], start[row + 1]):
+                for b in range(n_samples):
+                    total[b] += weights[edge[e], 0, b]
+            for e in range(start[row], start[row + 1]):
+                for b in range(n_samples):
+                    share[e, b] = weights[edge[e], 0, b] / total[b]
+    return share
+
+
+@fast_kernel
+def _ranked(x: Floats, rank: int, guess: int) -> int:
+    """The index of the element of that rank (0: smallest). Quick when `guess` is right, which it
+    mostly is: the order of the samples changes little from one stage to the next."""
+    low, high, candidate = -np.inf, np.inf, 0
+    while True:
+        pivot, below, within = x[guess], 0, 0
+        for b in range(x.size):
+            below += x[b] < pivot
+            within += x[b] <= pivot
+        if below <= rank < within:
+            return guess
+        if rank < below:
+            high = pivot
+        else:
+            low = pivot
+        while candidate < x.size and not (low < x[candidate]) & (x[candidate] < high):
+            candidate += 1
+        if candidate == x.size:
+            return guess
+        guess = candidate
+
+
+@fast_kernel
+def _induct(
+    rows: Rows,
+    share: Floats,
+    reward: Floats,
+    top_reward: float,
+    rank: int,
+    gamma: float,
+    sweeps: int,
+    policy: Bools,
+) -> tuple[int, Floats]:
+    _, n_actions, n = policy.shape
+    width, n_samples = n_actions * n, share.shape[1]
+    start, successor = rows.start, rows.successor
+    value, previous = np.zeros(n + 1), np.zeros(n + 1)
+    q, sample = np.empty(width), np.empty(n_samples)
+    pick = np.full(reward.size, -1)
+    top = 0.0
+    for k in range(sweeps):
+        value, previous = previous, value
+        first = first_row(reward.size, width, k)
+        for row in range(first, first + width):
+            begin, end = np.int64(start[row]), np.int64(start[row + 1])
+            shortfall = 0.0
+            if end - begin == 1 and pick[row] >= 0:  # two outcomes: the order never changes
+                shortfall = share[begin, pick[row]] * (previous[successor[begin]] - top)
+            elif end > begin:
+                sample[:] = 0.0
+                for e in range(begin, end):
+                    gap = previous[successor[e]] - top if end - begin > 1 else -1.0
+                    for b in range(n_samples):
+                        sample[b] += share[e, b] * gap
+                pick[row] = _ranked(sample, rank, max(pick[row], 0))
+                shortfall = sample[pick[row]]
+                if end - begin == 1:
+                    shortfall *= top - previous[successor[begin]]
+            q[row - first] = reward[row] + gamma * (top + shortfall)
+        choose(q.reshape(n_actions, n), value, policy[min(k, len(policy) - 1)])
+        top = max(top_reward, 0.0) + gamma * top
+        if reward.size == width and len(policy) == 1 and k and settled(value, previous, TOLERANCE):
+            return k + 1, value
+    return sweeps, value

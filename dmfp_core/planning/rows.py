@@ -1,0 +1,116 @@
+"""The transition format that every planner reads, and the steps that planners share.
+
+There are N states and one more outcome, N, which is termination and worth 0. Row
+(l * A + a) * N + s holds action a in state s and layer l (one layer, or one per stage):
+
+    P(t) = sum of probability[e] over its entries e with successor[e] = t  +  share[row] * base[t]
+
+States vary fastest so that maxima over actions vectorise. Indices are unsigned because Numba
+then leaves out its check for negative ones.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..errors import require_memory
+from ..jit import fast_kernel
+
+TOLERANCE = 1e-8
+"""A pass stops once a sweep moves no value by more than this share of the largest."""
+
+
+class Rows(NamedTuple):
+    start: Ints
+    successor: Ints
+    probability: Floats
+    share: Floats
+    base: Floats
+
+
+class Objective(NamedTuple):
+    """What to maximise: `horizon` steps (None: no end) discounted by `gamma`."""
+
+    horizon: int | None
+    gamma: float
+
+    @property
+    def sweeps(self) -> int:
+        return self.horizon or math.ceil(math.log(TOLERANCE) / math.log(max(self.gamma, 1e-9)))
+
+    @property
+    def length(self) -> float:
+        """The discounted number of steps."""
+        if self.gamma == 1:
+            return float(self.sweeps)
+        return (1 - (self.gamma**self.horizon if self.horizon else 0)) / (1 - self.gamma)
+
+    def table(self, n_actions: int, n_states: int, dtype: type) -> np.ndarray:
+        """Room for a policy: weights [T, A, N], where entry k is for k + 1 steps to go.
+
+        A shorter table serves all earlier stages with its last entry. That covers a stationary
+        policy and a pass that stopped because it had converged.
+        """
+        shape = (self.horizon or 1, n_actions, n_states)
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if size > 2**24:
+            require_memory(size, f"a policy for {n_states:,} states and horizon {shape[0]:,}")
+        return np.empty(shape, dtype)
+
+
+@fast_kernel
+def first_row(n_rows: int, width: int, sweep: int) -> int:
+    """Where the layer for `sweep` + 1 steps to go begins; `width` is A * N."""
+    return max(n_rows // width - 1 - sweep, 0) * width
+
+
+@fast_kernel
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(a.size):
+        total += a[i] * b[i]
+    return total
+
+
+@fast_kernel
+def expect(rows: Rows, first: int, value: Floats, out: Floats) -> None:
+    """out[i] = the mean of `value` under row `first` + i."""
+    start, share = rows.start[first:], rows.share[first:]
+    successor, probability = rows.successor, rows.probability
+    anywhere = dot(rows.base, value)
+    e = np.uint64(start[0])
+    for i in range(out.size):
+        total = share[i] * anywhere
+        end = np.uint64(start[i + 1])
+        while e < end:
+            total += probability[e] * value[successor[e]]
+            e += np.uint64(1)
+        out[i] = total
+
+
+@fast_kernel
+def choose(q: Floats, best: Floats, chosen: Bools) -> None:
+    """The maximum of q[A, N] over actions, and every action that attains it up to rounding."""
+    n_actions, n = q.shape
+    for s in range(n):
+        best[s] = q[0, s]
+    for a in range(1, n_actions):
+        for s in range(n):
+            best[s] = q[a, s] if q[a, s] > best[s] else best[s]
+    for a in range(n_actions):
+        for s in range(n):
+            chosen[a, s] = q[a, s] >= best[s] - 1e-13 * abs(best[s])
+
+
+@fast_kernel
+def settled(new: Floats, old: Floats, tolerance: float) -> bool:
+    """Whether a sweep changed nothing that matters."""
+    if abs(new[0] - old[0]) > 1e-3 * abs(new[0]):
+        return False
+    change = size = 0.0
+    for s in range(new.size):
+        change = max(change, abs(new[s] - old[s]))
+        size = max(size, abs(new[s]))
+    return change <= tolerance * size

@@ -1,0 +1,80 @@
+"""Draw an MDP from the posterior without drawing S gammas a pair.
+
+Dirichlet(counts + c * base) is a Gamma(count) weight on each outcome seen plus a Gamma(c) weight
+that is itself spread as Dirichlet(c * base). The spread is made by breaking Beta(1, c) sticks at
+outcomes drawn from `base`, until what is left is under `tolerance` of the row; that goes to one
+last outcome. The mean is exact, and no variance is off by more than the tolerance squared.
+Where that would take more sticks than there are outcomes, each outcome gets its own gamma.
+"""
+
+import math
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..errors import require_memory
+from ..jit import kernel
+from ..model import Model
+from .draws import fill_gamma, new_stream, normal, uniform
+from .rows import Rows
+
+
+def sample_mdp(model: Model, rng: np.random.Generator, tolerance: float) -> tuple[Rows, Floats]:
+    """Transition rows and mean rewards [L, A, N] of one MDP."""
+    sticks = 2 + model.prior_mass * math.log(1 / tolerance)
+    room = int(min(2 * sticks, model.rows.base.size) + 8) * model.visits.size + model.counts.size
+    if room > 2**24:
+        require_memory(12 * room, f"a sampled MDP with prior mass {model.prior_mass:g}")
+    return _sample(model, new_stream(rng), tolerance, room)
+
+
+@kernel
+def _sample(model: Model, stream: Ints, tolerance: float, room: int) -> tuple[Rows, Floats]:
+    first, seen, base, c = model.rows.start, model.rows.successor, model.rows.base, model.prior_mass
+    n_rows, n = first.size - 1, base.size - 1
+    weight, spare = np.empty(seen.size), np.empty(n_rows)
+    fill_gamma(stream, model.counts, weight)
+    fill_gamma(stream, np.full(n_rows, c), spare)
+    start = np.zeros(n_rows + 1, np.uint32)
+    successor, probability = np.empty(room + n + 1, np.uint32), np.empty(room + n + 1)
+    unseen = base[model.n_seen] * (n - model.n_seen)
+    goes_on = unseen + model.uniform * model.n_seen
+    dense_above, allowance = (
+        math.exp(min((n + 1) / c, 700)) * tolerance,
+        (room - seen.size) // n_rows,
+    )
+    e = 0
+    for row in range(n_rows):
+        total = spare[row] = max(spare[row], 1e-300)
+        for i in range(first[row], first[row + 1]):
+            total += weight[i]
+        for i in range(first[row], first[row + 1]):
+            successor[e], probability[e] = seen[i], weight[i] / total
+            e += 1
+        left = spare[row] / total
+        if left > dense_above and allowance > n:
+            spread = probability[e : e + n + 1]
+            fill_gamma(stream, c * base, spread)
+            spread *= left / spread.sum()
+            successor[e : e + n + 1] = np.arange(n + 1)
+            e, left = e + n + 1, 0.0
+        last = first[row + 1] + allowance * (row + 1) - 1
+        while left > 0:
+            kept = 0.0
+            if left > tolerance and e < last:
+                kept = left * math.exp(math.log(uniform(stream)) / c)
+            u = uniform(stream)
+            if u < unseen:
+                successor[e] = model.n_seen + int(u / unseen * (n - model.n_seen))
+            elif u < goes_on:
+                successor[e] = int((u - unseen) / model.uniform)
+            else:
+                successor[e] = n
+            probability[e], left = left - kept, kept
+            e += 1
+        start[row + 1] = e
+    reward = model.reward_mean.copy()
+    flat, variance = reward.reshape(n_rows), model.reward_variance.reshape(n_rows)
+    for row in range(n_rows):
+        flat[row] += math.sqrt(variance[row]) * normal(stream)
+    return Rows(start, successor[:e], probability[:e], np.zeros(n_rows), base), reward

@@ -1,0 +1,72 @@
+"""K-learning's backup and its Boltzmann policy, for k steps to go:
+
+    K_k = r + (reward_term + transition_term * h_k^2) / (2 tau) + gamma P V_{k-1}
+    V_k = tau ln sum_a exp(K_k / tau),        policy proportional to exp(K_k / tau)
+
+h_k is the discounted number of steps after this one, or 1 / (1 - gamma) with no horizon.
+"""
+
+import math
+
+import numpy as np
+
+from ..arrays import Floats
+from ..jit import fast_kernel
+from .rows import TOLERANCE, Objective, Rows, choose, expect, first_row, settled
+
+
+def plan_soft(
+    rows: Rows,
+    reward: Floats,
+    reward_term: Floats,
+    transition_term: Floats,
+    tau: float,
+    objective: Objective,
+) -> tuple[Floats, Floats]:
+    """The policy's weights [T, A, N] and the first stage's values. Inputs are [L, A, N]."""
+    policy = objective.table(reward.shape[1], reward.shape[2], np.float32)
+    fixed, growing = reward + reward_term / (2 * tau), transition_term / (2 * tau)
+    h = 0.0 if objective.horizon else objective.length
+    stages, value = _induct(
+        rows, fixed.ravel(), growing.ravel(), h, tau, objective.gamma, objective.sweeps, policy
+    )
+    return policy[:stages], value[:-1]
+
+
+@fast_kernel
+def _induct(
+    rows: Rows,
+    fixed: Floats,
+    growing: Floats,
+    h: float,
+    tau: float,
+    gamma: float,
+    sweeps: int,
+    policy: Floats,
+) -> tuple[int, Floats]:
+    _, n_actions, n = policy.shape
+    width = n_actions * n
+    value, previous = np.zeros(n + 1), np.zeros(n + 1)
+    flat, best = np.empty(width), np.empty((n_actions, n), np.bool_)
+    q = flat.reshape(n_actions, n)
+    for k in range(sweeps):
+        value, previous = previous, value
+        first = first_row(fixed.size, width, k)
+        expect(rows, first, previous, flat)
+        now, later = fixed[first:], growing[first:]
+        for i in range(width):
+            flat[i] = now[i] + later[i] * h * h + gamma * flat[i]
+        choose(q, value, best)
+        weights = policy[min(k, len(policy) - 1)]
+        for s in range(n):
+            total = 0.0
+            for a in range(n_actions):
+                gap = (q[a, s] - value[s]) / tau
+                weight = 1.0 if gap == 0 else math.exp(gap) if gap > -40 else 0.0
+                weights[a, s] = weight
+                total += weight
+            value[s] += tau * math.log(total)
+        h = 1 + gamma * h
+        if fixed.size == width and len(policy) == 1 and settled(value, previous, TOLERANCE):
+            return k + 1, value
+    return sweeps, value

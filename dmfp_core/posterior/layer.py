@@ -1,0 +1,71 @@
+"""One layer of a belief: the moments of its Dirichlet rows and of its mean rewards.
+
+A row P has mean Pbar = (counts + prior) / a0 and covariance (diag Pbar - Pbar Pbar') / (a0 + 1).
+So for fixed values m, and independent ones with variances w,
+
+    Var(P . m)           = Var_Pbar(m) / (a0 + 1)
+    sum_t E[P_t^2] w_t   = sum_t (Pbar_t + a0 Pbar_t^2) w_t / (a0 + 1).
+
+Termination is an outcome with value 0. Every operation costs the transitions seen.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..arrays import Floats
+from ..tables import BeliefTables
+from .rows import Rows
+
+
+class Layer:
+    def __init__(self, tables: BeliefTables, index: int) -> None:
+        self.reward_mean: Floats = tables.reward_mean[index]
+        self.reward_variance: Floats = tables.reward_variance[index]
+        self.counts, self.prior = tables.counts[index], tables.prior
+        total: Floats = self.counts @ np.ones(len(self.prior)) + self.prior.sum()
+        self.total = total.reshape(self.reward_mean.shape)
+        self._length = np.diff(self.counts.indptr)
+        self._seen: Floats = self.counts.data / np.repeat(total, self._length)
+        self.mean = self._rows(self._seen, 1 / total, self.prior)
+
+    @cached_property
+    def square(self) -> Rows:
+        """E[P^2], entry by entry."""
+        total, counts, prior = self.total.ravel(), self.counts.data, self.prior
+        entries = self._seen * (1 + counts + 2 * prior[self.counts.indices])
+        entries /= np.repeat(total + 1, self._length)
+        return self._rows(entries, 1 / total / (total + 1), prior * (1 + prior))
+
+    def covariance(self, first: Floats, second: Floats) -> Floats:
+        """Cov(P . first, P . second), [N, A]. It sums deviations, to keep its digits."""
+        (x, shift_x, prior_x), (y, shift_y, prior_y) = map(self._deviations, (first, second))
+        unseen = self.prior @ (prior_x * prior_y) + self.prior.sum() * shift_x * shift_y
+        return self._expect(x * y, unseen) / (self.total + 1)
+
+    def third_moment(self, values: Floats) -> Floats:
+        """E(values - Pbar . values)^3 of one outcome drawn from Pbar, [N, A]."""
+        x, shift, prior_x = self._deviations(values)
+        unseen = self.prior @ prior_x**3 + 3 * shift * (self.prior @ prior_x**2)
+        return self._expect(x * x * x, unseen + self.prior.sum() * shift**3)
+
+    def _deviations(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each seen outcome less its row's mean; the prior's mean less each row's; and each
+        outcome less the prior's mean."""
+        outcomes, mean = np.append(values, 0.0), (self.mean @ values).ravel()
+        base = self.prior @ outcomes / (self.prior.sum() or 1.0)
+        seen = outcomes[self.counts.indices] - np.repeat(mean, self._length)
+        return seen, base - mean, outcomes - base
+
+    def _expect(self, seen: Floats, unseen: Floats) -> Floats:
+        """The mean under Pbar, from a term per seen outcome and each row's sum by the prior."""
+        total = self._like_counts(self._seen * seen) @ np.ones(len(self.prior))
+        return np.reshape(total + unseen / self.total.ravel(), self.total.shape)
+
+    def _like_counts(self, entries: Floats) -> csr_array:
+        return csr_array((entries, self.counts.indices, self.counts.indptr), self.counts.shape)
+
+    def _rows(self, entries: Floats, left: Floats, right: Floats) -> Rows:
+        """entries + outer(left, right), without the column of termination."""
+        return Rows(self._like_counts(entries)[:, :-1], left[:, None], right[None, :-1])

@@ -1,0 +1,57 @@
+"""DMFP as the paper has it (Eq 2). Q*(s, a) keeps the variance nu of its mean reward, and
+
+    mu(s, a) = r(s, a) + gamma sum_t Pbar(t | s, a) m(t),      m(t) = E max_b Q*(t, b).
+
+With p the gradient of the maximum, Newton's step on m solves (I - gamma sum_a p Pbar) d = residual.
+For certainty equivalence (Eq 17) nu is 0, and that step is policy iteration.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Floats
+from ..maxima.bounds import jensen
+from ..maxima.formulas import Formula, exact
+from .fixed_point import Step, settle
+from .problem import Problem, Solution
+
+Maximum = Callable[[Floats, Floats], tuple[Floats, Floats]]
+"""From all means and variances [N, A]: the value of each state, and its gradient."""
+
+
+def certainty_equivalent(problem: Problem) -> Solution:
+    solution = iterate(problem, lambda mean, variance: problem.maximise(jensen, mean, variance))
+    return solution._replace(variance=np.zeros(problem.shape))
+
+
+def mean_field(problem: Problem, formula: Formula) -> Solution:
+    solution = iterate(problem, lambda mean, nu: problem.maximise(formula, mean, np.sqrt(nu)))
+    # A bound's gradient is no probability, so take those from the normal laws themselves.
+    stages = (-1, problem.n_states, problem.n_actions)
+    moments = zip(solution.mean.reshape(stages), solution.variance.reshape(stages), strict=True)
+    best = [problem.maximise(exact, mean, np.sqrt(nu))[2] for mean, nu in moments]
+    return solution._replace(probability_best=np.reshape(best, problem.shape))
+
+
+def iterate(problem: Problem, maximum: Maximum) -> Solution:
+    """Solve the mean's equation; `probability_best` is the gradient of `maximum`."""
+    gamma, value = problem.gamma, np.zeros(problem.n_states)
+    if problem.horizon:
+        mean, variance, gradient = np.empty((3, *problem.shape))
+        for stage, layer in problem.backwards():
+            mean[stage] = layer.reward_mean + gamma * (layer.mean @ value)
+            variance[stage] = layer.reward_variance
+            value, gradient[stage] = maximum(mean[stage], variance[stage])
+        return Solution(mean, variance, gradient)
+
+    layer = problem.layer
+
+    def step(value: Floats) -> Step:
+        mean = layer.reward_mean + gamma * (layer.mean @ value)
+        image, gradient = maximum(mean, layer.reward_variance)
+        following = value + layer.mean.solve(gamma * gradient, image - value)
+        scale = np.abs(image).max() + np.sqrt(layer.reward_variance.max())
+        return Step(Solution(mean, layer.reward_variance, gradient), following, scale)
+
+    return settle(problem, step, value)

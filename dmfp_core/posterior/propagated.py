@@ -1,0 +1,52 @@
+"""Carry both moments back, treating all values as independent. This is what the agent plans with.
+
+With m and w the mean and variance of max_a Q*(t, a),
+
+    mu(s, a) = reward mean + gamma Pbar . m
+    nu(s, a) = reward variance + gamma^2 (Var(P . m) + E[P^2] . w).
+
+Under a discount m takes Newton steps. So does w, with the slope dw/dnu_a taken as p_a w / (p . nu):
+exact for one clear winner, and at most p_a by Poincare's inequality, so the step is well defined.
+"""
+
+import numpy as np
+
+from ..arrays import Floats
+from ..maxima.formulas import Moments
+from .fixed_point import Step, settle
+from .layer import Layer
+from .problem import Problem, Solution
+
+
+def propagated(problem: Problem, moments: Moments) -> Solution:
+    gamma, n = problem.gamma, problem.n_states
+
+    def backup(layer: Layer, m: Floats, w: Floats) -> tuple[Floats, Floats]:
+        spread = layer.covariance(m, m) + layer.square @ w
+        return layer.reward_mean + gamma * (
+            layer.mean @ m
+        ), layer.reward_variance + gamma**2 * spread
+
+    if problem.horizon:
+        mean, variance, best = np.empty((3, *problem.shape))
+        m, w = np.zeros((2, n))
+        for stage, layer in problem.backwards():
+            mean[stage], variance[stage] = backup(layer, m, w)
+            m, w, best[stage] = problem.maximise(moments, mean[stage], np.sqrt(variance[stage]))
+        return Solution(mean, variance, best)
+
+    layer = problem.layer
+
+    def step(point: Floats) -> Step:
+        m, w = point[:n], point[n:] ** 2
+        mu, nu = backup(layer, m, w)
+        new_m, new_w, p = problem.maximise(moments, mu, np.sqrt(nu))
+        ceiling = (p * nu).sum(axis=1)
+        share = np.divide(new_w, ceiling, out=np.ones(n), where=ceiling > new_w)
+        m = m + layer.mean.solve(gamma * p, new_m - m)
+        w = w + layer.square.solve(gamma**2 * p * share[:, None], new_w - w)
+        following = np.concatenate([m, np.sqrt(np.maximum(w, 0))])
+        scale = np.abs(new_m).max() + np.sqrt(new_w.max())
+        return Step(Solution(mu, nu, p), following, scale)
+
+    return settle(problem, step, np.zeros(2 * n), memory=6)

@@ -1,0 +1,75 @@
+"""The posterior over Q*, as the caller gets it."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import scipy
+
+from ..arrays import Bools, Floats
+from ..errors import require
+from ..maxima import checks
+from .reward_laws import RewardLaws
+
+
+@dataclass(frozen=True, eq=False)
+class QPosterior:
+    """Arrays are [S, A] under a discount alone, and [H, S, A] for a horizon, first stage first."""
+
+    method: str
+    mean: Floats = field(repr=False)
+    """-inf for an action that a mask rules out."""
+    variance: Floats = field(repr=False)
+    probability_best: Floats = field(repr=False)
+    """That each action has the largest Q* of its state."""
+    iterates: Floats = field(repr=False)
+    """[T, S, A], the mean on its way: Newton's iterates under a discount, or for a horizon the
+    sweeps of value iteration from 0. Monte Carlo under a discount has only its final mean."""
+    converged: bool
+    states: list[int] = field(repr=False)
+    """The observation code of each row; -1 stands for states never seen, in a space too large to
+    list."""
+    allowed: Bools = field(repr=False)
+    """[S, A], false where a mask rules the action out."""
+    samples: Floats | None = field(default=None, repr=False)
+    """Monte Carlo's draws of Q*, along a new first axis."""
+    feedback: Floats | None = field(default=None, repr=False)
+    """Linear response's own warning sign, [S] or [H, S]. Above 0.15 a state's rows are too
+    uncertain for the method: its variance is then widened by an empirical rule."""
+    _laws: RewardLaws | None = field(default=None, repr=False)
+
+    @property
+    def std(self) -> Floats:
+        return np.sqrt(self.variance)
+
+    @property
+    def standard_error(self) -> Floats | None:
+        """Monte Carlo's sampling error in `mean`; None for the other methods."""
+        return None if self.samples is None else np.sqrt(self.variance / len(self.samples))
+
+    def at_stage(self, stage: int) -> "QPosterior":
+        """One stage of a posterior with a horizon, with arrays [S, A]."""
+        require(self.mean.ndim == 3, "stage: only a posterior with a horizon has stages")
+        horizon = len(self.mean)
+        require(checks.whole("stage", stage, 0) < horizon, f"stage must be below {horizon}")
+        return replace(
+            self,
+            mean=self.mean[stage],
+            variance=self.variance[stage],
+            probability_best=self.probability_best[stage],
+            iterates=self.iterates[: horizon - stage],
+            samples=None if self.samples is None else self.samples[:, stage].copy(),
+            feedback=None if self.feedback is None else self.feedback[stage],
+        )
+
+    def interval(self, level: float = 0.9) -> tuple[Floats, Floats]:
+        """The ends of the central credible interval that holds `level` of the probability."""
+        require(0 < checks.number("level", level) < 1, f"level must lie in (0, 1), not {level}")
+        return self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)
+
+    def _quantile(self, level: float) -> Floats:
+        if self.samples is not None:
+            draws = np.where(self.allowed, self.samples, 0.0)
+            return np.where(self.allowed, np.quantile(draws, level, axis=0), -np.inf)
+        if self._laws is not None:
+            return self.mean + self._laws.offset(level)
+        return self.mean + float(scipy.special.ndtri(level)) * self.std

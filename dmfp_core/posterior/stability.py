@@ -1,0 +1,56 @@
+"""The Jacobian of the mean-field map (Eqs 37-56, corrected):
+
+    J[(s, a), (t, b)] = gamma Pbar(t | s, a) dM_t / dmu(t, b).
+
+For the exact maximum that derivative is the probability that b is best. So J is non-negative with
+rows that sum to gamma, less any chance of termination, and its spectral radius is at most gamma.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats
+from ..errors import require
+from ..maxima import checks
+from ..maxima.formulas import formula
+from .mean_field import iterate
+from .problem import Problem, Tabulated
+
+MOST_PAIRS = 5_000
+
+
+def mean_field_jacobian(
+    belief: Tabulated,
+    gamma: float,
+    *,
+    at: ArrayLike | None = None,
+    maximum: str = "exact",
+    ross_c: float | None = None,
+) -> Floats:
+    """[S * A, S * A], at the means `at` [S, A] or else at the fixed point. Up to 5,000 pairs."""
+    chosen = formula("maximum", maximum, ross_c)
+    require(maximum != "clark", "maximum 'clark' has no exact gradient here; use 'exact'")
+    problem = Problem(belief, gamma, None)
+    pairs = problem.n_states * problem.n_actions
+    require(
+        pairs <= MOST_PAIRS,
+        f"belief has {pairs:,} state-action pairs; the Jacobian's limit is {MOST_PAIRS:,}",
+    )
+    if at is None:
+        found = iterate(problem, lambda mean, nu: problem.maximise(chosen, mean, np.sqrt(nu)))
+        require(found.converged, f"no fixed point was found with maximum {maximum!r}; give at")
+        at = found.mean
+    require(np.shape(at) == problem.shape, f"at must have shape {problem.shape}")
+    mean = checks.finite("at", np.where(problem.allowed, at, 0.0))
+    gradient = problem.maximise(chosen, mean, np.sqrt(problem.layer.reward_variance))[1]
+    return (problem.gamma * problem.layer.mean.dense[..., None] * gradient).reshape(pairs, pairs)
+
+
+def spectral_radius(matrix: ArrayLike) -> float:
+    """The largest modulus of an eigenvalue. Below 1 for a stable fixed point's Jacobian."""
+    square = checks.finite("matrix", matrix)
+    require(
+        square.ndim == 2 and 0 < len(square) == square.shape[1] <= MOST_PAIRS,
+        f"matrix must be square with at most {MOST_PAIRS:,} rows, not of shape {square.shape}",
+    )
+    return float(np.abs(np.linalg.eigvals(square)).max())

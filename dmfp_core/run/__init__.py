@@ -1,0 +1,1 @@
+"""Running an agent on an environment, and recording the run."""

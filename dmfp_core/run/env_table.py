@@ -1,0 +1,96 @@
+"""Read the transition table that an environment offers, for the regret meter alone."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from ..arrays import Bools, Floats
+from ..errors import InputError, require
+from ..mdp import Mdp
+from ..spaces import codec
+
+MAX_TABLE_PAIRS = 20_000_000
+
+
+def read_table(env: gym.Env[Any, Any]) -> Mdp | None:
+    """Our tasks have `mdp`. Others may have P[s][a] = [(probability, next, reward, ends), ...]."""
+    inner: Any = env.unwrapped
+    if isinstance(getattr(inner, "mdp", None), Mdp):
+        mdp: Mdp = inner.mdp
+        return mdp
+    if not isinstance(getattr(inner, "P", None), dict | list | tuple):
+        return None
+    states, actions = codec(inner.observation_space), codec(inner.action_space, "action")
+    require(states.size * actions.size <= MAX_TABLE_PAIRS, "its table is too large")
+    outcomes = []
+    for s in range(states.size):
+        for a in range(actions.size):
+            try:
+                row = inner.P[states.decode(s)][actions.decode(a)]
+            except LookupError:  # tables often leave out the states that end an episode
+                row = None
+            for probability, successor, reward, ends in row or [(1, states.decode(s), 0, True)]:
+                pair = s * actions.size + a
+                outcomes.append((pair, probability, states.encode(successor), reward, ends))
+    start = getattr(inner, "initial_state_distrib", np.full(states.size, 1 / states.size))
+    return Mdp.from_outcomes(actions.size, start, *zip(*outcomes, strict=True))
+
+
+def declares_start(env: gym.Env[Any, Any]) -> bool:
+    inner = env.unwrapped
+    return isinstance(getattr(inner, "mdp", None), Mdp) or hasattr(inner, "initial_state_distrib")
+
+
+def pays_as_listed(env: gym.Env[Any, Any], mdp: Mdp) -> bool:
+    """Asked beforehand, since a short run might never reach a reward that has been changed."""
+    return all(
+        wrapper.reward(reward) == reward
+        for wrapper in _wrappers(env, gym.RewardWrapper)
+        for reward in (float(mdp.reward.min()), float(mdp.reward.max()))
+    )
+
+
+def observation_codes(env: gym.Env[Any, Any], n_states: int) -> list[int] | None:
+    """The code of the observation that shows each state of the table; None if it is the same."""
+    wrappers, outer = _wrappers(env, gym.ObservationWrapper), codec(env.observation_space)
+    if not wrappers:
+        require(outer.size == n_states, "its observations are not the states of its table")
+        return None
+    inner, codes = codec(env.unwrapped.observation_space), []
+    for state in range(n_states):
+        observation = inner.decode(state)
+        for wrapper in reversed(wrappers):
+            observation = wrapper.observation(observation)
+        codes.append(outer.encode(observation))
+    require(len(set(codes)) == n_states, "its observations do not tell its states apart")
+    return codes
+
+
+def action_masks(env: gym.Env[Any, Any], mdp: Mdp) -> Bools:
+    """The mask of every state, which Taxi gives through `action_mask(state)`."""
+    inner: Any = env.unwrapped
+    require(
+        callable(getattr(inner, "action_mask", None)),
+        "it has no method action_mask(state) to give the masks of unvisited states",
+    )
+    states = codec(inner.observation_space)
+    masks = np.array([inner.action_mask(states.decode(s)) for s in range(mdp.n_states)], bool)
+    return np.where(masks.any(axis=1, keepdims=True), masks, True)
+
+
+def known_rewards(env: gym.Env[Any, Any]) -> Floats:
+    """The mean rewards by observation code, for a user who chooses to hand them to the agent."""
+    mdp = read_table(env)
+    if mdp is None:
+        raise InputError("known rewards need an environment that offers its table")
+    plain = observation_codes(env, mdp.n_states) in (None, list(range(mdp.n_states)))
+    require(plain, "known rewards need observations that are the states of the table")
+    return mdp.mean_reward if mdp.layers > 1 else mdp.mean_reward[0]
+
+
+def _wrappers(env: gym.Env[Any, Any], kind: type) -> list[Any]:
+    """From the outermost inwards."""
+    if not isinstance(env, gym.Wrapper):
+        return []
+    return [env] * isinstance(env, kind) + _wrappers(env.env, kind)

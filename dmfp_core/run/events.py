@@ -1,0 +1,65 @@
+"""Write TensorBoard event files.
+
+TensorBoard's own writer checksums in pure Python and costs more for three scalars than a whole
+episode does, so the records are framed here: length, its checksum, the event, its checksum.
+"""
+
+import struct
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import google_crc32c
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+
+PATTERN = "events.out.tfevents.*"
+
+
+class EventWriter:
+    """Starts the folder's events afresh, so that no step can be shown twice."""
+
+    def __init__(self, folder: Path) -> None:
+        for old in folder.glob(PATTERN):
+            old.unlink()
+        self.file = (folder / f"events.out.tfevents.{time.time_ns()}.dmfp").open("wb")
+        self._write(Event(file_version="brain.Event:2"))
+        # A TensorBoard that is already running drops what it holds from this step on.
+        self._write(Event(step=0, session_log=SessionLog(status=SessionLog.START)))
+        self._events: dict[tuple[str, ...], tuple[Event, list[object]]] = {}
+
+    def scalars(self, step: int, tags: tuple[str, ...], values: Iterable[float]) -> None:
+        if tags not in self._events:
+            event = Event()
+            self._events[tags] = event, [event.summary.value.add(tag=tag) for tag in tags]
+        event, slots = self._events[tags]
+        event.step = step
+        for slot, value in zip(slots, values, strict=True):
+            slot.simple_value = value  # type: ignore[attr-defined]
+        self._write(event)
+
+    def margin_chart(self, title: str, tags: Sequence[str]) -> None:
+        """Declare a chart, under Custom Scalars, of the tags (mean, lower edge, upper edge)."""
+        from tensorboard.plugins.custom_scalar import layout_pb2, metadata
+        from tensorboard.util.tensor_util import make_tensor_proto
+
+        layout = layout_pb2.Layout()
+        chart = layout.category.add(title="Means with 95% bands").chart.add(title=title)
+        chart.margin.series.add(value=tags[0], lower=tags[1], upper=tags[2])
+        event = Event()
+        event.summary.value.add(
+            tag=metadata.CONFIG_SUMMARY_TAG,
+            metadata=metadata.create_summary_metadata(),
+            tensor=make_tensor_proto(layout.SerializeToString()),
+        )
+        self._write(event)
+
+    def _write(self, event: Event) -> None:
+        event.wall_time = time.time()
+        data = event.SerializeToString()
+        length = struct.pack("<Q", len(data))
+        self.file.write(length + _checksum(length) + data + _checksum(data))
+
+
+def _checksum(data: bytes) -> bytes:
+    crc = google_crc32c.value(data)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)

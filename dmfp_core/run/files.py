@@ -1,0 +1,103 @@
+"""The versioned files of a run: its settings and its checkpoint. Both are replaced atomically."""
+
+import csv
+import json
+import os
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from ..agent import State
+from ..errors import InputError, require
+
+FORMAT = 1
+"""Of run folders and checkpoints. Raising it needs a migration for every earlier format."""
+
+
+@contextmanager
+def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
+    """A file that takes the place of `path` once it is complete and on disk, or never."""
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        with draft.open(mode, **options) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_table(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    with replacing(path, "w", newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+def write_config(path: Path, config: Mapping[str, Any]) -> None:
+    with replacing(path) as file:
+        file.write(json.dumps({"format": FORMAT, **config}, indent=2).encode() + b"\n")
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    require(path.is_file(), f"{path.parent} is not a run folder: it has no {path.name}")
+    try:
+        return _current(json.loads(path.read_bytes()), path)
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def write_checkpoint(path: Path, header: Mapping[str, Any], state: State | None) -> None:
+    """A zip of .npy arrays, one of them JSON text with everything that is not an array."""
+    arrays = {f"state/{k}": v for k, v in (state or {}).items() if isinstance(v, np.ndarray)}
+    plain = state and {k: v for k, v in state.items() if not isinstance(v, np.ndarray)}
+    require(_has_text_keys(plain), "a dictionary in state_dict() needs string keys; use str(key)")
+    try:
+        text = json.dumps({"format": FORMAT, **header, "state": plain}, default=np.generic.item)
+    except TypeError:
+        raise InputError("state_dict() may hold only arrays, and values that fit JSON") from None
+    members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **members)
+
+
+def read_checkpoint(path: Path, arrays: bool = True) -> dict[str, Any]:
+    """The header, with the agent's state under "state". Zip checksums reveal any damage."""
+    require(path.is_file(), f"there is no checkpoint at {path}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+
+            def member(name: str) -> np.ndarray:
+                with archive.open(name) as file:
+                    array = np.lib.format.read_array(file, allow_pickle=False)
+                    file.read()  # the checksum is compared at the end of the member
+                return array
+
+            header = _current(json.loads(member("header.npy").tobytes()), path)
+            for name in archive.namelist() if arrays else ():
+                if name != "header.npy":
+                    header["state"][name.removeprefix("state/").removesuffix(".npy")] = member(name)
+    except InputError:
+        raise
+    except Exception as error:  # damage can surface anywhere in zipfile, NumPy or json
+        raise InputError(
+            f"the checkpoint {path} is damaged ({error}); nothing was changed"
+        ) from None
+    return header
+
+
+def _has_text_keys(value: Any) -> bool:
+    """JSON would turn other keys into strings without a word."""
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _has_text_keys(x) for key, x in value.items())
+    return not isinstance(value, list | tuple) or all(map(_has_text_keys, value))
+
+
+def _current(content: Any, path: Path) -> dict[str, Any]:
+    version = content.get("format") if isinstance(content, dict) else None
+    require(isinstance(version, int), f"{path} was not written by dmfp: it has no format version")
+    require(version == FORMAT, f"{path} has format {version}; upgrade dmfp to open it")
+    return dict(content)
