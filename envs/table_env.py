@@ -1,0 +1,90 @@
+"""The one Gymnasium class behind every task: it samples from an `Mdp`."""
+
+from bisect import bisect_right
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from dmfp_core.errors import unknown
+from dmfp_core.mdp import Mdp
+
+from .render import Layout, draw_ansi, draw_rgb
+
+RENDER_MODES = ["ansi", "rgb_array"]
+_Row = tuple[list[float], list[tuple[int, float, bool, float]]]
+
+
+def range_of(mdp: Mdp) -> tuple[float, float]:
+    """The narrowest range that holds 0 and all rewards; [0, 1] if they are all 0."""
+    low, high = min(float(mdp.reward.min()), 0.0), max(float(mdp.reward.max()), 0.0)
+    return low, high if high > low else 1.0
+
+
+class TableEnv(gym.Env[Any, Any]):
+    """Steps by the same table, `mdp`, that the regret meter reads.
+
+    It truncates at `horizon` by itself, since that may depend on the task's arguments.
+    `reward_range` bounds the mean rewards; normal noise may carry a reward beyond it.
+    """
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 8}  # noqa: RUF012
+
+    def __init__(
+        self,
+        mdp: Mdp,
+        horizon: int | None,
+        reward_range: tuple[float, float],
+        layout: Layout | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        if render_mode is not None and render_mode not in RENDER_MODES:
+            raise unknown("render_mode", render_mode, RENDER_MODES)
+        self.mdp, self.horizon, self.reward_range = mdp, horizon, reward_range
+        self.layout, self.render_mode = layout or Layout.strip(mdp.n_states), render_mode
+        self.observation_space = gym.spaces.Discrete(mdp.n_states)
+        self.action_space = gym.spaces.Discrete(mdp.n_actions)
+        self._n_actions = mdp.n_actions
+        self._layer_pairs = mdp.n_states * mdp.n_actions if mdp.layers > 1 else 0
+        self._starts = np.flatnonzero(mdp.start).tolist()
+        self._start_edges = np.cumsum(mdp.start[self._starts])[:-1].tolist()
+        self._rows: dict[int, _Row] = {}
+        self._uniforms: list[float] = []
+        self.state, self._steps = self._starts[0], 0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[int, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._uniforms = self.np_random.random(64).tolist()
+        self.state = self._starts[bisect_right(self._start_edges, self._uniforms.pop())]
+        self._steps = 0
+        return self.state, {}
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        if not 0 <= action < self._n_actions:
+            raise ValueError(f"the action {action!r} is outside {self.action_space}")
+        pair = self.state * self._n_actions + int(action)
+        if self._layer_pairs:
+            pair += self._steps % self.mdp.layers * self._layer_pairs
+        edges, outcomes = self._rows.get(pair) or self._row(pair)
+        if not self._uniforms:
+            self._uniforms = self.np_random.random(256).tolist()
+        self.state, reward, terminated, noise = outcomes[bisect_right(edges, self._uniforms.pop())]
+        if noise:
+            reward += noise * self.np_random.standard_normal()
+        self._steps += 1
+        return self.state, reward, terminated, self._steps == self.horizon, {}
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        draw = draw_ansi if self.render_mode == "ansi" else draw_rgb
+        return draw(self.layout, self.state)
+
+    def _row(self, pair: int) -> _Row:
+        """A pair's outcomes as Python lists, which are faster than arrays one step at a time."""
+        begin, end = self.mdp.first_outcome[pair : pair + 2]
+        edges = np.cumsum(self.mdp.probability[begin : end - 1]).tolist()
+        self._rows[pair] = (edges, self.mdp.outcomes(pair))
+        return self._rows[pair]
