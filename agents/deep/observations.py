@@ -1,0 +1,193 @@
+"""Turn an observation into bytes for the replay, and a batch of those into network inputs.
+
+A space is taken apart into categories (to be embedded), numbers and images.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from dmfp_core.errors import InputError
+
+Bytes = NDArray[np.uint8]
+Singles = NDArray[np.float32]
+
+RADIX = 4096
+"""A category with more values is split into digits of this base, each with its own embedding."""
+
+_WIDEST = 1e6  # Bounds further apart than this stand for "unbounded" and are not used for scaling.
+
+
+class Inputs(NamedTuple):
+    """A batch of observations. The fields that the space lacks are empty."""
+
+    rows: NDArray[np.int32]  # [N, digits], rows of the embedding table
+    numbers: Singles  # [N, numbers], in [-1, 1] where the space is bounded
+    images: list[NDArray[Any]]  # each [N, channels, height, width], unscaled
+
+
+@dataclass(frozen=True)
+class Image:
+    """How one image is stored. `shape` is (channels, height, width)."""
+
+    shape: tuple[int, int, int]
+    channels_last: bool
+    dtype: type[np.uint8] | type[np.float32]
+    scale: float
+
+    @classmethod
+    def of(cls, space: spaces.Space[Any]) -> "Image | None":
+        if not isinstance(space, spaces.Box):
+            return None
+        is_bytes = space.dtype in (np.uint8, np.bool_)
+        shape = (1, *space.shape) if len(space.shape) == 2 and is_bytes else space.shape
+        if len(shape) != 3:
+            return None
+        last = shape[2] <= shape[0]
+        channels, height, width = (shape[2], shape[0], shape[1]) if last else shape
+        if min(height, width) < 5:
+            return None
+        top = max(abs(float(space.low.min())), abs(float(space.high.max())))
+        scale = 1 / top if 0 < top < _WIDEST else 1.0
+        return cls((channels, height, width), last, np.uint8 if is_bytes else np.float32, scale)
+
+    @property
+    def n_bytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    def unpack(self, block: Bytes) -> NDArray[Any]:
+        channels, height, width = self.shape
+        pixels = block.view(self.dtype)
+        if self.channels_last:
+            return pixels.reshape(-1, height, width, channels).transpose(0, 3, 1, 2)
+        return pixels.reshape(-1, channels, height, width)
+
+
+class Layout:
+    """Packs an observation as [depth, frame_bytes].
+
+    The depth is 1, except for a lone image with its channels first: that may be a stack of
+    frames, so each channel is a frame of its own, which the replay can share between steps.
+    """
+
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        self.space = space
+        self._leaves = [(leaf, Image.of(leaf)) for leaf in _leaves(space)]
+        self.images = [image for _, image in self._leaves if image]
+        plain = [leaf for leaf, image in self._leaves if not image]
+
+        digits = [
+            (column, RADIX**place, min(RADIX, -(-size // RADIX**place)))
+            for column, size in enumerate(n for leaf in plain for n in _categories(leaf))
+            for place in range(max(1, -(-(size - 1).bit_length() // (RADIX.bit_length() - 1))))
+        ]
+        self._column, self._unit, sizes = np.array(digits, dtype=np.int64).reshape(-1, 3).T
+        self._first_row = np.cumsum(sizes) - sizes
+        self.n_digits, self.n_rows = len(digits), int(sizes.sum())
+
+        bounds = [_bounds(leaf) for leaf in plain if not _categories(leaf)]
+        low, high = np.concatenate([np.empty((2, 0)), *bounds], axis=1).clip(-1e30, 1e30)
+        bounded = (low < high) & (high - low < _WIDEST)
+        self._centre = np.where(bounded, (low + high) / 2, 0)
+        self._radius = np.where(bounded, (high - low) / 2, 1)
+        self.n_numbers = len(low)
+
+        blocks = [4 * self.n_digits, 4 * self.n_numbers, *(i.n_bytes for i in self.images)]
+        self._blocks = [slice(*ends) for ends in pairwise(accumulate(blocks, initial=0))]
+        if not sum(blocks):
+            raise InputError(f"the observation space {space} is empty")
+        stacked = len(self._leaves) == 1 and self.images and not self.images[0].channels_last
+        self.depth = self.images[0].shape[0] if stacked else 1
+        self.frame_bytes: int = sum(blocks) // self.depth
+
+    def pack(self, observation: Any) -> Bytes:
+        """Check an observation and copy it into bytes."""
+        codes, numbers, blocks = [], [], []
+        try:
+            values = _values(self.space, observation)
+            for (leaf, image), value in zip(self._leaves, values, strict=True):
+                array = _checked(leaf, value)
+                if image:
+                    blocks.append(array.astype(image.dtype, copy=False).tobytes())
+                elif isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+                    codes.append((array.astype(np.int64) - leaf.start).ravel())
+                else:
+                    numbers.append(array.ravel())
+        except (TypeError, LookupError, ValueError) as error:
+            shown = " ".join(str(self.space).split())
+            raise InputError(f"the observation does not fit its space {shown}: {error}") from None
+        if numbers:
+            scaled = (np.concatenate(numbers) - self._centre) / self._radius
+            blocks.insert(0, scaled.astype(np.float32).tobytes())
+        if codes:
+            rows = np.concatenate(codes)[self._column] // self._unit % RADIX + self._first_row
+            blocks.insert(0, rows.astype(np.int32).tobytes())
+        return np.frombuffer(bytearray().join(blocks), np.uint8).reshape(self.depth, -1)
+
+    def unpack(self, packed: Bytes) -> Inputs:
+        """Views of a batch [N, depth, frame_bytes]."""
+        flat = packed.reshape(len(packed), -1)
+        rows, numbers, *pixels = (np.ascontiguousarray(flat[:, block]) for block in self._blocks)
+        images = [image.unpack(block) for image, block in zip(self.images, pixels, strict=True)]
+        return Inputs(rows.view(np.int32), numbers.view(np.float32), images)
+
+
+def _leaves(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        for part in space.values() if isinstance(space, spaces.Dict) else space:
+            yield from _leaves(part)
+    elif isinstance(
+        space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary | spaces.Box
+    ):
+        yield space
+    else:
+        raise InputError(f"the observation space {space} is not supported")
+
+
+def _values(space: spaces.Space[Any], value: Any) -> list[Any]:
+    """The parts of an observation, in the order of `_leaves`."""
+    if not isinstance(space, spaces.Tuple | spaces.Dict):
+        return [value]
+    if len(value) != len(space):
+        raise ValueError(f"it has {len(value)} parts")
+    parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+    return [leaf for key, part in parts for leaf in _values(part, value[key])]
+
+
+def _categories(leaf: spaces.Space[Any]) -> list[int]:
+    if isinstance(leaf, spaces.Discrete):
+        return [int(leaf.n)]
+    return leaf.nvec.ravel().tolist() if isinstance(leaf, spaces.MultiDiscrete) else []
+
+
+def _bounds(leaf: spaces.Space[Any]) -> NDArray[np.float64]:
+    low, high = (leaf.low, leaf.high) if isinstance(leaf, spaces.Box) else (0, 1)
+    return np.array([np.broadcast_to(x, leaf.shape or ()).ravel() for x in (low, high)], float)
+
+
+def _checked(leaf: spaces.Space[Any], value: Any) -> NDArray[Any]:
+    """Real numbers may leave their bounds, as they do in many environments; integers may not."""
+    array = np.asarray(value)
+    if array.shape != leaf.shape or array.dtype.kind not in "biuf":
+        raise ValueError(f"got {array.dtype} of shape {array.shape}")
+    fits: bool | np.bool_
+    if isinstance(leaf, spaces.Discrete):
+        fits = array.dtype.kind in "iu" and 0 <= int(array) - int(leaf.start) < int(leaf.n)
+    elif isinstance(leaf, spaces.MultiDiscrete):
+        fits = np.all((array >= leaf.start) & (array - leaf.start < leaf.nvec) & (array % 1 == 0))
+    elif np.dtype(leaf.dtype).kind == "f":
+        fits = float(np.abs(array).max(initial=0)) < 1e30
+    elif isinstance(leaf, spaces.Box) and array.dtype == leaf.dtype:
+        fits = True
+    else:
+        low, high = _bounds(leaf)
+        fits = np.all((array.ravel() >= low) & (array.ravel() <= high) & (array.ravel() % 1 == 0))
+    if not fits:
+        raise ValueError(f"got {np.array2string(array, threshold=8)}")
+    return array

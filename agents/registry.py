@@ -1,0 +1,94 @@
+"""Find an agent by name, and build it for a task."""
+
+import importlib
+import importlib.util
+from typing import Any
+
+import gymnasium as gym
+
+from dmfp_core.agent import Agent, Task
+from dmfp_core.errors import InputError, require, unknown
+from dmfp_core.options import build_options
+from dmfp_core.user_code import import_user_module
+
+TABULAR = {
+    "dmfp": "dmfp:Dmfp",
+    "ce": "ce:CertaintyEquivalence",
+    "psrl": "psrl:Psrl",
+    "beb": "beb:Beb",
+    "vbrb": "vbrb:Vbrb",
+    "k-learning": "k_learning:KLearning",
+    "bayes-ucbvi": "bayes_ucbvi:BayesUcbvi",
+    "incr-bayes-ucbvi": "bayes_ucbvi:IncrementalBayesUcbvi",
+    "ucbvi": "ucbvi:Ucbvi",
+    "rlsvi": "rlsvi:Rlsvi",
+}
+DEEP = {
+    "bayes-ucbdqn": "deep.bayes_ucbdqn:BayesUcbDqn",
+    "boot-dqn": "deep.boot_dqn:BootDqn",
+    "dqn": "deep.dqn:Dqn",
+}
+BUILT_IN = TABULAR | DEEP
+
+
+def agent_class(name: str) -> Any:
+    """The class of a built-in agent, or of the user's own `module:Class`."""
+    if name in BUILT_IN:
+        require(
+            name in TABULAR or importlib.util.find_spec("torch"),
+            f'{name} needs PyTorch; in a clone of dmfp, run: pip install ".[deep]"',
+        )
+        path, attribute = BUILT_IN[name].split(":")
+        return getattr(importlib.import_module(f".{path}", __package__), attribute)
+    if ":" not in name:
+        raise unknown("agent", name, BUILT_IN)
+    path, attribute = name.rsplit(":", 1)
+    module = import_user_module(path)
+    if not hasattr(module, attribute):
+        classes = [key for key, value in vars(module).items() if isinstance(value, type)]
+        raise unknown(f"class of {path}", attribute, classes)
+    found = getattr(module, attribute)
+    if not (isinstance(found, type) and issubclass(found, Agent)):
+        raise InputError(f"{name} must be a subclass of dmfp_core.Agent")
+    missing = ", ".join(sorted(found.__abstractmethods__))
+    require(not missing, f"{name} must define {missing}")
+    return found
+
+
+def agent_name(cls: type) -> str:
+    """The name that `agent_class` finds this class by."""
+    path = f"{cls.__module__}:{cls.__qualname__}"
+    return {f"{__package__}.{home}": name for name, home in BUILT_IN.items()}.get(path, path)
+
+
+def options_class(name: str) -> Any:
+    """The dataclass of an agent's options, found without importing torch."""
+    if name in DEEP:
+        from .deep import options
+
+        return getattr(options, DEEP[name].split(":")[1] + "Options")
+    return agent_class(name).Options
+
+
+def make_agent(
+    name: str,
+    env: gym.Env[Any, Any] | Task,
+    seed: int | None = None,
+    known_rewards: Any = None,
+    **options: Any,
+) -> Any:
+    """An agent for `env`, of which it learns the spaces, time limit and declared reward range.
+
+    `name` is a built-in agent or `module:Class`. `known_rewards`, [S, A] or [H, S, A], gives a
+    tabular agent the mean rewards, so that it learns only the transitions.
+    """
+    require(seed is None or seed >= 0, f"seed must not be negative, got {seed}")
+    cls = agent_class(name)
+    task = env if isinstance(env, Task) else Task.of(env)
+    agent = cls(task, build_options(cls.Options, options, f"option of {name}"), seed)
+    if name in TABULAR and options.get("constants") == "paper":
+        require(agent.belief.n_states < 1e100, "the paper's constants overflow above 1e100 states")
+    if known_rewards is not None:
+        require(hasattr(agent, "belief"), f"{name} cannot use known rewards")
+        agent.belief.fix_rewards(known_rewards)
+    return agent

@@ -1,0 +1,51 @@
+"""Save an agent to one file, and load it again. A run's checkpoint is such a file."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from dmfp_core.agent import Agent, Task
+from dmfp_core.errors import require
+from dmfp_core.run.files import read_checkpoint, write_checkpoint
+
+from .registry import agent_name, make_agent
+
+
+def describe(agent: Agent) -> dict[str, Any]:
+    """What it takes to build this agent again, given the spaces."""
+    return {
+        "agent": agent_name(type(agent)),
+        "options": asdict(agent.options),
+        "time_limit": agent.task.time_limit,
+        "reward_range": agent.task.reward_range,
+        "sizes": _sizes(agent.task),
+    }
+
+
+def save_agent(agent: Agent, path: str | Path) -> None:
+    """Write all that the agent has learned. Loaded, it is at the start of an episode."""
+    state = agent.state_dict()
+    require(state is not None, f"{type(agent).__name__} defines no state_dict()")
+    write_checkpoint(Path(path), describe(agent), state)
+
+
+def load_agent(path: str | Path, env: gym.Env[Any, Any], **options: Any) -> Any:
+    """The agent in a file or run folder, for an environment with the spaces that it learned on.
+
+    `options` replace the saved ones, `device="cpu"` for instance.
+    """
+    path = Path(path) / "checkpoint.npz" if Path(path).is_dir() else Path(path)
+    saved, task = read_checkpoint(path), Task.of(env)
+    require(saved["state"] is not None, f"{path} holds no agent: its class has no state_dict()")
+    require(saved["sizes"] == _sizes(task), f"{path} was learned on other spaces than those of env")
+    bounds = saved["reward_range"] and tuple(saved["reward_range"])
+    task = replace(task, time_limit=saved["time_limit"], reward_range=bounds)
+    agent = make_agent(saved["agent"], task, 0, **saved["options"] | options)
+    agent.load_state_dict(saved["state"])
+    return agent
+
+
+def _sizes(task: Task) -> list[int]:
+    return [int(gym.spaces.flatdim(x)) for x in (task.observation_space, task.action_space)]
