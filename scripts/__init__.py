@@ -1,0 +1,1 @@
+"""The `dmfp` command: flags and wiring."""

@@ -1,0 +1,166 @@
+"""Pictures of a posterior over Q*: intervals for any task, and maps for a grid."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
+from matplotlib import colormaps
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from dmfp_core.arrays import Floats, Ints
+from dmfp_core.mdp import Mdp
+from dmfp_core.run.env_table import observation_codes, read_table
+from dmfp_core.run.figures import COLOURS, finish
+from dmfp_envs.table_env import TableEnv
+
+_MOST_POINTS = 2000
+_MOST_LABELS = 2500
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One stage of a posterior, as arrays [S, A]. A masked action's mean is -inf."""
+
+    method: str
+    level: float
+    names: list[str]
+    visits: Ints
+    mean: Floats
+    std: Floats
+    low: Floats
+    high: Floats
+    probability_best: Floats
+    truth: Floats | None
+
+
+class Grid(NamedTuple):
+    symbols: Any
+    """[rows, columns]."""
+    cells: Ints
+    """[S, 2]: the row and column of each state."""
+    moves: Floats
+    """[S, A, 2]: where each action heads."""
+
+
+def grid_of(env: gym.Env[Any, Any], codes: list[int]) -> Grid | None:
+    """The geometry of our grids and of Gymnasium's, if the agent saw their states unchanged."""
+    inner = env.unwrapped
+    if isinstance(inner, TableEnv) and "S" in inner.layout.symbols:
+        symbols = inner.layout.symbols
+    elif isinstance(inner, FrozenLakeEnv):
+        symbols = np.char.replace(np.asarray(inner.desc).astype(str), "F", ".")
+    elif isinstance(inner, CliffWalkingEnv):
+        symbols = np.full(inner.shape, ".")
+        symbols[-1] = ["S", *"C" * (inner.shape[1] - 2), "G"]
+    else:
+        return None
+    cells, mdp = np.argwhere(symbols != "#"), read_table(env)
+    states = list(range(len(cells)))
+    if mdp is None or codes != states or observation_codes(env, len(cells)) not in (None, states):
+        return None
+    return Grid(symbols, cells, _moves(mdp, cells))
+
+
+def _moves(mdp: Mdp, cells: Ints) -> Floats:
+    """Expected steps. Four actions are compass points, which a wall or a slip must not bend."""
+    state, action = np.divmod(mdp.pair % (mdp.n_states * mdp.n_actions), mdp.n_actions)
+    step = cells[mdp.successor] - cells[state]
+    local = (np.abs(step).max(axis=1) <= 1) * mdp.probability
+    moves = np.zeros((mdp.n_states, mdp.n_actions, 2))
+    np.add.at(moves, (state, action), step * local[:, None])
+    if mdp.n_actions == 4:
+        typical = moves.sum(axis=0)
+        moves[:] = typical * (np.abs(typical) == np.abs(typical).max(axis=1, keepdims=True))
+    return np.asarray(moves / np.maximum(np.linalg.norm(moves, axis=2, keepdims=True), 1e-9))
+
+
+def plot_q(snapshot: Snapshot, states: int, title: str, path: Path) -> None:
+    """The most visited states one by one; and every tried pair against the truth, if known."""
+    figure = Figure(figsize=(9 if snapshot.truth is None else 12.5, 4.4), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    ratios = [1] if snapshot.truth is None else [2.2, 1]
+    axes, *scatter = figure.subplots(1, len(ratios), width_ratios=ratios, squeeze=False)[0]
+    visits = snapshot.visits.sum(axis=1)
+    shown = np.argsort(-visits, kind="stable")[: max(min(states, np.count_nonzero(visits)), 1)]
+    k = snapshot.mean.shape[1]
+    x = np.arange(len(shown))[:, None] + (np.arange(k) - (k - 1) / 2) * 0.8 / k
+    exists = np.isfinite(snapshot.mean[shown])
+    for action in range(k):
+        at, rows = x[exists[:, action], action], shown[exists[:, action]]
+        colour, label = COLOURS[action % 6], f"action {action}" if k <= 6 else None
+        axes.vlines(at, snapshot.low[rows, action], snapshot.high[rows, action], color=colour)
+        axes.plot(at, snapshot.mean[rows, action], "o", color=colour, markersize=3.5, label=label)
+    if snapshot.truth is not None:
+        axes.plot(x[exists], snapshot.truth[shown][exists], "kx", markersize=4, label="true Q*")
+        _against_truth(scatter[0], snapshot, snapshot.truth)
+    names = [snapshot.names[state][:24] for state in shown]
+    slant = 90 if max(map(len, names)) * len(names) > 80 else 0
+    axes.set_xticks(range(len(shown)), names, rotation=slant, parse_math=False)
+    finish(axes, "State, most visited first", f"Q*: mean and {100 * snapshot.level:g}% interval")
+    axes.grid(False, axis="x")
+    if k <= 6 or snapshot.truth is not None:
+        figure.legend(frameon=False, ncols=7, loc="outside lower center")
+    figure.savefig(path, dpi=110)
+
+
+def _against_truth(axes: Any, snapshot: Snapshot, truth: Floats) -> None:
+    tried = (snapshot.visits > 0) & np.isfinite(truth) & np.isfinite(snapshot.mean)
+    true, mean, low, high = (a[tried] for a in (truth, snapshot.mean, snapshot.low, snapshot.high))
+    some = slice(None, None, len(true) // _MOST_POINTS + 1)
+    axes.vlines(true[some], low[some], high[some], color=COLOURS[1], alpha=0.2)
+    axes.plot(true[some], mean[some], ".", color=COLOURS[1], markersize=3)
+    if len(true):
+        axes.plot([true.min(), true.max()], [true.min(), true.max()], "k--", linewidth=0.8)
+    held = np.count_nonzero((low <= true) & (true <= high))
+    axes.set_title(f"{held:,} of {len(true):,} tried pairs hold the truth", fontsize=10)
+    finish(axes, "True Q*", "Believed Q*")
+
+
+def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> None:
+    """Value, uncertainty, visits and policy. A state never acted in is left white: it has only the
+    prior's values, which would swamp the colour scales."""
+    states, policy = np.arange(len(grid.cells)), snapshot.probability_best.argmax(axis=1)
+    visits = snapshot.visits.sum(axis=1)
+    seen = visits > 0
+    confidence = snapshot.probability_best[states, policy]
+    maps: dict[str, tuple[Any, str, dict[str, Any]]] = {
+        "Value: mean Q* of the policy's action": (snapshot.mean[states, policy], "viridis", {}),
+        "Uncertainty: its standard deviation": (snapshot.std[states, policy], "magma", {"vmin": 0}),
+        "Visits (white: none)": (visits, "YlGn", {"norm": LogNorm(0.9, max(visits.max(), 10))}),
+        "Policy: the action likeliest to be best, and how likely": (
+            confidence,
+            "Blues",
+            {"vmin": 0, "vmax": 1},
+        ),
+    }
+    height, width = grid.symbols.shape
+    wide = width > 2.5 * height
+    tall = float(np.clip(height / width, 0.1, 1.5))
+    size = (8, 4 * (0.45 + 6.8 * tall) + 0.4) if wide else (10, 2 * (0.45 + 4 * tall) + 0.4)
+    figure = Figure(figsize=size, layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    panels = figure.subplots(4, 1) if wide else figure.subplots(2, 2).ravel()
+    walls = np.where(grid.symbols == "#", 0.0, np.nan)
+    marks = np.argwhere(~np.isin(grid.symbols, [".", "#"]))
+    for axes, (name, (values, colours, scale)) in zip(panels, maps.items(), strict=True):
+        image = np.full((height, width), np.nan)
+        image[tuple(grid.cells[seen].T)] = values[seen]
+        drawn = axes.imshow(image, cmap=colormaps[colours].with_extremes(bad="white"), **scale)
+        axes.imshow(walls, cmap="gray", vmin=-1, vmax=1)
+        figure.colorbar(drawn, ax=axes, aspect=12, pad=0.02)
+        axes.set_title(name, fontsize=10)
+        axes.set(xticks=[], yticks=[])
+    if len(states) <= _MOST_LABELS:
+        for row, column in marks:
+            style = {"ha": "center", "va": "center", "fontsize": 8, "parse_math": False}
+            patch = {"boxstyle": "round,pad=0.1", "color": "white", "alpha": 0.7}
+            panels[0].text(column, row, grid.symbols[row, column], bbox=patch, **style)
+    (row, column), (down, right) = grid.cells[seen].T, grid.moves[states, policy][seen].T
+    shade = np.where(confidence[seen] > 0.6, "white", "black")
+    arrow = {"angles": "xy", "scale_units": "xy", "scale": 1.5, "units": "x", "width": 0.07}
+    panels[3].quiver(column, row, right, down, color=list(shade) or None, pivot="middle", **arrow)
+    figure.savefig(path, dpi=110)

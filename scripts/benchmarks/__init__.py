@@ -1,0 +1,1 @@
+"""The `dmfp benchmark` commands."""

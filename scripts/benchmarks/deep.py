@@ -1,0 +1,191 @@
+"""Rerun the learning results of the deep agents: DeepSea, classic control and MinAtar."""
+
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from itertools import islice, product
+from pathlib import Path
+from typing import Any, Literal
+
+import gymnasium as gym
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+from threadpoolctl import threadpool_limits
+
+from dmfp_agents import make_agent
+from dmfp_agents.deep.options import PRESETS, BayesUcbDqnOptions, BootDqnOptions, DqnOptions
+from dmfp_core.agent import Agent
+from dmfp_core.errors import require
+from dmfp_envs.arcade import make_minatar
+from dmfp_envs.deep_sea import solved_at
+
+Env = gym.Env[Any, Any]
+Result = dict[str, Any]
+Name = Literal["bayes-ucbdqn", "boot-dqn", "dqn"]
+
+OPTIONS = {"bayes-ucbdqn": BayesUcbDqnOptions, "boot-dqn": BootDqnOptions, "dqn": DqnOptions}
+SEAS = {
+    **{f"deep-sea-{size}": (size, False) for size in (10, 14, 20, 30)},
+    "stochastic-deep-sea-10": (10, True),
+}
+BREAKOUT = "MinAtar/Breakout-v1"
+STEPS = {"CartPole-v1": 150_000, "MountainCar-v0": 50_000, "Acrobot-v1": 30_000, BREAKOUT: 300_000}
+AGENTS: dict[str, tuple[Name, ...]] = {
+    "deep-sea-10": ("bayes-ucbdqn", "boot-dqn", "dqn"),
+    "deep-sea-14": ("bayes-ucbdqn", "boot-dqn", "dqn"),
+    "deep-sea-20": ("bayes-ucbdqn", "boot-dqn"),
+    "deep-sea-30": ("bayes-ucbdqn", "boot-dqn"),
+    "stochastic-deep-sea-10": ("bayes-ucbdqn", "boot-dqn"),
+    "CartPole-v1": ("bayes-ucbdqn",),
+    "MountainCar-v0": ("bayes-ucbdqn",),
+    "Acrobot-v1": ("bayes-ucbdqn",),
+    BREAKOUT: ("bayes-ucbdqn", "dqn"),
+}
+POINTS = 10  # on each learning curve
+EVALUATION_EPISODES = 20
+
+
+@dataclass(frozen=True)
+class Args:
+    """Rerun the results in docs/deep.md. All of them take about 75 minutes on one core."""
+
+    tasks: tuple[str, ...] = tuple(AGENTS)
+    """Which of the tasks to run."""
+    agents: tuple[Name, ...] = ()
+    """By default, the agents that the documentation shows on each task."""
+    seeds: tuple[int, ...] = (0, 1, 2, 3, 4)
+    """The defaults were tuned on seeds from 100 up."""
+    steps: int | None = None
+    """The length of a run, in place of each task's own. DeepSea runs until it is solved."""
+    out: Path = Path("runs/benchmark-deep")
+    """Gets one JSON file a run, and the curves. The report covers every run in it."""
+
+
+def run(args: Args) -> int:
+    for task in args.tasks:
+        require(task in AGENTS, f"unknown task {task!r}; the tasks are {', '.join(AGENTS)}")
+    require(args.steps is None or args.steps >= POINTS, f"steps must be at least {POINTS}")
+    require(all(seed >= 0 for seed in args.seeds), "seeds must not be negative")
+    console = Console()
+    args.out.mkdir(parents=True, exist_ok=True)
+    for task in args.tasks:
+        for seed, name in product(args.seeds, args.agents or AGENTS[task]):
+            start = time.process_time()
+            if task in SEAS:
+                result = deep_sea(name, *SEAS[task], seed)
+            else:
+                result = learning_curve(name, task, args.steps or STEPS[task], seed)
+            result |= {"task": task, "agent": name, "seed": seed}
+            result["seconds"] = round(time.process_time() - start, 1)
+            path = args.out / f"{task.replace('/', '-')}_{name}_{seed}.json"
+            path.write_text(json.dumps(result))
+            console.print(f"{task}, {name}, seed {seed}: {_outcome(result)}")
+    results = [json.loads(path.read_text()) for path in args.out.glob("*_*_*.json")]
+    results.sort(key=lambda result: result["seed"])
+    console.print(_table(results))
+    _plot(results, args.out / "curves.png")
+    return 0
+
+
+def deep_sea(name: Name, size: int, stochastic: bool, seed: int) -> Result:
+    """The episode at which bsuite's rule is met. Each seed has its own layout."""
+    env = gym.make("dmfp_envs:dmfp/DeepSea-v0", size=size, stochastic=stochastic, layout_seed=seed)
+    agent, mdp = make_agent(name, env, seed=seed), env.get_wrapper_attr("mdp")
+    # Left is the action that is free. Only this meter reads the table.
+    goes_left = (mdp.reward[mdp.first_outcome[:-1]] == 0).reshape(-1, 2)
+
+    def left_diagonal() -> Iterator[bool]:
+        left = False
+        for state, action, _, ended in _play(agent, env, seed):
+            left |= state % (size + 1) == 0 and goes_left[state, action]
+            if ended:
+                yield left
+                left = False
+
+    with threadpool_limits(1):
+        return {"solved_at": solved_at(left_diagonal(), stochastic)}
+
+
+def learning_curve(name: Name, task: str, steps: int, seed: int) -> Result:
+    """Mean returns at equal intervals: of `exploit`, and of the training episodes in between."""
+    make = make_minatar if task == BREAKOUT else gym.make
+    preset = PRESETS["minatar"] if task == BREAKOUT else {}
+    options = {f.name: preset[f.name] for f in fields(OPTIONS[name]) if f.name in preset}
+    env, test_env = make(task), make(task)
+    agent = make_agent(name, env, seed=seed, **options)
+    curve: Result = {"steps": [], "training": [], "evaluation": []}
+    transitions, total = _play(agent, env, seed), 0.0
+    with threadpool_limits(1):
+        for point in range(1, POINTS + 1):
+            returns = []
+            for _, _, reward, ended in islice(transitions, steps // POINTS):
+                total += reward
+                if ended:
+                    returns.append(total)
+                    total = 0.0
+            scores = [_score(agent, test_env, 10**6 + k) for k in range(EVALUATION_EPISODES)]
+            curve["steps"].append(point * (steps // POINTS))
+            curve["training"].append(float(np.mean(returns)) if returns else None)
+            curve["evaluation"].append(float(np.mean(scores)))
+    return curve
+
+
+def _play(agent: Agent, env: Env, seed: int) -> Iterator[tuple[Any, Any, float, bool]]:
+    """Train without end, yielding (observation, action, reward, whether the episode ended)."""
+    observation, _ = env.reset(seed=seed)
+    while True:
+        action = agent.act(observation)
+        following, reward, terminated, truncated, _ = env.step(action)
+        agent.observe(observation, action, float(reward), following, terminated, truncated)
+        yield observation, action, float(reward), terminated or truncated
+        observation = env.reset()[0] if terminated or truncated else following
+
+
+def _score(agent: Agent, env: Env, seed: int) -> float:
+    (observation, _), total, ended = env.reset(seed=seed), 0.0, False
+    while not ended:
+        observation, reward, terminated, truncated, _ = env.step(agent.exploit(observation))
+        total, ended = total + float(reward), terminated or truncated
+    return total
+
+
+def _outcome(result: Result) -> str:
+    if "solved_at" in result:
+        return str(result["solved_at"] or "unsolved")
+    return f"{result['evaluation'][-1]:.1f}"
+
+
+def _groups(results: list[Result], task: str) -> dict[str, list[Result]]:
+    groups = {n: [r for r in results if (r["task"], r["agent"]) == (task, n)] for n in OPTIONS}
+    return {name: runs for name, runs in groups.items() if runs}
+
+
+def _table(results: list[Result]) -> Table:
+    table = Table("task", "agent", "by seed: episodes to solve, or the last evaluation", "seconds")
+    for task in AGENTS:
+        for name, runs in _groups(results, task).items():
+            seconds = sum(result["seconds"] for result in runs)
+            table.add_row(task, name, ", ".join(map(_outcome, runs)), f"{seconds:.0f}")
+    return table
+
+
+def _plot(results: list[Result], path: Path) -> None:
+    """One panel a task and one line a run."""
+    from matplotlib.figure import Figure
+
+    tasks = [task for task in STEPS if _groups(results, task)]
+    if not tasks:
+        return
+    figure = Figure(figsize=(3.2 * len(tasks), 3), layout="constrained")
+    for task, axes in zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True):
+        for name, runs in _groups(results, task).items():
+            colour = f"C{list(OPTIONS).index(name)}"
+            for k, result in enumerate(runs):
+                thousands = np.divide(result["steps"], 1000)
+                label = None if k else name
+                axes.plot(thousands, result["evaluation"], colour, alpha=0.7, label=label)
+        axes.set(title=task, xlabel="thousands of steps", ylabel="evaluation return")
+        axes.legend()
+    figure.savefig(path, dpi=90)

@@ -1,0 +1,138 @@
+"""`dmfp benchmark speed`."""
+
+import importlib
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from dmfp_envs.grid_world import five_rooms
+
+from ..console import number, print_table
+from ..runs import Settings, new_loop, recorder
+from .dense_psrl import dense_psrl_plan
+from .timing import Ratio, best_seconds
+
+Part = Literal["episodes", "solver", "start", "posterior", "deep"]
+_DENSE = "dense NumPy PSRL, planning alone"
+_TARGETS = {"psrl": 10.0, "dmfp": 8.0, "incr-bayes-ucbvi": 1 / 3}
+
+
+@dataclass(frozen=True)
+class Args:
+    """Time the suite against its peers in one run, on one core. The parts solver and deep need
+    the extra `peers`."""
+
+    parts: tuple[Part, ...] = ("episodes", "solver", "start", "posterior", "deep")
+    """What to measure."""
+    quick: bool = False
+    """Do less work, for rough ratios."""
+
+
+def run(args: Args) -> int:
+    own = {"episodes": _episodes, "solver": _solver, "start": _start}
+    ratios: list[Ratio] = []
+    for part in args.parts:
+        try:
+            measure = (
+                own.get(part) or importlib.import_module(f".speed_{part}", __package__).measure
+            )
+            with threadpool_limits(1):
+                ratios += measure(args.quick)
+        except ModuleNotFoundError as error:
+            print(f'Skipped {part}: it needs {error.name}; pip install ".[peers]"', file=sys.stderr)
+    print_table(
+        ["work", "ms", "peer", "peer's ms", "times as fast", "target"],
+        (
+            [
+                r.name,
+                number(1e3 * r.seconds),
+                r.peer_name,
+                number(1e3 * r.peer_seconds),
+                f"{r.speedup:,.2f}",
+                number(r.target) if r.target else "",
+            ]
+            for r in ratios
+        ),
+    )
+    return 0
+
+
+def _episodes(quick: bool) -> list[Ratio]:
+    """Whole runs on five rooms, as `dmfp train` makes them: plan, act, learn, regret and log."""
+    names = ("psrl", "dmfp", "ce", "beb", "vbrb", "ucbvi", "rlsvi", "k-learning")
+    episodes, best = 20 if quick else 2000, dict.fromkeys((_DENSE, *names), np.inf)
+    for name in (*names, "incr-bayes-ucbvi", "bayes-ucbvi"):
+        _recorded_run(name, 2)
+    tables = _recorded_run("psrl", episodes)[1].belief.tables()
+    concentration = (tables.counts[0].toarray() + tables.prior)[:, :-1].reshape(129, 4, 129)
+    rewards, rng = (
+        (tables.reward_mean[0], np.sqrt(tables.reward_variance[0])),
+        np.random.default_rng(0),
+    )
+    for _ in range(1 if quick else 3):  # in turns, so that a busy moment favours nobody
+        dense = best_seconds(
+            lambda: [dense_psrl_plan(concentration, *rewards, 30, rng) for _ in range(50)]
+        )
+        best[_DENSE] = min(best[_DENSE], dense / 50)
+        for name in names:
+            best[name] = min(best[name], _recorded_run(name, episodes)[0])
+    best |= {name: _recorded_run(name, episodes)[0] for name in ("incr-bayes-ucbvi", "bayes-ucbvi")}
+    dense = best.pop(_DENSE)
+    return [Ratio(f"{x}, whole episode", _DENSE, best[x], dense, _TARGETS.get(x)) for x in best]
+
+
+def _recorded_run(agent: str, episodes: int) -> tuple[float, Any]:
+    settings = Settings(agent, "dmfp/FiveRooms-v0", episodes=episodes).completed()
+    with tempfile.TemporaryDirectory() as folder, new_loop(settings) as loop:
+        ready = recorder(Path(folder), settings, loop)
+        return best_seconds(lambda: ready.run(episodes, None), 1) / episodes, loop.agent
+
+
+def _solver(quick: bool) -> list[Ratio]:
+    from quantecon.markov import DiscreteDP, backward_induction
+    from scipy.sparse import csr_matrix
+
+    mdp, calls = five_rooms().mdp, range(10 if quick else 500)
+    reward, rows = mdp.mean_reward[0], csr_matrix((mdp.probability, (mdp.pair, mdp.successor)))
+    with warnings.catch_warnings(action="ignore"):  # it warns that gamma = 1 needs a horizon
+        peers = {
+            "dense": DiscreteDP(reward, rows.toarray().reshape(129, 4, 129), 1),
+            "sparse": DiscreteDP(reward.ravel(), rows, 1, *np.divmod(np.arange(reward.size), 4)),
+        }
+    ours = Ratio("exact five-room solve", "", 0, 0, 5)
+    ratios = []
+    for form, peer in peers.items():
+        np.testing.assert_allclose(backward_induction(peer, 30)[0][0], mdp.optimal_values(30))
+        seconds = best_seconds(lambda: [mdp.optimal_values(30) for _ in calls], 7)
+        theirs = best_seconds(lambda p=peer: [backward_induction(p, 30) for _ in calls], 7)  # type: ignore[misc]
+        ratios.append(
+            replace(
+                ours,
+                peer_name=f"QuantEcon, {form}",
+                seconds=seconds / len(calls),
+                peer_seconds=theirs / len(calls),
+            )
+        )
+    return ratios
+
+
+def _start(quick: bool) -> list[Ratio]:
+    def wall_seconds(code: str) -> float:
+        times = []
+        for _ in range(1 if quick else 7):
+            start = time.perf_counter()
+            subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+            times.append(time.perf_counter() - start)
+        return min(times)
+
+    peer = "import numpy, gymnasium"
+    ours = wall_seconds("from dmfp_scripts.main import main; main(['--help'])")
+    return [Ratio("dmfp --help", peer, ours, wall_seconds(peer), 0.5)]

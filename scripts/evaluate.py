@@ -1,0 +1,46 @@
+"""`dmfp evaluate`."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tyro
+
+from dmfp_core.errors import require
+from dmfp_core.run.loop import evaluate
+
+from .console import number
+from .runs import open_run
+
+
+@dataclass(frozen=True)
+class Args:
+    """Play a run's learned policy, without exploring or learning. The run is not changed."""
+
+    run: tyro.conf.Positional[Path]
+    """The run folder."""
+    episodes: int = 100
+    """How many episodes to play."""
+    seed: int = 0
+    """Seeds the environment."""
+    device: str | None = None
+    """Where a deep agent runs. Default: where it was trained."""
+
+
+def run(args: Args) -> int:
+    require(
+        args.episodes > 0 and args.seed >= 0, "--episodes must be positive, --seed not negative"
+    )
+    options = {"device": args.device} if args.device else {}
+    settings, env, agent = open_run(args.run.expanduser(), **options)
+    with closing(env):
+        history = evaluate(agent, env, args.episodes, args.seed, settings.action_masks)
+    returns = history.returns
+    error = returns.std(ddof=1) / np.sqrt(returns.size) if returns.size > 1 else np.nan
+    print(f"{settings.agent} on {settings.env}, {args.episodes:,} episodes")
+    print(f"  mean return   {number(returns.mean())} (standard error {number(error)})")
+    print(f"  mean steps    {number(history.steps.mean())}")
+    if np.isfinite(history.regret).all():
+        print(f"  exact regret  {number(history.regret.mean())}")
+    return 0

@@ -1,0 +1,63 @@
+"""The `dmfp` command. Nothing heavy is imported until a subcommand has been chosen."""
+
+import importlib
+import sys
+import warnings
+from collections.abc import Sequence
+
+from dmfp_core.errors import DivergenceError, InputError, unknown
+
+COMMANDS = {
+    "train": ("train", "Train one agent, recording its exact regret for TensorBoard."),
+    "compare": ("compare", "Run agents over many seeds; get a table and a figure."),
+    "evaluate": ("evaluate", "Play a run's learned policy, without exploring or learning."),
+    "inspect": ("inspect_run", "Draw what a run's agent believes."),
+    "reproduce": ("reproduce", "Recompute the tables and figures of the DMFP paper."),
+    "benchmark regret": ("benchmarks.regret", "Score agents on the fixed suite of tasks."),
+    "benchmark tune": ("benchmarks.tune", "Search each agent's defaults with the same budget."),
+    "benchmark tasks": (
+        "benchmarks.tasks",
+        "Solve Gymnasium's tasks and DeepSea; count stuck seeds.",
+    ),
+    "benchmark speed": ("benchmarks.speed", "Time the suite against its peers, on one core."),
+    "benchmark scale": ("benchmarks.scale", "Measure time and memory against states and workers."),
+    "benchmark calibration": ("benchmarks.calibration", "Test the posterior's intervals."),
+    "benchmark deep": ("benchmarks.deep", "Measure how the deep agents learn."),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    depth = 2 if words[:1] == ["benchmark"] else 1
+    if words == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"dmfp {version('dmfp')}")
+        return 0
+    if len(words) < depth or words[depth - 1] in ("-h", "--help"):
+        print("usage: dmfp COMMAND [--help] ...\n\nBayesian exploration for Gymnasium.\n")
+        print(*(f"  {name:<23}{text}" for name, (_, text) in COMMANDS.items()), sep="\n")
+        return 0
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
+            return _dispatch(" ".join(words[:depth]), words[depth:])
+    except (InputError, DivergenceError, OSError) as error:
+        print("error:", *str(error).split(), *getattr(error, "__notes__", ()), file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt as error:
+        print("Interrupted.", *getattr(error, "__notes__", ()), file=sys.stderr)
+        return 130
+
+
+def _dispatch(command: str, words: list[str]) -> int:
+    if command not in COMMANDS:
+        raise unknown("command", command, COMMANDS)
+    from .console import announcing_compilation
+    from .flags import parse
+
+    module = importlib.import_module(f".{COMMANDS[command][0]}", __package__)
+    with announcing_compilation():
+        if hasattr(module, "run_words"):  # its flags depend on the agents chosen
+            return int(module.run_words(words))
+        return int(module.run(parse(module.Args, words, f"dmfp {command}")))

@@ -1,0 +1,99 @@
+"""Scores over several games, normalised so that random play is 0 and the reference is 1."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dmfp_core.errors import InputError, require
+from dmfp_core.run.files import write_table
+from dmfp_core.run.statistics import interquartile_mean, median_score, over_tasks
+
+from .console import interval, print_table
+
+References = dict[str, tuple[float, float]]
+_NAMES = {"game": ("game", "env"), "random": ("random",), "reference": ("reference", "human")}
+
+
+def read_reference_scores(path: Path, envs: Sequence[str]) -> References:
+    """The (random, reference) scores of each environment. "ms_pacman" names ALE/MsPacman-v5."""
+    path = path.expanduser()
+    require(path.is_file() and path.stat().st_size < 2**20, f"{path} is not a file under 1 MB")
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
+    top, delimiter, columns = _header(lines, path)
+    table: dict[str, list[tuple[int, list[str]]]] = {}
+    rows = csv.reader(
+        io.StringIO("\n".join(lines[top:])), delimiter=delimiter, skipinitialspace=True
+    )
+    width = len(next(rows))
+    for row in rows:
+        cells = [row[i].strip() if i < len(row) else "" for i in columns]
+        if any(cell.strip() for cell in row[width:]):
+            cells[1] = delimiter.join(row)
+        table.setdefault(_key(cells[0]), []).append((top + rows.line_num, cells[1:]))
+    references = {}
+    for env in envs:
+        found = table.get(_key(env)) or table.get(_key(re.sub(r".*[/:]|-v\d+$", "", env)), [])
+        require(len(found) == 1, f"{path} must have one row for {env}; it has {len(found)}")
+        line, cells = found[0]
+        low, high = (_number(cell, delimiter, f"line {line} of {path}") for cell in cells)
+        require(low != high, f"line {line} of {path}: the two scores must differ")
+        references[env] = low, high
+    return references
+
+
+def report_scores(
+    returns: Mapping[str, Mapping[str, Mapping[int, float]]], references: References, out: Path
+) -> None:
+    """`returns` is by environment, agent and seed. Only seeds that finished every game count."""
+    rows, shown = [], []
+    for label in next(iter(returns.values())):
+        seeds = sorted(set.intersection(*(set(game.get(label, ())) for game in returns.values())))
+        if seeds:
+            low, high = np.array([references[env] for env in returns]).T[:, :, None]
+            raw = np.array([[game[label][seed] for seed in seeds] for game in returns.values()])
+            scores = (raw - low) / (high - low)
+            both = [
+                over_tasks(scores, statistic) for statistic in (median_score, interquartile_mean)
+            ]
+            rows.append([label, len(seeds), *both[0], *both[1]])
+            shown.append([label, str(len(seeds)), *map(interval, both)])
+    header = ["agent", "seeds", *(x + y for x in ("median", "iqm") for y in ("", "_low", "_high"))]
+    write_table(out / "scores.csv", [header, *rows])
+    print(f"Normalised scores over {len(returns)} games, in {out / 'scores.csv'}")
+    print_table(["agent", "seeds", "median [95%]", "interquartile mean [95%]"], shown)
+
+
+def _header(lines: Sequence[str], path: Path) -> tuple[int, str, list[int]]:
+    """The first line that names all the columns, its delimiter, and their positions."""
+    for top, line in enumerate(lines):
+        for delimiter in ",;\t":
+            cells = [_key(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])]
+            found = [[i for i, cell in enumerate(cells) if cell in x] for x in _NAMES.values()]
+            if all(found):
+                return top, delimiter, [positions[0] for positions in found]
+    raise InputError(f"{path} needs a header with the columns {', '.join(_NAMES)}")
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def _number(cell: str, delimiter: str, where: str) -> float:
+    text = re.sub(r"\s", "", cell).replace("\u2212", "-")
+    if re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+\.\d*", text):
+        text = text.replace(",", "")
+    elif delimiter == ";" and not re.search(r",\d{3}$", text):  # a decimal comma, and no doubt
+        text = text.replace(",", ".")
+    try:
+        require(math.isfinite(value := float(text)), "")
+    except ValueError:
+        raise InputError(f"{where}: write {cell!r} as a plain number, such as 1234.5") from None
+    return value
