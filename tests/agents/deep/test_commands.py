@@ -1,0 +1,113 @@
+"""The deep agents through the `dmfp` command."""
+
+import csv
+import json
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from dmfp_core.run.files import read_checkpoint
+from dmfp_scripts.main import main
+
+SMALL = "--batch-size 8 --warmup-steps 8 --shared-layers 16 --replay-size 100"
+
+
+def dmfp(line, *paths):
+    return main([*line.split(), *map(str, paths)])
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def state(folder):
+    return read_checkpoint(folder / "checkpoint.npz")["state"]
+
+
+def assert_resuming_equals_not_stopping(train, steps, whole, broken):
+    assert dmfp(f"{train} --steps {steps} --out", whole) == 0
+    assert dmfp(f"{train} --steps {steps // 2} --out", broken) == 0
+    assert dmfp(f"train --steps {steps} --resume", broken) == 0
+    assert rows(broken / "episodes.csv") == rows(whole / "episodes.csv")
+    assert state(whole)["network.updates"] > 0
+    np.testing.assert_equal(state(broken), state(whole))
+
+
+def test_a_tabular_run_resumes_and_records_regret_and_metrics(tmp_path, capsys):
+    train = f"train --agent bayes-ucbdqn --env dmfp/DeepSea-v0 --regret-every 2 {SMALL}"
+    assert_resuming_equals_not_stopping(train, 200, tmp_path / "whole", tmp_path / "broken")
+
+    episodes = rows(tmp_path / "whole" / "episodes.csv")
+    assert [bool(row["regret"]) for row in episodes] == [True, False] * 10
+    assert all(0 <= float(row["regret"]) <= 1 for row in episodes[::2])
+    tags = EventAccumulator(str(tmp_path / "whole")).Reload().Tags()
+    assert {"train/loss", "train/mean_q", "train/head_spread"} <= {
+        *tags["scalars"],
+        *tags["tensors"],
+    }
+    assert dmfp("evaluate --episodes 2", tmp_path / "whole") == 0
+    assert "mean steps    10" in capsys.readouterr().out
+
+
+def test_pong_resumes(tmp_path):
+    pytest.importorskip("ale_py")
+    pytest.importorskip("cv2")
+    train = "train --agent bayes-ucbdqn --preset atari --env ALE/Pong-v5"
+    train += f' --env-kwargs {{"max_episode_steps":20}} {SMALL}'
+    assert_resuming_equals_not_stopping(train, 40, tmp_path / "whole", tmp_path / "broken")
+
+
+class Explodes(gym.Env):
+    """Episodes of one step. The 21st pays so much that its squared error overflows."""
+
+    observation_space = action_space = gym.spaces.Discrete(2)
+    steps = 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        self.steps += 1
+        return 1, 1e29 if self.steps == 21 else 0.0, True, False, {}
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_path, capsys):
+    gym.register("Explodes-v0", Explodes, max_episode_steps=1)
+    train = f"train --agent bayes-ucbdqn --env Explodes-v0 --checkpoint-seconds 0 {SMALL}"
+    try:
+        assert dmfp(f"{train} --steps 100 --out", tmp_path) == 1
+        assert "the loss is" in capsys.readouterr().err
+        saved = state(tmp_path)
+        assert 0 < saved["replay.counters"][1] <= 21
+        assert np.isfinite(saved["network.online"]).all()
+        assert dmfp("evaluate --episodes 1", tmp_path) == 0
+    finally:
+        del gym.registry["Explodes-v0"]
+
+
+def test_compare_normalises_scores_over_minatar_games(tmp_path):
+    pytest.importorskip("minatar")
+    table, out = tmp_path / "references.csv", tmp_path / "out"
+    table.write_text("game,random,reference\nbreakout,-1,1\nspace_invaders,-2,2\n")
+    games = "MinAtar/Breakout-v1 MinAtar/SpaceInvaders-v1"
+    compare = f"compare --agents dqn --preset minatar --env {games} --episodes 1 --seeds 1 {SMALL}"
+    assert dmfp(f"{compare} --workers 1 --reference-scores {table} --out", out) == 0
+    breakout, invaders = (
+        float(rows(path)[0]["return"]) for path in sorted(out.rglob("episodes.csv"))
+    )
+    (scores,) = rows(out / "scores.csv")
+    assert float(scores["median"]) == pytest.approx(((breakout + 1) / 2 + (invaders + 2) / 4) / 2)
+
+
+def test_the_benchmark_saves_its_runs_and_reports_them(tmp_path, capsys):
+    benchmark = "benchmark deep --tasks CartPole-v1 --agents dqn --seeds 3 --steps 20 --out"
+    assert dmfp(benchmark, tmp_path) == 0
+    result = json.loads((tmp_path / "CartPole-v1_dqn_3.json").read_text())
+    assert result["steps"] == list(range(2, 21, 2))
+    assert len(set(result["evaluation"])) == 1  # no update before the end of the warm-up
+    assert f"{result['evaluation'][-1]:.1f}" in capsys.readouterr().out
+    assert (tmp_path / "curves.png").is_file()
+    assert dmfp("benchmark deep --tasks Pong --out", tmp_path) == 2

@@ -1,0 +1,80 @@
+import csv
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+from dmfp_scripts.belief_plots import grid_of
+from dmfp_scripts.main import main
+
+CORRIDOR = [
+    "--env",
+    "dmfp/GridWorld-v0",
+    "--env-kwargs",
+    '{"map": "S.G", "success": 1, "horizon": 5}',
+]
+
+
+def train(folder, *flags):
+    assert main(["train", "--agent", "psrl", "--out", str(folder), *flags]) == 0
+    return folder
+
+
+def inspect(folder, *flags):
+    assert main(["inspect", str(folder), *flags]) == 0
+    with (folder / "inspect" / "q.csv").open(newline="") as file:
+        return {(row["state"], int(row["action"])): row for row in csv.DictReader(file)}
+
+
+@pytest.fixture(scope="module")
+def corridor(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("runs") / "corridor", *CORRIDOR, "--episodes", "150")
+
+
+@pytest.mark.parametrize(
+    ("flags", "value"), [((), 3), (("--stage", "2", "--method", "linear-response"), 1)]
+)
+def test_a_grid_gets_maps_and_intervals_beside_the_truth(corridor, flags, value):
+    rows = inspect(corridor, *flags)
+    right = rows["0", 1]
+    assert float(right["true_q"]) == value
+    assert float(right["mean"]) == pytest.approx(value, abs=0.2)
+    assert float(right["low"]) < float(right["mean"]) < float(right["high"])
+    assert float(right["probability_best"]) > 0.5
+    assert sum(int(row["visits"]) for row in rows.values()) == 150 * 5
+    for name in ("q.png", "maps.png"):
+        assert imread(corridor / "inspect" / name)[..., :3].std() > 0.05
+
+
+def test_a_task_without_a_table_or_a_grid(tmp_path):
+    folder = train(tmp_path / "run", "--env", "Blackjack-v1", "--gamma", "0.5", "--episodes", "20")
+    rows = inspect(folder, "--method", "mean-field")
+    assert rows["(20, 10, 0)", 1]["true_q"] == ""
+    assert sorted(path.name for path in (folder / "inspect").iterdir()) == ["q.csv", "q.png"]
+
+
+@pytest.mark.parametrize(
+    ("name", "moves"),
+    [
+        ("FrozenLake-v1", [(0, -1), (1, 0), (0, 1), (-1, 0)]),
+        ("CliffWalking-v1", [(-1, 0), (0, 1), (1, 0), (0, -1)]),
+        ("dmfp_envs:dmfp/FiveRooms-v0", [(0, -1), (0, 1), (1, 0), (-1, 0)]),
+    ],
+)
+def test_arrows_point_where_the_actions_lead(name, moves):
+    env = gym.make(name)
+    grid = grid_of(env, list(range(env.observation_space.n)))
+    np.testing.assert_allclose(grid.moves[0], moves)
+
+
+def test_a_chain_is_no_grid():
+    assert grid_of(gym.make("dmfp_envs:dmfp/RiverSwim-v0"), list(range(6))) is None
+
+
+@pytest.mark.parametrize(
+    "flags", [("--stage", "5"), ("--level", "90"), ("--states", "0"), ("--samples", "1")]
+)
+def test_bad_flags_are_named(corridor, flags, capsys):
+    assert main(["inspect", str(corridor), *flags]) == 2
+    assert flags[0].strip("-") in capsys.readouterr().err

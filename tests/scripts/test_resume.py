@@ -1,0 +1,151 @@
+import json
+import shutil
+import signal
+import zipfile
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from commands import ROOT, dmfp, episodes, scalars, snapshot, start, table, wait_for_rows
+from toy_envs import Corridor
+
+from dmfp_agents import load_agent, make_agent, save_agent
+from dmfp_agents.registry import TABULAR
+from dmfp_core import InputError, train
+from dmfp_core.run.folder import locked
+
+pytestmark = pytest.mark.usefixtures("here")
+TASK = "--env dmfp/Chain-v0"
+
+
+@pytest.fixture(autouse=True)
+def _skip_figures(monkeypatch):
+    monkeypatch.setattr("dmfp_core.run.figures.plot_run", lambda *_: None)
+
+
+def finish_and_compare(flags):
+    """Resumes `cut` past where it stopped, and compares it with an unbroken run."""
+    total = episodes("cut").count("\n") + 20
+    assert dmfp(f"train --resume cut --episodes {total}") == 0
+    assert dmfp(f"train {flags} --episodes {total} --out whole") == 0
+    assert episodes("cut") == episodes("whole")
+    assert [step for step, _ in scalars("cut")["regret/cumulative"]] == list(range(1, total + 1))
+
+
+@pytest.mark.parametrize("agent", [*TABULAR, "k-learning --temperature optimised"])
+def test_sigkill_loses_nothing(agent):
+    flags = f"--agent {agent} {TASK}"
+    process = start(f"train {flags} --episodes 10000000 --checkpoint-seconds 0 --out cut")
+    wait_for_rows("cut", 3, process)
+    process.kill()
+    process.communicate()
+    with Path("cut/episodes.csv").open("a") as file:
+        file.write("9999,10,0.3")  # as if cut off in the middle of a line
+    finish_and_compare(flags)
+
+
+@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_signal_saves_and_prints_how_to_resume(kind):
+    process = start(f"train {TASK} --episodes 10000000 --out cut")
+    wait_for_rows("cut", 0, process)
+    assert dmfp("train --resume cut") == 2  # a second process is turned away
+    process.send_signal(kind)
+    assert "dmfp train --resume cut" in process.communicate()[0]
+    assert process.returncode == 128 + kind
+    finish_and_compare(TASK)
+
+
+def test_a_full_disk_spoils_nothing():
+    assert dmfp(f"train {TASK} --episodes 5 --out cut") == 0
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))"
+    process = start("train --resume cut --episodes 5000", limit)
+    output = process.communicate()[0]
+    assert process.returncode == 1
+    assert "File too large" in output
+    assert "Traceback" not in output
+    finish_and_compare(TASK)
+
+
+def flip_a_byte(data):
+    at = data.index(b"state/visits.npy") + 200
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
+@pytest.mark.parametrize("damage", [flip_a_byte, lambda data: data[:-100], lambda data: b""])
+def test_a_damaged_checkpoint_is_named_and_nothing_is_changed(damage, capsys):
+    assert dmfp(f"train {TASK} --episodes 5 --out run") == 0
+    path = Path("run/checkpoint.npz")
+    path.write_bytes(damage(path.read_bytes()))
+    before = snapshot("run")
+    assert dmfp("train --resume run --episodes 9") == 2
+    assert "checkpoint.npz is damaged" in capsys.readouterr().err
+    assert snapshot("run") == before
+
+
+def test_a_pickle_in_a_checkpoint_is_not_loaded():
+    assert dmfp(f"train {TASK} --episodes 2 --out run") == 0
+    with (
+        zipfile.ZipFile("run/checkpoint.npz", "a") as archive,
+        archive.open("state/x.npy", "w") as file,
+    ):
+        np.save(file, np.array([{}]), allow_pickle=True)
+    with pytest.raises(InputError, match="damaged"):
+        load_agent("run", gym.make("dmfp/Chain-v0"))
+
+
+def test_what_would_spoil_a_run_is_refused(capsys):
+    assert dmfp(f"train {TASK} --episodes 5 --out run") == 0
+    before = snapshot("run")
+    with locked(Path("run")):
+        assert dmfp("train --resume run --episodes 9") == 2
+    assert dmfp("train --resume run --seed 4 --beta 2") == 2
+    error = capsys.readouterr().err
+    assert "another process is using run" in error
+    assert "leave out --beta, --seed" in error
+    assert snapshot("run") == before
+
+    config = Path("run/config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"format": 2}))
+    assert dmfp("train --resume run") == 2
+    assert "has format 2; upgrade dmfp" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "folder", sorted((ROOT / "tests/data/format-1").iterdir()), ids=lambda p: p.name
+)
+def test_run_folders_of_format_1_open_whole(folder):
+    """These folders were written by a release. Never write them again."""
+    shutil.copytree(folder, "run")
+    rows = table("run/episodes.csv")
+    agent = load_agent("run", gym.make(json.loads(Path("run/config.json").read_text())["env"]))
+    if hasattr(agent, "belief"):
+        assert agent.belief.model().visits.sum() == sum(int(row["steps"]) for row in rows)
+    assert dmfp("evaluate run --episodes 2") == 0
+    assert dmfp(f"train --resume run --episodes {len(rows) + 3}") == 0
+    assert table("run/episodes.csv")[:-3] == rows
+    assert len(scalars("run")["regret/episode"]) == len(rows) + 3
+
+
+def test_a_changed_environment_is_not_resumed(capsys):
+    Path("map.txt").write_text("S..G")
+    flags = """--env dmfp/GridWorld-v0 --env-kwargs '{"map_file": "map.txt"}'"""
+    assert dmfp(f"train {flags} --episodes 3 --out run") == 0
+    before = snapshot("run")
+    for changed in ("S..g", "S...G"):
+        Path("map.txt").write_text(changed)
+        assert dmfp("train --resume run --episodes 5") == 2
+        assert "the environment has changed" in capsys.readouterr().err
+    assert snapshot("run") == before
+
+
+def test_a_checkpoint_keeps_huge_codes_and_refuses_keys_that_json_would_change():
+    space = gym.spaces.Box(0, 255, (32, 32, 3), np.uint8)
+    env = Corridor(space, lambda cell: np.full(space.shape, 255 - cell, np.uint8))
+    agent = make_agent("k-learning", env, 0, horizon=4, temperature="optimised")
+    train(agent, env, 2, seed=0)
+    save_agent(agent, "agent.npz")
+    assert load_agent("agent.npz", env).belief.codes == agent.belief.codes
+    agent.state_dict = lambda: {"q": {0: [1.0]}}
+    with pytest.raises(InputError, match="string keys"):
+        save_agent(agent, "agent.npz")
