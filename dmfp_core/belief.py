@@ -181,7 +181,7 @@ class Belief:
         c = float(self.prior_mass)
         prior = (float(mean), float(deviation**2), float(noise), float(low), float(high))
         start, successor, probability, count, edge = lay_out(
-            seen, self._n_edges, n_seen, c, *prior, by_pair
+            seen, self._n_edges, n_seen, c, *prior, self.options.reward_prior is None, by_pair
         )
         if self._rewards is not None:
             by_pair[2:] = self._rewards

@@ -11,7 +11,9 @@ the prior N(m0, s0^2) and a noise variance shrunk towards the pooled one. Over t
 
 A mean reward lies in the reward range, so an average that is d outside it is itself a sign of
 noise: it adds n d^2 to the deviations and 1 to their count. Without that, one unlucky reward in
-an otherwise quiet task would be believed for good.
+an otherwise quiet task would be believed for good. Likewise a posterior mean outside the range is
+moved to its edge, or a run of bad luck would bar a path for good. It moves by at most three
+deviations, so that the data can still overrule a range that is wrong.
 """
 
 from typing import NamedTuple
@@ -105,6 +107,7 @@ def lay_out(
     fixed_noise: float,
     low: float,
     high: float,
+    clip: bool,
     by_pair: Floats,
 ) -> tuple[Ints, Ints, Floats, Floats, Ints]:
     """Fill `by_pair` [4, L, A, N] with visits, prior share, reward mean and reward variance.
@@ -133,6 +136,9 @@ def lay_out(
                 doubt = noise / (noise + tries * prior_variance)
                 mean[row] = doubt * prior_mean + (1 - doubt) * seen.reward_average[pair]
                 variance[row] = doubt * prior_variance
+                if clip and not low <= mean[row] <= high:
+                    reach, nearest = 3 * np.sqrt(variance[row]), min(max(mean[row], low), high)
+                    mean[row] = min(max(nearest, mean[row] - reach), mean[row] + reach)
                 scale = 1 / (tries + c)
                 share[row] = c * scale
                 edge = seen.newest_edge[pair]

@@ -53,6 +53,29 @@ def test_a_reward_outside_the_declared_range_counts_as_noise():
     assert dense(belief)[2].item() == pytest.approx(1 / (1 / 0.25 + 1 / noise))
 
 
+def after(rewards, **options):
+    belief = Belief(1, 1, BeliefOptions(reward_range=(0, 1), reward_noise=1, **options))
+    for reward in rewards:
+        belief.add(0, 0, reward, 0, 0)
+    return tuple(x.item() for x in dense(belief)[1:])
+
+
+@given(st.lists(st.floats(-4, 4), min_size=1, max_size=30), st.floats(0, 1))
+def test_the_range_moves_a_mean_reward_towards_every_value_that_it_allows(rewards, truth):
+    mean, variance = after(rewards)
+    conjugate, same_variance = after(rewards, reward_prior=(0.25, 0.5))
+    assert conjugate == pytest.approx((1 + sum(rewards)) / (4 + len(rewards)))
+    assert variance == same_variance
+    assert abs(mean - truth) <= abs(conjugate - truth)
+    assert mean == conjugate or not 0 <= conjugate <= 1
+
+
+@pytest.mark.parametrize(("reward", "edge"), [(-1.5, 0), (2.5, 1)])
+def test_a_few_rewards_beyond_the_range_are_luck_and_many_overrule_it(reward, edge):
+    assert after([reward] * 4)[0] == edge
+    assert after([reward] * 10_000)[0] == pytest.approx(reward, abs=0.04)
+
+
 def test_fixed_priors_stay_fixed():
     belief = Belief(3, 1, BeliefOptions(prior_mass=8, reward_prior=(1, 2), reward_noise=2))
     for _ in range(3):
