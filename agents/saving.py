@@ -9,6 +9,7 @@ import gymnasium as gym
 from dmfp_core.agent import Agent, Task
 from dmfp_core.errors import require
 from dmfp_core.run.files import read_checkpoint, write_checkpoint
+from dmfp_core.run.folder import CHECKPOINT
 
 from .registry import agent_name, make_agent
 
@@ -36,7 +37,7 @@ def load_agent(path: str | Path, env: gym.Env[Any, Any], **options: Any) -> Any:
 
     `options` replace the saved ones, `device="cpu"` for instance.
     """
-    path = Path(path) / "checkpoint.npz" if Path(path).is_dir() else Path(path)
+    path = Path(path) / CHECKPOINT if Path(path).is_dir() else Path(path)
     saved, task = read_checkpoint(path), Task.of(env)
     require(saved["state"] is not None, f"{path} holds no agent: its class has no state_dict()")
     require(saved["sizes"] == _sizes(task), f"{path} was learned on other spaces than those of env")

@@ -15,6 +15,7 @@ from .loop import Episode, History
 
 EPISODES, METRICS = "episodes.csv", "metrics.csv"
 COLUMNS = ("episode", "steps", "return", "regret", "cumulative_regret")
+_METRIC_COLUMNS = ("episode", "tag", "value")
 _TAGS = ("return/episode", "regret/episode", "regret/cumulative")
 
 
@@ -56,7 +57,7 @@ class Records:
         if metrics:
             if self._metrics is None:
                 self._metrics = self._appending(METRICS)
-                self._metrics.writerow(("episode", "tag", "value"))
+                self._metrics.writerow(_METRIC_COLUMNS)
             self._metrics.writerows((number, tag, float(x)) for tag, x in metrics.items())
             self._events.scalars(number, tuple(metrics), metrics.values())
 
@@ -79,7 +80,7 @@ class Records:
         path = self.folder / METRICS
         with replacing(path, "w", newline="", encoding="utf-8") as draft:
             writer = csv.writer(draft, lineterminator="\n")
-            writer.writerow(("episode", "tag", "value"))
+            writer.writerow(_METRIC_COLUMNS)
             for number, tag, value in takewhile(lambda r: int(r[0]) <= self.episodes, _rows(path)):
                 writer.writerow((number, tag, value))
                 self._events.scalars(int(number), (tag,), [float(value)])
