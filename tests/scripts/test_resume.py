@@ -1,5 +1,4 @@
 import json
-import shutil
 import signal
 import zipfile
 from pathlib import Path
@@ -7,7 +6,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from commands import ROOT, dmfp, episodes, scalars, snapshot, start, table, wait_for_rows
+from commands import dmfp, episodes, scalars, snapshot, start, wait_for_rows
 from toy_envs import Corridor
 
 from dmfp_agents import load_agent, make_agent, save_agent
@@ -109,22 +108,6 @@ def test_what_would_spoil_a_run_is_refused(capsys):
     config.write_text(json.dumps(json.loads(config.read_text()) | {"format": 2}))
     assert dmfp("train --resume run") == 2
     assert "has format 2; upgrade dmfp" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize(
-    "folder", sorted((ROOT / "tests/data/format-1").iterdir()), ids=lambda p: p.name
-)
-def test_run_folders_of_format_1_open_whole(folder):
-    """These folders were written by a release. Never write them again."""
-    shutil.copytree(folder, "run")
-    rows = table("run/episodes.csv")
-    agent = load_agent("run", gym.make(json.loads(Path("run/config.json").read_text())["env"]))
-    if hasattr(agent, "belief"):
-        assert agent.belief.model().visits.sum() == sum(int(row["steps"]) for row in rows)
-    assert dmfp("evaluate run --episodes 2") == 0
-    assert dmfp(f"train --resume run --episodes {len(rows) + 3}") == 0
-    assert table("run/episodes.csv")[:-3] == rows
-    assert len(scalars("run")["regret/episode"]) == len(rows) + 3
 
 
 def test_a_changed_environment_is_not_resumed(capsys):

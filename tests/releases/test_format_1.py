@@ -1,0 +1,48 @@
+"""Files that release 0.1.0 wrote. They are never written again."""
+
+import shutil
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from commands import ROOT, dmfp, scalars, table
+
+from dmfp_agents import load_agent
+from dmfp_core import evaluate
+from dmfp_scripts.runs import open_run
+
+pytestmark = pytest.mark.usefixtures("here")
+DATA = ROOT / "tests/data"
+
+
+@pytest.mark.parametrize("folder", sorted((DATA / "format-1").iterdir()), ids=lambda p: p.name)
+def test_a_run_opens_whole_evaluates_and_resumes(folder):
+    shutil.copytree(folder, "run")
+    rows, state = table("run/episodes.csv"), open_run(Path("run"))[2].state_dict()
+    with np.load("run/checkpoint.npz") as saved:
+        for name in set(saved) - {"header"}:
+            np.testing.assert_array_equal(state[name.removeprefix("state/")], saved[name])
+    if "visits" in state:
+        assert state["visits"].sum() == sum(int(row["steps"]) for row in rows)
+    assert dmfp("evaluate run --episodes 2") == 0
+    assert dmfp(f"train --resume run --episodes {len(rows) + 3}") == 0
+    resumed = table("run/episodes.csv")
+    assert resumed[:-3] == rows
+    assert all(bool(row["regret"]) == bool(rows[0]["regret"]) for row in resumed)
+    assert len(scalars("run")["return/episode"]) == len(rows) + 3
+
+
+def test_a_comparison_takes_more_seeds_and_episodes():
+    shutil.copytree(DATA / "format-1-comparison", "out")
+    before = table("out/dmfp/seed-0/episodes.csv")
+    line = "compare --agents dmfp psrl --env dmfp/RiverSwim-v0 --workers 1 --out out"
+    assert dmfp(f"{line} --episodes 8 --seeds 3") == 0
+    assert table("out/dmfp/seed-0/episodes.csv")[:6] == before
+    assert {(row["metric"], row["seeds"]) for row in table("out/summary.csv")} == {("regret", "3")}
+
+
+def test_a_saved_agent_still_reaches_its_goal():
+    env = gym.make("FrozenLake-v1", is_slippery=False)
+    agent = load_agent(DATA / "format-1-agents/firm-lake.npz", env)
+    assert evaluate(agent, env, 1, seed=0).returns.tolist() == [1]
