@@ -5,22 +5,32 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from .jit_cache import attach_cache
+
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Enough freedom to vectorise sums and fuse multiplies; infinities and NaN keep their meaning.
-_FAST = {"contract", "reassoc", "nsz", "arcp"}
+
+def compiled(**options: Any) -> Callable[[F], F]:
+    """`numba.njit` with these options. Division by zero gives infinity or NaN, as in NumPy."""
+
+    def decorate(function: F) -> F:
+        dispatcher = numba.njit(error_model="numpy", **options)(function)
+        attach_cache(dispatcher, function)
+        return cast(F, dispatcher)
+
+    return decorate
 
 
 def kernel(function: F) -> F:
     """Compile with IEEE arithmetic in the order written."""
-    return cast(F, numba.njit(cache=True, error_model="numpy")(function))
+    return compiled()(function)
 
 
 def fast_kernel(function: F) -> F:
-    """Compile a hot loop, letting the compiler reorder its arithmetic."""
-    return cast(F, numba.njit(cache=True, error_model="numpy", fastmath=_FAST)(function))
+    """Compile a hot loop. Sums may vectorise; infinities and NaN keep their meaning."""
+    return compiled(fastmath={"contract", "reassoc", "nsz", "arcp"})(function)
 
 
 def inline_kernel(function: F) -> F:
     """Compile a few lines that belong inside their caller's loop."""
-    return cast(F, numba.njit(cache=True, error_model="numpy", forceinline=True)(function))
+    return compiled(forceinline=True)(function)

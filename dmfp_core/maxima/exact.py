@@ -13,13 +13,11 @@ which keeps large means from costing digits. Two contenders have a closed form.
 
 import math
 from collections.abc import Callable
-from typing import cast
 
-import numba
 import numpy as np
 
 from ..arrays import Floats
-from ..jit import F, kernel
+from ..jit import F, compiled, kernel
 from .normal import pdf_cdf
 
 _REACH = 7.5
@@ -32,8 +30,7 @@ _NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2
 def _borrowing(*fastmath: str) -> Callable[[F], F]:
     """Compile a kernel that allocates nothing, and so need not count references to its arrays.
     Those atomic counts would take a third of the time."""
-    jit = numba.njit(cache=True, error_model="numpy", fastmath=set(fastmath), _nrt=False)
-    return cast(Callable[[F], F], jit)
+    return compiled(fastmath=set(fastmath), _nrt=False)
 
 
 @kernel

@@ -10,12 +10,10 @@ weighted by the density. Both results are within 1e-15, and the tail within 1e-7
 """
 
 import math
-from typing import cast
 
-import numba
 import numpy as np
 
-from ..jit import F
+from ..jit import F, compiled
 
 _CUTOFF = 12.0  # Beyond it the density is taken as 0, which keeps products clear of subnormals.
 _PEAK = 1 / math.sqrt(2 * math.pi)
@@ -59,8 +57,7 @@ _Q = (
 def _inlined(function: F) -> F:
     """Compile for inlining. Reassociation stays off whatever the caller allows: it would undo
     the rounding by `_ROUNDER`."""
-    jit = numba.njit(cache=True, error_model="numpy", fastmath={"contract"}, forceinline=True)
-    return cast(F, jit(function))
+    return compiled(fastmath={"contract"}, forceinline=True)(function)
 
 
 @_inlined
