@@ -12,16 +12,16 @@ from dmfp_core.options import build_options
 from dmfp_core.user_code import import_user_module
 
 TABULAR = {
-    "dmfp": "dmfp:Dmfp",
-    "ce": "ce:CertaintyEquivalence",
-    "psrl": "psrl:Psrl",
-    "beb": "beb:Beb",
-    "vbrb": "vbrb:Vbrb",
-    "k-learning": "k_learning:KLearning",
-    "bayes-ucbvi": "bayes_ucbvi:BayesUcbvi",
-    "incr-bayes-ucbvi": "bayes_ucbvi:IncrementalBayesUcbvi",
-    "ucbvi": "ucbvi:Ucbvi",
-    "rlsvi": "rlsvi:Rlsvi",
+    "dmfp": "tabular.dmfp:Dmfp",
+    "ce": "tabular.ce:CertaintyEquivalence",
+    "psrl": "tabular.psrl:Psrl",
+    "beb": "tabular.beb:Beb",
+    "vbrb": "tabular.vbrb:Vbrb",
+    "k-learning": "tabular.k_learning:KLearning",
+    "bayes-ucbvi": "tabular.bayes_ucbvi:BayesUcbvi",
+    "incr-bayes-ucbvi": "tabular.bayes_ucbvi:IncrementalBayesUcbvi",
+    "ucbvi": "tabular.ucbvi:Ucbvi",
+    "rlsvi": "tabular.rlsvi:Rlsvi",
 }
 DEEP = {
     "bayes-ucbdqn": "deep.bayes_ucbdqn:BayesUcbDqn",

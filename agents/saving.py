@@ -8,8 +8,8 @@ import gymnasium as gym
 
 from dmfp_core.agent import Agent, Task
 from dmfp_core.errors import require
-from dmfp_core.run.files import read_checkpoint, write_checkpoint
-from dmfp_core.run.folder import CHECKPOINT
+from dmfp_core.storage.files import read_checkpoint, write_checkpoint
+from dmfp_core.storage.folder import CHECKPOINT
 
 from .registry import agent_name, make_agent
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .agent import Agent, Task
-    from .belief import Belief
+    from .belief.belief import Belief
     from .errors import InputError
     from .maxima import correlated_expected_max, expected_max, max_moments
     from .mdp import Mdp
     from .posterior import q_posterior
     from .run.loop import evaluate, train
-    from .tabular import BonusAgent, TabularAgent
+    from .tabular.model_based import BonusAgent, TabularAgent
 
 __all__ = [
     "Agent",

@@ -11,17 +11,17 @@ from .user_mdp import from_arrays
 __all__ = ["from_arrays"]
 
 _TASKS = {
-    "FiveRooms": ("grid_world", "five_rooms"),
-    "GridWorld": ("grid_world", "grid_world"),
-    "DirichletMDP": ("dirichlet_mdp", "dirichlet_mdp"),
-    "RiverSwim": ("chains", "river_swim"),
-    "Chain": ("chains", "chain"),
-    "DeepSea": ("deep_sea", "deep_sea"),
-    "SixArms": ("six_arms", "six_arms"),
+    "FiveRooms": "five_rooms",
+    "GridWorld": "grid_world",
+    "DirichletMDP": "dirichlet_mdp",
+    "RiverSwim": "river_swim",
+    "Chain": "chain",
+    "DeepSea": "deep_sea",
+    "SixArms": "six_arms",
 }
 
-for _name, (_module, _function) in _TASKS.items():
+for _name, _builder in _TASKS.items():
     # Gymnasium reads the render modes from the entry point, before it has an environment.
-    _build: Any = getattr(importlib.import_module(f".{_module}", __name__), _function)
+    _build: Any = getattr(importlib.import_module(f".tasks.{_builder}", __name__), _builder)
     _build.metadata = TableEnv.metadata
-    gym.register(f"dmfp/{_name}-v0", f"{__name__}.{_module}:{_function}")
+    gym.register(f"dmfp/{_name}-v0", f"{__name__}.tasks.{_builder}:{_builder}")

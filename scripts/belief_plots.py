@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from dmfp_core.arrays import Floats, Ints
 from dmfp_core.mdp import Mdp
 from dmfp_core.run.env_table import observation_codes, read_table
-from dmfp_core.run.figures import COLOURS, finish
 from dmfp_envs.table_env import TableEnv
+from dmfp_scripts.figures import COLOURS, finish
 
 _MOST_POINTS = 2000
 _MOST_LABELS = 2500

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dmfp_core.errors import require
-from dmfp_core.run.folder import is_used, locked
+from dmfp_core.storage.folder import is_used, locked
 
 from . import console, flags
 from .comparison import report

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dmfp_core.arrays import Floats
-from dmfp_core.run.events import EventWriter
-from dmfp_core.run.figures import POINTS, plot_bands, smoothed
-from dmfp_core.run.files import write_table
-from dmfp_core.run.recorder import progress_of
-from dmfp_core.run.records import read_history
-from dmfp_core.run.statistics import Estimate, mean_over_seeds
+from dmfp_core.storage.events import EventWriter
+from dmfp_core.storage.files import write_table
+from dmfp_core.storage.recorder import progress_of
+from dmfp_core.storage.records import read_history
+from dmfp_scripts.figures import POINTS, plot_bands, smoothed
+from dmfp_scripts.seed_statistics import Estimate, mean_over_seeds
 
 from .console import interval, number, print_table
 from .runs import Settings

@@ -11,12 +11,12 @@ import numpy as np
 import tyro
 
 from dmfp_core.arrays import Floats
+from dmfp_core.belief.tables import BeliefTables
 from dmfp_core.errors import InputError, require
 from dmfp_core.mdp import Mdp
 from dmfp_core.posterior import q_posterior
 from dmfp_core.run.env_table import action_masks, observation_codes, read_table
-from dmfp_core.run.records import read_episodes
-from dmfp_core.tables import BeliefTables
+from dmfp_core.storage.records import read_episodes
 from dmfp_core.tabular import TabularAgent
 
 from .belief_plots import Snapshot, grid_of, plot_maps, plot_q

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from dmfp_core.errors import InputError, require
-from dmfp_core.run.files import write_table
-from dmfp_core.run.statistics import interquartile_mean, median_score, over_tasks
+from dmfp_core.storage.files import write_table
+from dmfp_scripts.seed_statistics import interquartile_mean, median_score, over_tasks
 
 from .console import interval, print_table
 

@@ -19,10 +19,10 @@ from dmfp_core.agent import DEFAULT_HORIZON, Agent, Task
 from dmfp_core.errors import InputError, require
 from dmfp_core.options import build_options
 from dmfp_core.run.env_table import known_rewards
-from dmfp_core.run.files import read_config, write_config
-from dmfp_core.run.folder import CONFIG
 from dmfp_core.run.loop import Loop
-from dmfp_core.run.recorder import Recorder
+from dmfp_core.storage.files import read_config, write_config
+from dmfp_core.storage.folder import CONFIG
+from dmfp_core.storage.recorder import Recorder
 from dmfp_envs.loading import discretised, load_env
 
 BUDGET = ("episodes", "steps")

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from dmfp_core.errors import InputError, require
-from dmfp_core.run.files import replacing
-from dmfp_core.run.folder import CHECKPOINT, CONFIG, clear, is_used, locked
-from dmfp_core.run.recorder import progress_of
+from dmfp_core.storage.files import replacing
+from dmfp_core.storage.folder import CHECKPOINT, CONFIG, clear, is_used, locked
+from dmfp_core.storage.recorder import progress_of
 
 from .runs import Settings, new_loop, recorder
 from .workers import in_parallel

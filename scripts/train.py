@@ -11,9 +11,9 @@ import numpy as np
 
 from dmfp_core.agent import time_limit
 from dmfp_core.errors import require
-from dmfp_core.run.folder import FIGURE, clear, is_used, locked
-from dmfp_core.run.recorder import Progress, Recorder, progress_of
-from dmfp_core.run.records import read_history
+from dmfp_core.storage.folder import FIGURE, clear, is_used, locked
+from dmfp_core.storage.recorder import Progress, Recorder, progress_of
+from dmfp_core.storage.records import read_history
 from dmfp_scripts import console, flags
 from dmfp_scripts.main import main
 from dmfp_scripts.runs import BUDGET, Settings, new_loop, recorder
@@ -141,7 +141,7 @@ def _how_to_resume(folder: Path) -> str:
 
 
 def _summarise(ready: Recorder, settings: Settings) -> None:
-    from dmfp_core.run.figures import plot_run
+    from dmfp_scripts.figures import plot_run
 
     folder, progress, meter = ready.folder, ready.progress, ready.loop.meter
     if not progress.episodes:

@@ -9,7 +9,7 @@ It is exact for two variables. For more it depends slightly on their order.
 import numpy as np
 
 from ..arrays import Floats
-from ..jit import kernel
+from ..numerics.jit import kernel
 from .exact import pair_moments
 
 

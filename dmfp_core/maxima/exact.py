@@ -17,8 +17,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ..arrays import Floats
-from ..jit import F, compiled, kernel
-from .normal import pdf_cdf
+from ..numerics.jit import F, compiled, kernel
+from ..numerics.normal import pdf_cdf
 
 _REACH = 7.5
 _TINY = 1e-300  # A smaller deviation has no reciprocal, and counts as 0.

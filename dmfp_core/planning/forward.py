@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..jit import fast_kernel
+from ..numerics.jit import fast_kernel
 
 
 @fast_kernel

@@ -9,7 +9,7 @@ for k steps to go. A reward of -inf rules an action out.
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..jit import fast_kernel
+from ..numerics.jit import fast_kernel
 from .rows import TOLERANCE, Objective, Rows, choose, dot, expect, first_row, settled
 
 _NO_SPREAD = np.empty(0)

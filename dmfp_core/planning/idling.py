@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Ints
-from ..jit import kernel
-from ..model import Model
+from ..belief.model import Model
+from ..numerics.jit import kernel
 
 
 class Idling(NamedTuple):

@@ -12,11 +12,11 @@ import math
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..jit import fast_kernel
+from ..belief.model import Model
 from ..maxima.exact import exact_moments
-from ..maxima.normal import pdf_cdf
-from ..model import Model
-from .draws import uniform
+from ..numerics.draws import uniform
+from ..numerics.jit import fast_kernel
+from ..numerics.normal import pdf_cdf
 from .idling import NO_IDLING, Idling
 from .rows import TOLERANCE, Objective, choose, dot, first_row, settled
 

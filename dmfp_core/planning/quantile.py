@@ -11,9 +11,9 @@ import math
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..jit import fast_kernel, kernel
-from ..model import Model
-from .draws import fill_gamma
+from ..belief.model import Model
+from ..numerics.draws import fill_gamma
+from ..numerics.jit import fast_kernel, kernel
 from .rows import TOLERANCE, Objective, Rows, choose, first_row, settled
 
 

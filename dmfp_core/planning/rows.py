@@ -16,7 +16,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import require_memory
-from ..jit import fast_kernel
+from ..numerics.jit import fast_kernel
 
 TOLERANCE = 1e-8
 """A pass stops once a sweep moves no value by more than this share of the largest."""

@@ -12,10 +12,10 @@ import math
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..belief.model import Model
 from ..errors import require_memory
-from ..jit import kernel
-from ..model import Model
-from .draws import fill_gamma, new_stream, normal, uniform
+from ..numerics.draws import fill_gamma, new_stream, normal, uniform
+from ..numerics.jit import kernel
 from .rows import Rows
 
 

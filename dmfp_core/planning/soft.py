@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from ..arrays import Floats
-from ..jit import fast_kernel
+from ..numerics.jit import fast_kernel
 from .rows import TOLERANCE, Objective, Rows, choose, expect, first_row, settled
 
 

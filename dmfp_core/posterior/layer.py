@@ -15,8 +15,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..arrays import Floats
-from ..tables import BeliefTables
-from .rows import Rows
+from ..belief.tables import BeliefTables
+from .pair_matrix import Rows
 
 
 class Layer:

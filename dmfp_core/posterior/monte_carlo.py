@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 from ..arrays import Floats, Ints
 from ..errors import require, require_memory
 from .layer import Layer
+from .pair_matrix import DENSE_STATES, Rows
 from .problem import Problem, Solution
 from .reward_laws import RewardLaws
-from .rows import DENSE_STATES, Rows
 
 MOST_ENTRIES = 50_000_000
 

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 import numpy as np
 
 from ..arrays import Floats
+from ..belief.tables import BeliefTables
 from ..errors import require
 from ..maxima import checks
-from ..tables import BeliefTables
 from .layer import Layer
 
 Results = TypeVar("Results", bound=tuple[Floats, ...])

@@ -1,1 +1,1 @@
-"""Running an agent on an environment, and recording the run."""
+"""The loop between an agent and an environment, and its regret."""

@@ -16,7 +16,7 @@ from ..errors import require
 from ..mdp import Mdp
 from ..planning.rows import Objective
 from ..spaces import codec
-from ..tabular import TabularAgent
+from ..tabular.model_based import TabularAgent
 from .env_table import action_masks, declares_start, observation_codes, pays_as_listed, read_table
 
 Step = tuple[Any, Any, Any, Any, bool]

@@ -15,7 +15,8 @@ from dmfp_core.errors import require
 from dmfp_core.posterior import QPosterior, q_posterior
 from dmfp_core.posterior.corrections import TRUSTED_FEEDBACK, widened
 from dmfp_core.run.loop import train
-from dmfp_envs.grid_world import five_rooms, grid_world
+from dmfp_envs.tasks.five_rooms import five_rooms
+from dmfp_envs.tasks.grid_world import grid_world
 
 from ..console import print_table
 from ..paper.report import standard_belief

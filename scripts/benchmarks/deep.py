@@ -19,7 +19,7 @@ from dmfp_agents.deep.options import PRESETS, BayesUcbDqnOptions, BootDqnOptions
 from dmfp_core.agent import Agent
 from dmfp_core.errors import require
 from dmfp_envs.arcade import make_minatar
-from dmfp_envs.deep_sea import solved_at
+from dmfp_envs.tasks.deep_sea import solved_at
 
 Env = gym.Env[Any, Any]
 Result = dict[str, Any]

@@ -7,8 +7,8 @@ import numpy as np
 
 from dmfp_agents.registry import TABULAR
 from dmfp_core.errors import require, unknown
-from dmfp_core.run.files import write_table
-from dmfp_core.run.statistics import over_tasks, relative_regret
+from dmfp_core.storage.files import write_table
+from dmfp_scripts.seed_statistics import over_tasks, relative_regret
 
 from ..console import interval, number, print_table
 from ..flags import agent_entries

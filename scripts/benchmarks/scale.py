@@ -14,7 +14,7 @@ from typing import Literal
 from matplotlib.figure import Figure
 
 from dmfp_agents.registry import TABULAR
-from dmfp_core.run.figures import finish, styles
+from dmfp_scripts.figures import finish, styles
 
 from ..console import number, print_table
 from ..runs import Settings, new_loop, recorder

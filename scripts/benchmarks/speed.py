@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dmfp_envs.grid_world import five_rooms
+from dmfp_envs.tasks.five_rooms import five_rooms
 
 from ..console import number, print_table
 from ..runs import Settings, new_loop, recorder

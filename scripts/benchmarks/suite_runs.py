@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dmfp_core.run.folder import locked
+from dmfp_core.storage.folder import locked
 
 from ..console import progress_bar
 from ..runs import Settings, new_loop

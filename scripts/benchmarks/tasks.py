@@ -10,7 +10,7 @@ import numpy as np
 
 from dmfp_agents.registry import TABULAR
 from dmfp_core.run.loop import evaluate
-from dmfp_envs.deep_sea import solved_at
+from dmfp_envs.tasks.deep_sea import solved_at
 
 from ..console import number, print_table
 from ..runs import Settings, new_loop

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dmfp_core.errors import require, unknown
-from dmfp_core.run.statistics import relative_regret
+from dmfp_scripts.seed_statistics import relative_regret
 
 from ..console import print_table
 from ..flags import agent_entries

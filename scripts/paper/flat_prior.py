@@ -9,7 +9,7 @@ import scipy
 from dmfp_core.arrays import Floats
 from dmfp_core.belief import Belief
 from dmfp_core.posterior import QPosterior, q_posterior
-from dmfp_core.run.figures import finish, styles
+from dmfp_scripts.figures import finish, styles
 
 from .report import Effort, Report, Row, mean_and_error, panels, standard_belief, table
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dmfp_core.maxima import expected_max, sampled_expected_max
-from dmfp_core.run.figures import finish, styles
+from dmfp_scripts.figures import finish, styles
 
 from .report import Effort, Report, Row, panels, table
 

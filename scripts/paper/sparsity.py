@@ -15,7 +15,7 @@ from dmfp_core.belief import Belief
 from dmfp_core.posterior import q_posterior
 from dmfp_core.posterior.control import reward_control
 from dmfp_core.posterior.monte_carlo import dirichlet
-from dmfp_core.run.figures import finish
+from dmfp_scripts.figures import finish
 
 from .report import Effort, Report, Row, mean_and_error, panels, standard_belief
 

@@ -10,7 +10,6 @@ import pytest
 from commands import ROOT
 
 CORE = ROOT / "dmfp_core"
-JIT = next(CORE.rglob("jit.py"))
 
 
 @pytest.fixture
@@ -18,7 +17,7 @@ def package(tmp_path):
     folder = tmp_path / "copy_of_core"
     folder.mkdir()
     for name in ("jit.py", "jit_cache.py"):
-        shutil.copy(JIT.with_name(name), folder)
+        shutil.copy(CORE / "numerics" / name, folder)
     (folder / "callee.py").write_text("from .jit import kernel\n@kernel\ndef f(): return 1\n")
     (folder / "caller.py").write_text(
         "from .jit import kernel\nfrom .callee import f\n@kernel\ndef g(): return 10 * f()\n"

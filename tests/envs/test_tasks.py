@@ -6,7 +6,7 @@ from scipy import sparse, stats
 
 from dmfp_core import InputError, Task
 from dmfp_envs import from_arrays
-from dmfp_envs.deep_sea import solved_at
+from dmfp_envs.tasks.deep_sea import solved_at
 
 IDS = [name for name in gym.registry if name.startswith("dmfp/")]
 

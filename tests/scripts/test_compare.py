@@ -8,15 +8,15 @@ from distributed import LocalCluster
 from scipy import stats
 
 from dmfp_core import InputError
-from dmfp_core.run.statistics import interquartile_mean, mean_over_seeds, relative_regret
 from dmfp_scripts.reference_scores import read_reference_scores
+from dmfp_scripts.seed_statistics import interquartile_mean, mean_over_seeds, relative_regret
 
 pytestmark = pytest.mark.usefixtures("here")
 
 OWN_CODE = """
 import gymnasium as gym
 from dmfp_core import BonusAgent
-from dmfp_envs.chains import river_swim
+from dmfp_envs.tasks.river_swim import river_swim
 
 gym.register("Mine-v0", lambda: river_swim(4))
 
@@ -199,6 +199,6 @@ def test_regrets_under_different_discounts_are_not_ranked_together():
 def test_two_files_of_one_name_are_not_confused(capsys):
     for folder in ("a", "b"):
         Path(folder).mkdir()
-        Path(folder, "twice.py").write_text("from dmfp_agents.beb import Beb")
+        Path(folder, "twice.py").write_text("from dmfp_agents.tabular.beb import Beb")
     assert dmfp("compare --agents a/twice.py:Beb b/twice.py:Beb") == 2
     assert "another module has the name 'twice'" in capsys.readouterr().err

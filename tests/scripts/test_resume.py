@@ -12,7 +12,7 @@ from toy_envs import Corridor
 from dmfp_agents import load_agent, make_agent, save_agent
 from dmfp_agents.registry import TABULAR
 from dmfp_core import InputError, train
-from dmfp_core.run.folder import locked
+from dmfp_core.storage.folder import locked
 
 pytestmark = pytest.mark.usefixtures("here")
 TASK = "--env dmfp/Chain-v0"
@@ -20,7 +20,7 @@ TASK = "--env dmfp/Chain-v0"
 
 @pytest.fixture(autouse=True)
 def _skip_figures(monkeypatch):
-    monkeypatch.setattr("dmfp_core.run.figures.plot_run", lambda *_: None)
+    monkeypatch.setattr("dmfp_scripts.figures.plot_run", lambda *_: None)
 
 
 def finish_and_compare(flags):

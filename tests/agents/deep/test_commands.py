@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from dmfp_core.run.files import read_checkpoint
+from dmfp_core.storage.files import read_checkpoint
 from dmfp_scripts.main import main
 
 SMALL = "--batch-size 8 --warmup-steps 8 --shared-layers 16 --replay-size 100"

@@ -9,7 +9,7 @@ from scipy import stats
 
 from dmfp_core.maxima import expected_max, max_moments
 from dmfp_core.maxima.exact import exact_moments
-from dmfp_core.maxima.normal import pdf_cdf
+from dmfp_core.numerics.normal import pdf_cdf
 
 CASES = json.loads((Path(__file__).parents[2] / "data" / "expected_max.json").read_text())
 

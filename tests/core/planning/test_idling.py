@@ -5,7 +5,7 @@ import pytest
 from dmfp_agents import make_agent
 from dmfp_core import Belief, Task
 from dmfp_core.belief import BeliefOptions
-from dmfp_core.planning.draws import new_stream
+from dmfp_core.numerics.draws import new_stream
 from dmfp_core.planning.idling import idling
 
 

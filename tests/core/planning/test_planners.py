@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 from twins import assert_plays_best, backward, dense, greedy_q, padded, random_belief
 
 from dmfp_core import max_moments
-from dmfp_core.planning.draws import new_stream
+from dmfp_core.numerics.draws import new_stream
 from dmfp_core.planning.greedy import plan_greedy
 from dmfp_core.planning.idling import idling
 from dmfp_core.planning.moments import plan_moments

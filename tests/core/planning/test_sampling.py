@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from twins import dense, random_belief
 
-from dmfp_core.planning.draws import fill_gamma, new_stream
+from dmfp_core.numerics.draws import fill_gamma, new_stream
 from dmfp_core.planning.sampling import sample_mdp
 
 

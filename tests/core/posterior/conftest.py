@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from dmfp_core.tables import BeliefTables
+from dmfp_core.belief.tables import BeliefTables
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from scipy import stats
 from scipy.sparse import csr_array
 
 from dmfp_core.belief import Belief
+from dmfp_core.belief.tables import BeliefTables
 from dmfp_core.maxima import distribution_expected_max, expected_max, max_moments
 from dmfp_core.posterior import q_posterior, rows
 from dmfp_core.posterior.layer import Layer
 from dmfp_core.posterior.optimism import beb, k_learning, vbrb
 from dmfp_core.posterior.problem import Problem
-from dmfp_core.tables import BeliefTables
 
 CHEAP = ["certainty-equivalent", "mean-field", "propagated"]
 
@@ -128,7 +128,7 @@ def ring(n, shortcuts):
 def test_sparse_solves_agree_with_dense_ones(shortcuts, monkeypatch):
     belief = ring(300, shortcuts)
     dense = q_posterior(belief, 0.99, "propagated")
-    monkeypatch.setattr(rows, "DENSE_STATES", 0)
+    monkeypatch.setattr(pair_matrix, "DENSE_STATES", 0)
     monkeypatch.delattr(rows.Rows, "dense")
     sparse = q_posterior(belief, 0.99, "propagated")
     np.testing.assert_allclose([sparse.mean, sparse.std], [dense.mean, dense.std], atol=1e-6)

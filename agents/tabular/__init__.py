@@ -1,0 +1,1 @@
+"""The tabular agents, one equation a file."""

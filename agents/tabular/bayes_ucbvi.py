@@ -1,0 +1,75 @@
+"""Bayes-UCBVI (Tiapkin et al., 2022): an upper quantile of the Dirichlet posterior, no bonus.
+
+Each row has `pseudo_count` made-up visits to a state that pays the top reward from then on. The
+quantile comes from a Bayesian bootstrap: every visit has an Exp(1) weight in each of B samples.
+The paper knows the rewards; a learned one enters as the same quantile of its normal belief.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from dmfp_core.agent import State, Task
+from dmfp_core.arrays import Bools, Floats
+from dmfp_core.belief.evidence import grown
+from dmfp_core.belief.model import Model
+from dmfp_core.errors import require, require_memory
+from dmfp_core.numerics.draws import new_stream
+from dmfp_core.planning.quantile import plan_quantile, top_up
+from dmfp_core.tabular import TabularAgent
+
+
+class BayesUcbvi(TabularAgent):
+    """Draws all weights afresh in each episode."""
+
+    @dataclass(frozen=True)
+    class Options(TabularAgent.Options):
+        kappa: float = 0.85
+        """The level of the quantile."""
+        pseudo_count: float = 0.003
+        """n0, the made-up visits from each pair to the optimistic state."""
+        samples: int = 64
+        """B, the number of bootstrap samples."""
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            require(0 < self.kappa < 1, "kappa must lie strictly between 0 and 1")
+            require(self.pseudo_count > 0, "pseudo_count must be positive")
+            require(0 < self.samples <= 10**6, "samples must be from 1 to 1,000,000")
+
+    options: Options
+
+    def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
+        super().__init__(task, options, seed)
+        self._weights, self._drawn = np.zeros((1, 2, options.samples)), np.zeros(1)
+
+    def plan(self, model: Model) -> Bools:
+        self._weights[:, 0], self._drawn[:] = 0, 0
+        return self.solve(model)[0]
+
+    def solve(self, model: Model) -> tuple[Bools, Floats]:
+        """Give weights to the visits that have none; return the policy and the first values."""
+        options, edges, top = self.options, model.edge.size + 1, self.belief.reward_range[1]
+        require_memory(32 * edges * options.samples, "the bootstrap weights")
+        self._weights, self._drawn = grown(self._weights, edges), grown(self._drawn, edges)
+        top_up(model, self._weights, self._drawn, float(options.pseudo_count), new_stream(self.rng))
+        lift = NormalDist().inv_cdf(options.kappa) * np.sqrt(model.reward_variance)
+        reward = np.minimum(model.reward_mean + lift, top)
+        return plan_quantile(
+            model, self._weights, reward, float(top), options.kappa, self.objective
+        )
+
+
+class IncrementalBayesUcbvi(BayesUcbvi):
+    """Keeps its weights, and draws only those of the new visits."""
+
+    def plan(self, model: Model) -> Bools:
+        return self.solve(model)[0]
+
+    def state_dict(self) -> State:
+        return super().state_dict() | {"weights": self._weights, "drawn": self._drawn}
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self._weights, self._drawn = np.array(state["weights"]), np.array(state["drawn"])

@@ -1,0 +1,12 @@
+"""Certainty equivalence: act as if the posterior mean were the truth.
+
+It explores only as far as the prior is optimistic, so noise can lock it on to a poor policy.
+"""
+
+from dmfp_core.belief.model import Model
+from dmfp_core.tabular import BonusAgent
+
+
+class CertaintyEquivalence(BonusAgent):
+    def bonus(self, model: Model) -> float:
+        return 0.0

@@ -1,0 +1,91 @@
+"""K-learning (O'Donoghue, 2021): a log-sum-exp backup, and a Boltzmann policy at temperature tau.
+
+The bonus is (sigma^2 + h^2) / (2 tau max(n, 1)), h being the value still to come. In episode t,
+
+    tau_t = sqrt( (sigma^2 + H^2) X (1 + ln t) / (4 H t ln A) )
+
+The paper has sigma^2 = 1 and X = S A H for rewards in [0, 1]. The practical form multiplies h and
+tau by `scale`, takes the belief's variance for sigma^2 / n, and counts in X only the pairs that
+the belief holds. The optimised temperature minimises the value of the start, an upper bound.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from dmfp_core.agent import State, Task
+from dmfp_core.arrays import Floats
+from dmfp_core.belief.model import Model
+from dmfp_core.errors import require
+from dmfp_core.planning.soft import plan_soft
+from dmfp_core.tabular import TabularAgent
+
+from .scaled import ScaledOptions
+
+
+class KLearning(TabularAgent):
+    @dataclass(frozen=True)
+    class Options(ScaledOptions):
+        scale: float = 0.01
+        """The multiple of the scheduled temperature and of the value still to come."""
+        temperature: Literal["scheduled", "optimised"] | float = "scheduled"
+        """Fall with the episode, minimise the bound in each episode, or stay at this number."""
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            require(self.scale > 0, "scale must be positive")
+            fixed = 1 if isinstance(self.temperature, str) else self.temperature
+            require(fixed > 0, "temperature must be positive")
+
+    options: Options
+
+    def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
+        super().__init__(task, options, seed)
+        self._starts: Counter[int] = Counter()
+        self.tau = math.nan
+
+    def plan(self, model: Model) -> Floats:
+        paper, length = self.options.constants == "paper", self.objective.length
+        unit = self.reward_span * (1.0 if paper else self.options.scale)
+        transition_term = unit**2 / np.maximum(model.visits, 1)
+        reward_term = transition_term if paper else model.reward_variance
+
+        def solve(tau: float) -> tuple[Floats, Floats]:
+            terms = (model.reward_mean, reward_term, transition_term)
+            return plan_soft(model.rows, *terms, tau, self.objective)
+
+        n_actions, t = self.belief.n_actions, self.plans
+        pairs = self.belief.n_states * n_actions * length if paper else model.visits.size
+        decay = (1 + math.log(t)) / (4 * length * t * math.log(max(n_actions, 2)))
+        self.tau = unit * math.sqrt((1 + length**2) * pairs * decay)
+        if not isinstance(self.options.temperature, str):
+            self.tau = float(self.options.temperature)
+        elif self.options.temperature == "optimised":
+            from scipy.optimize import minimize_scalar
+
+            start = np.zeros(model.visits.shape[2])
+            for code, times in self._starts.items():
+                start[self.belief.index.get(code, -1)] += times
+            start[-1] += not self._starts
+            bounds = (math.log(self.tau) - 12, math.log(self.tau) + 12)
+            best = minimize_scalar(
+                lambda x: start @ solve(math.exp(x))[1], bounds=bounds, options={"xatol": 0.02}
+            )
+            self.tau = math.exp(best.x)
+        return solve(self.tau)[0]
+
+    def act(self, observation: Any, action_mask: Any = None) -> Any:
+        action = super().act(observation, action_mask)
+        if self._step == 0 and self.options.temperature == "optimised":
+            self._starts[self.observations.encode(observation)] += 1
+        return action
+
+    def state_dict(self) -> State:
+        return super().state_dict() | {"starts": {hex(code): n for code, n in self._starts.items()}}
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self._starts = Counter({int(code, 16): n for code, n in state["starts"].items()})

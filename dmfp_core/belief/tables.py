@@ -1,0 +1,71 @@
+"""A belief written out state by state, the form in which the posterior over Q* reads it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..arrays import Bools, Floats
+
+if TYPE_CHECKING:
+    from .belief import Belief
+
+LISTED_PAIRS = 1_000_000
+"""A space with at most this many (layer, state, action) triples is written out in full."""
+STAND_INS = 32
+
+
+@dataclass(frozen=True)
+class BeliefTables:
+    """N states, A actions and L layers: one layer, or one per stage if dynamics depend on it.
+
+    There are N + 1 outcomes; the last is termination, worth 0. In layer l the outcome of (s, a)
+    has the law Dirichlet(counts[l][s * A + a] + prior), and its mean reward is independent of it.
+    """
+
+    counts: list[csr_array]
+    """L sparse matrices [N * A, N + 1]."""
+    prior: Floats
+    """[N + 1] concentrations that every row adds to its counts; all 0 for `from_arrays`."""
+    reward_mean: Floats
+    """[L, N, A]."""
+    reward_variance: Floats
+    """[L, N, A] variance of the belief about the mean reward."""
+    allowed: Bools
+    """[N, A] false where an action mask rules the action out."""
+    states: list[int]
+    """The observation code of each state: 0 .. N - 1 unless the space is too large to list.
+    Then it is the states seen, followed by a few stand-ins (-1) for all the others."""
+
+
+def write_out(belief: "Belief") -> BeliefTables:
+    listed = belief.n_states * belief.n_actions * belief.layers <= LISTED_PAIRS
+    model = belief.model(belief.n_states if listed else STAND_INS)
+    layers, n_actions, n = model.visits.shape
+    states = belief.codes + [-1] * (n - model.n_seen)
+    order, base = np.arange(n), model.rows.base.copy()
+    if n == belief.n_states:
+        states = list(range(n))
+        order = np.argsort(belief.codes + [code for code in states if code not in belief.index])
+        base[order] = [0 if code in belief.endings else model.uniform for code in states]
+    outcomes = np.append(order, n)
+    rows = model.rows
+    counts = csr_array(
+        (model.counts, rows.successor.astype(int), rows.start.astype(int)),
+        shape=(layers * n_actions * n, n + 1),
+    )[:, outcomes]
+
+    def by_state(array: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(array.swapaxes(1, 2)[:, order])
+
+    row_of = by_state(np.arange(model.visits.size).reshape(model.visits.shape))
+    allowed = np.isfinite(model.reward_mean)
+    return BeliefTables(
+        counts=[counts[layer.ravel()].sorted_indices() for layer in row_of],
+        prior=model.prior_mass * base[outcomes],
+        reward_mean=by_state(np.where(allowed, model.reward_mean, 0.0)),
+        reward_variance=by_state(model.reward_variance),
+        allowed=by_state(allowed)[0],
+        states=states,
+    )

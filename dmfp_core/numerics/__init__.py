@@ -1,0 +1,1 @@
+"""Compilation, random draws and the normal law: what every kernel builds on."""

@@ -1,0 +1,1 @@
+"""Run folders: their settings, checkpoints, records and events."""

@@ -1,0 +1,125 @@
+"""Run a loop to its budget inside a run folder, so that a crash at any moment loses little.
+
+The rows of `episodes.csv` reach the disk before the checkpoint that counts them. Resuming cuts
+the file back to that count and replays the rest, which gives the same rows again.
+"""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import DivergenceError, require
+from ..run.loop import Loop
+from .files import read_checkpoint, write_checkpoint
+from .folder import CHECKPOINT
+from .records import EPISODES, Records, read_episodes
+
+
+@dataclass
+class Progress:
+    episodes: int = 0
+    steps: int = 0
+    seconds: float = 0.0
+    timed_episodes: int = 0
+    """A process's first episode loads compiled code, so it is left out of `seconds`."""
+
+    def reached(self, episodes: int | None, steps: int | None) -> bool:
+        return self.episodes >= (episodes or math.inf) or self.steps >= (steps or math.inf)
+
+
+def progress_of(folder: Path) -> Progress:
+    if not (folder / CHECKPOINT).exists():
+        return Progress()
+    return Progress(**read_checkpoint(folder / CHECKPOINT, arrays=False)["progress"])
+
+
+class Recorder:
+    """Continues from the folder's checkpoint if it has one. `header` goes into each checkpoint."""
+
+    def __init__(self, folder: Path, loop: Loop, header: Mapping[str, Any]) -> None:
+        self.folder, self.loop, self.header, self.progress = folder, loop, header, Progress()
+        self.stop_requested = False
+        self._records: Records
+        if (folder / CHECKPOINT).exists():
+            saved = read_checkpoint(folder / CHECKPOINT)
+            self.progress = Progress(**saved["progress"])
+            value = loop.meter.optimal_value if loop.meter else None
+            earlier = saved["meter"] and saved["meter"]["optimal_value"]
+            require(
+                saved["sizes"] == header["sizes"]
+                and (
+                    value is None or earlier is None or math.isclose(value, earlier, abs_tol=1e-9)
+                ),
+                f"the environment has changed since {folder} was saved; nothing was changed",
+            )
+            if self.progress.episodes:
+                require(
+                    saved["state"] is not None,
+                    f"{type(loop.agent).__name__} defines no state_dict(), so it cannot resume",
+                )
+                loop.agent.load_state_dict(saved["state"])
+            if loop.meter and saved["meter"]:
+                loop.meter.load_state_dict(saved["meter"])
+        else:
+            started = (folder / EPISODES).exists() and any(read_episodes(folder))
+            require(not started, f"{folder} has episodes but no {CHECKPOINT}; nothing was changed")
+
+    def run(
+        self,
+        episodes: int | None,
+        steps: int | None,
+        regret_every: int = 1,
+        checkpoint_seconds: float = 30,
+        report: Callable[[Progress, float | None], None] = lambda *_: None,
+    ) -> None:
+        """Play until a budget is reached or `stop_requested` is set, always ending an episode."""
+        loop, progress, clock = self.loop, self.progress, time.perf_counter
+        exact = loop.exact
+        self._records = Records(self.folder, progress.episodes, exact or loop.meter is None)
+        try:
+            if not progress.episodes:
+                self._save()
+            save_at, report_at, before = clock() + checkpoint_seconds, 0.0, None
+            while not (self.stop_requested or progress.reached(episodes, steps)):
+                try:
+                    episode = loop.play(progress.episodes, progress.episodes % regret_every == 0)
+                except (DivergenceError, MemoryError):
+                    raise
+                except Exception:
+                    loop.agent.abandon_episode()
+                    self._save()
+                    raise
+                if exact and not loop.exact:
+                    self._records.close()
+                    self._records, exact = Records(self.folder, progress.episodes, False), False
+                self._records.add(episode, loop.agent.metrics())
+                progress.episodes += 1
+                progress.steps += episode.steps
+                now = clock()
+                if before is not None:
+                    progress.seconds += now - before
+                    progress.timed_episodes += 1
+                before = now
+                if now >= report_at:
+                    self._records.flush()
+                    report(progress, self._records.cumulative)
+                    report_at = now + 0.2
+                if now >= save_at:
+                    self._save()
+                    # A large replay must not spend more than a twentieth of the run being saved.
+                    save_at = clock() + max(checkpoint_seconds, 20 * (clock() - now))
+            self._save()
+            report(progress, self._records.cumulative)
+        finally:
+            with suppress(OSError):  # a full disk has been reported by the write that met it
+                self._records.close()
+
+    def _save(self) -> None:
+        self._records.flush(to_disk=True)
+        meter = self.loop.meter and self.loop.meter.state_dict()
+        header = {**self.header, "progress": asdict(self.progress), "meter": meter}
+        write_checkpoint(self.folder / CHECKPOINT, header, self.loop.agent.state_dict())

@@ -1,0 +1,109 @@
+"""A run's record: `episodes.csv`, an agent's own `metrics.csv`, and the events made from them."""
+
+import csv
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import IO, Any
+
+from ..errors import InputError, require
+from ..run.loop import Episode, History
+from .events import EventWriter
+from .files import replacing
+
+EPISODES, METRICS = "episodes.csv", "metrics.csv"
+COLUMNS = ("episode", "steps", "return", "regret", "cumulative_regret")
+_METRIC_COLUMNS = ("episode", "tag", "value")
+_TAGS = ("return/episode", "regret/episode", "regret/cumulative")
+
+
+class Records:
+    """Appends episodes after the first `keep` that the folder holds; later rows are dropped.
+
+    The CSV files are the record. The events are rebuilt from them on every opening.
+    """
+
+    def __init__(self, folder: Path, keep: int = 0, keep_regret: bool = True) -> None:
+        self.folder, self.episodes = folder, 0
+        self.cumulative: float | None = 0.0
+        """None once an episode's regret is unknown."""
+        self._files: list[IO[Any]] = []
+        self._metrics: Any = None
+        found = sum(1 for _ in islice(read_episodes(folder), keep)) if keep else 0
+        require(
+            found == keep, f"{folder / EPISODES} has {found} episodes; the checkpoint has {keep}"
+        )
+        self._events = EventWriter(folder)
+        self._files.append(self._events.file)
+        with replacing(folder / EPISODES, "w", newline="") as draft:
+            self._rows = csv.writer(draft, lineterminator="\n")
+            self._rows.writerow(COLUMNS)
+            for episode in islice(read_episodes(folder), keep):
+                self.add(episode if keep_regret else episode._replace(regret=None), {})
+        self._rows = self._appending(EPISODES)
+        if (folder / METRICS).exists():
+            self._restore_metrics()
+
+    def add(self, episode: Episode, metrics: dict[str, float]) -> None:
+        steps, total, regret = episode
+        number = self.episodes = self.episodes + 1
+        unknown = regret is None or self.cumulative is None
+        self.cumulative = None if unknown else self.cumulative + regret  # type: ignore[operator]
+        self._rows.writerow((number, steps, total, regret, self.cumulative))
+        known = [value for value in (total, regret, self.cumulative) if value is not None]
+        self._events.scalars(number, _TAGS[: len(known)], known)
+        if metrics:
+            if self._metrics is None:
+                self._metrics = self._appending(METRICS)
+                self._metrics.writerow(_METRIC_COLUMNS)
+            self._metrics.writerows((number, tag, float(x)) for tag, x in metrics.items())
+            self._events.scalars(number, tuple(metrics), metrics.values())
+
+    def flush(self, to_disk: bool = False) -> None:
+        for file in self._files:
+            file.flush()
+            if to_disk:
+                os.fsync(file.fileno())
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            for file in self._files:
+                stack.callback(file.close)
+
+    def _appending(self, name: str) -> Any:
+        self._files.append((self.folder / name).open("a", newline="", encoding="utf-8"))
+        return csv.writer(self._files[-1], lineterminator="\n")
+
+    def _restore_metrics(self) -> None:
+        path = self.folder / METRICS
+        with replacing(path, "w", newline="", encoding="utf-8") as draft:
+            writer = csv.writer(draft, lineterminator="\n")
+            writer.writerow(_METRIC_COLUMNS)
+            for number, tag, value in takewhile(lambda r: int(r[0]) <= self.episodes, _rows(path)):
+                writer.writerow((number, tag, value))
+                self._events.scalars(int(number), (tag,), [float(value)])
+        self._metrics = self._appending(METRICS)
+
+
+def read_episodes(folder: Path) -> Iterator[Episode]:
+    path = folder / EPISODES
+    require(path.is_file(), f"{path} is missing")
+    for number, row in enumerate(_rows(path), 1):
+        try:
+            require(int(row[0]) == number and len(row) == len(COLUMNS), "")
+            episode = Episode(int(row[1]), float(row[2]), float(row[3]) if row[3] else None)
+        except ValueError:
+            raise InputError(f"{path} is damaged at line {number + 1}") from None
+        yield episode
+
+
+def read_history(folder: Path, episodes: int | None = None) -> History:
+    return History.of(islice(read_episodes(folder), episodes))
+
+
+def _rows(path: Path) -> Iterator[list[str]]:
+    """The rows under the header, less a last line that a crash left unfinished."""
+    with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
+        yield from filter(None, islice(csv.reader(x for x in file if x.endswith("\n")), 1, None))

@@ -1,0 +1,1 @@
+"""The tasks, each a function that builds a table."""

@@ -1,0 +1,20 @@
+"""A noisy chain. Action 0 goes left and action 1 tries to go right."""
+
+import numpy as np
+
+from ..checks import MAX_STATES, number, steps, whole
+from ..table_env import TableEnv
+from .line import line
+
+
+def chain(
+    size: int = 10, noise: float = 1.0, horizon: int | None = None, render_mode: str | None = None
+) -> TableEnv:
+    """Only going right in the last state has a mean reward, 1; every reward is noisy."""
+    whole("size", size, 2, MAX_STATES)
+    number("noise", noise, 0)
+    probability, reward = np.zeros((size, 2, 3)), np.zeros((size, 2))
+    probability[:, 0], probability[:, 1] = (1, 0, 0), (1 / size, 0, 1 - 1 / size)
+    reward[-1, 1] = 1
+    mdp = line(probability, reward, noise)
+    return TableEnv(mdp, steps(horizon, size), (0.0, 1.0), None, render_mode)

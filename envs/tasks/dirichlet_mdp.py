@@ -1,0 +1,62 @@
+"""Random MDPs whose transition rows are drawn from a symmetric Dirichlet law."""
+
+import numpy as np
+
+from dmfp_core.errors import require, unknown
+from dmfp_core.mdp import Mdp
+
+from ..checks import MAX_OUTCOMES, MAX_STATES, number, steps, whole
+from ..table_env import TableEnv
+
+
+def dirichlet_mdp(
+    states: int = 10,
+    actions: int = 4,
+    alpha: float = 1.0,
+    reward_law: str = "beta",
+    noise_law: str = "normal",
+    noise: float = 1.0,
+    horizon: int = 20,
+    stage_dependent: bool = False,
+    layout_seed: int = 0,
+    render_mode: str | None = None,
+) -> TableEnv:
+    """Mean rewards are Beta(1, 1) or N(0, 1); rewards are normal about them, or Bernoulli.
+
+    With `stage_dependent`, every stage draws rows and mean rewards of its own.
+    """
+    whole("states", states, 1, MAX_STATES)
+    whole("actions", actions, 1, MAX_STATES)
+    whole("layout_seed", layout_seed, 0, 2**63)
+    number("alpha", alpha, 1e-12, 1e12)
+    number("noise", noise, 0)
+    if reward_law not in ("beta", "normal"):
+        raise unknown("reward_law", reward_law, ("beta", "normal"))
+    if noise_law not in ("normal", "bernoulli"):
+        raise unknown("noise_law", noise_law, ("normal", "bernoulli"))
+    bernoulli = noise_law == "bernoulli"
+    require(reward_law == "beta" or not bernoulli, "Bernoulli rewards need reward_law 'beta'")
+    layers = steps(horizon, 20) if stage_dependent else 1
+    pairs = layers * states * actions
+    require(
+        pairs * states * (1 + bernoulli) <= MAX_OUTCOMES,
+        f"a Dirichlet MDP may have at most {MAX_OUTCOMES:,} transitions; lower states or actions",
+    )
+
+    rng = np.random.default_rng(layout_seed)
+    # Below alpha 0.1 NumPy breaks sticks, so rows do not underflow to zero as gamma draws would.
+    rows = rng.dirichlet(np.full(states, alpha), pairs)[:, :, None]
+    mean = rng.beta(1, 1, (pairs, 1, 1)) if reward_law == "beta" else rng.normal(size=(pairs, 1, 1))
+    mdp = Mdp.from_outcomes(
+        n_actions=actions,
+        start=np.arange(states) == 0,
+        pair=np.arange(pairs)[:, None, None],
+        probability=rows * np.where([False, True], mean, 1 - mean) if bernoulli else rows,
+        successor=np.arange(states)[:, None],
+        reward=[0.0, 1.0] if bernoulli else mean,
+        noise=0.0 if bernoulli else noise,
+        layers=layers,
+    )
+    bound = max(3.0, float(np.ceil(abs(mean).max())))
+    reward_range = (0.0, 1.0) if reward_law == "beta" else (-bound, bound)
+    return TableEnv(mdp, steps(horizon, 20), reward_range, None, render_mode)

@@ -1,0 +1,78 @@
+"""Learning curves, in the Okabe-Ito colours and with a dash pattern each for print in grey."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from dmfp_core.arrays import Floats
+from dmfp_core.run.loop import History
+
+from .seed_statistics import Estimate
+
+COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)))
+POINTS = 500
+
+
+def styles() -> Any:
+    return ({"color": c, "linestyle": d} for c, d in zip(cycle(COLOURS), cycle(DASHES)))
+
+
+def smoothed(values: Floats, window: int) -> Floats:
+    """The mean of the last `window` entries, at each entry."""
+    total, index = np.append(0, np.cumsum(values)), np.arange(1, len(values) + 1)
+    return np.asarray((total[index] - total[(index - window).clip(0)]) / index.clip(max=window))
+
+
+def plot_run(history: History, title: str, path: Path) -> None:
+    """Regret by episode and in total where it is known, and the return."""
+    episode = np.arange(1, len(history.returns) + 1)
+    panels = {
+        "Cumulative regret": np.cumsum(history.regret),
+        "Regret": history.regret,
+        "Return": history.returns,
+    }
+    total = "Cumulative regret"
+    if np.isnan(history.regret).any():
+        del panels[total]
+    panels = {name: y for name, y in panels.items() if np.isfinite(y).any()}
+    figure = Figure(figsize=(0.5 + 3.6 * len(panels), 3.2), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    for axes, (name, values) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+    ):
+        x, y = episode[np.isfinite(values)], values[np.isfinite(values)]
+        shown = np.unique(np.linspace(0, len(x) - 1, 4 * POINTS).astype(int))
+        if name != total:
+            axes.plot(x[shown], y[shown], color=COLOURS[1], alpha=0.25, linewidth=0.6)
+            y = smoothed(y, max(len(y) // 50, 1))
+        axes.plot(x[shown], y[shown], color=COLOURS[1])
+        finish(axes, "Episode", name)
+    figure.savefig(path, dpi=130)
+
+
+def plot_bands(
+    x: Floats, curves: Mapping[str, Estimate], labels: tuple[str, str, str], stem: Path
+) -> None:
+    """Means with their bands, as PNG and PDF. `labels` are the title and those of the axes."""
+    figure = Figure(figsize=(6, 3.8), layout="constrained")
+    axes, lines = figure.subplots(), []
+    for curve, style in zip(curves.values(), styles(), strict=False):
+        lines += axes.plot(x, curve.value, linewidth=1.6, **style)
+        axes.fill_between(x, curve.low, curve.high, color=style["color"], alpha=0.18, linewidth=0)
+    axes.set_title(labels[0], parse_math=False, fontsize=11)
+    axes.margins(x=0)
+    figure.legend(lines, list(curves), frameon=False, fontsize=9, loc="outside right center")
+    finish(axes, *labels[1:])
+    figure.savefig(stem.with_suffix(".png"), dpi=200)
+    figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
+
+
+def finish(axes: Any, x_label: str, y_label: str) -> None:
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
