@@ -96,16 +96,6 @@ class Agent(ABC):
         raise InputError(f"{type(self).__name__} defines no load_state_dict(), so it cannot load")
 
 
-def checked_reward(reward: Any) -> float:
-    try:
-        value = float(reward)
-    except (TypeError, ValueError):
-        raise InputError(f"the reward {reward!r} is not a number") from None
-    if not -1e100 < value < 1e100:
-        raise InputError(f"the reward is {value}; rewards must be finite and below 1e100 in size")
-    return value
-
-
 def checked_mask(action_mask: Any, n_actions: int) -> Bools:
     if isinstance(action_mask, tuple) and action_mask and np.ndim(action_mask[0]):
         # Gymnasium masks a MultiDiscrete space one dimension at a time.

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from dmfp_core.checks import whole
 from dmfp_core.errors import require
 from dmfp_core.mdp import Mdp
 
-from .checks import steps, whole
+from .limits import steps
 from .table_env import TableEnv, range_of
 
 

@@ -13,8 +13,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from dmfp_core.agent import Agent, State, Task, checked_mask, checked_reward
+from dmfp_core.agent import Agent, State, Task, checked_mask
 from dmfp_core.arrays import Bools, Floats
+from dmfp_core.checks import checked_reward
 from dmfp_core.errors import DivergenceError, InputError, require, require_memory
 from dmfp_core.spaces import codec
 

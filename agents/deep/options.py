@@ -1,10 +1,10 @@
 """The settings of the deep agents. This module does not import torch."""
 
-import math
 import re
 from dataclasses import dataclass
 from typing import Any
 
+from dmfp_core.checks import number, whole
 from dmfp_core.errors import require
 
 
@@ -42,18 +42,18 @@ class DeepOptions:
             re.fullmatch(r"cpu|cuda(:\d+)?", str(self.device)),
             f"device must be cpu, cuda or cuda:N, not {self.device!r}",
         )
-        _number(self, "gamma", 0, 1)
-        _number(self, "learning_rate", 0)
+        number("gamma", self.gamma, 0, 1)
+        number("learning_rate", self.learning_rate, 0)
         require(self.learning_rate > 0, "learning_rate must be positive")
         for name in ("batch_size", "replay_size", "update_every", "target_every"):
-            _count(name, getattr(self, name))
-        _count("warmup_steps", self.warmup_steps, least=0)
+            whole(name, getattr(self, name), 1)
+        whole("warmup_steps", self.warmup_steps, 0)
         for name in ("shared_layers", "head_layers"):
             widths = getattr(self, name)
             require(isinstance(widths, tuple | list), f"{name} must be a tuple, not {widths!r}")
             object.__setattr__(self, name, tuple(widths))  # JSON gives a list
             for width in widths:
-                _count(f"each of {name}", width)
+                whole(f"each of {name}", width, 1)
         require(self.shared_layers, "shared_layers needs at least one width")
 
 
@@ -66,8 +66,8 @@ class DqnOptions(DeepOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _number(self, "epsilon", 0, 1)
-        _count("epsilon_steps", self.epsilon_steps, least=0)
+        number("epsilon", self.epsilon, 0, 1)
+        whole("epsilon_steps", self.epsilon_steps, 0)
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,8 @@ class BootDqnOptions(DeepOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _count("heads", self.heads)
-        _number(self, "prior_scale", 0)
+        whole("heads", self.heads, 1)
+        number("prior_scale", self.prior_scale, 0)
 
 
 @dataclass(frozen=True)
@@ -100,12 +100,12 @@ class BayesUcbDqnOptions(DeepOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _count("heads", self.heads)
-        _number(self, "prior_scale", 0)
-        _number(self, "kappa", 0, 1)
-        _number(self, "pseudo_weight", 0)
+        whole("heads", self.heads, 1)
+        number("prior_scale", self.prior_scale, 0)
+        number("kappa", self.kappa, 0, 1)
+        number("pseudo_weight", self.pseudo_weight, 0)
         if self.pseudo_target is not None:
-            _number(self, "pseudo_target")
+            number("pseudo_target", self.pseudo_target)
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -136,18 +136,3 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 """Option defaults for a family of games. Each agent takes those that it has."""
-
-
-def _count(name: str, value: object, least: int = 1) -> None:
-    require(
-        isinstance(value, int) and not isinstance(value, bool) and value >= least,
-        f"{name} must be an integer of at least {least}, not {value!r}",
-    )
-
-
-def _number(options: object, name: str, low: float = -math.inf, high: float = math.inf) -> None:
-    value = getattr(options, name)
-    require(
-        isinstance(value, int | float) and math.isfinite(value) and low <= value <= high,
-        f"{name} must be a finite number in [{low}, {high}], not {value!r}",
-    )

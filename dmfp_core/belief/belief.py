@@ -1,13 +1,14 @@
 """The belief about an MDP that every tabular agent shares. It stores only what was seen."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..agent import State
 from ..arrays import Bools, Floats
+from ..checks import finite
 from ..errors import InputError, require, require_memory
 from ..planning.rows import Rows
 from .evidence import END, Evidence, grown, record
@@ -77,7 +78,7 @@ class Belief:
         cls, concentration: ArrayLike, reward_mean: ArrayLike, reward_variance: ArrayLike
     ) -> "Belief":
         """Dirichlet rows `concentration` [S, A, S] and beliefs [S, A] about the mean rewards."""
-        alpha = _finite("concentration", concentration)
+        alpha = finite("concentration", concentration)
         require(
             alpha.ndim == 3 and alpha.size and alpha.shape[0] == alpha.shape[2],
             f"concentration must have shape [S, A, S], got {alpha.shape}",
@@ -105,10 +106,10 @@ class Belief:
         Unvisited states then differ from one another, so all of them are stored.
         """
         require(not self.codes, "rewards can only be fixed before the first transition")
-        given = {"reward_mean": _finite("reward_mean", mean)}
+        given = {"reward_mean": finite("reward_mean", mean)}
         zeros = np.zeros_like(given["reward_mean"])
         given["reward_variance"] = (
-            zeros if variance is None else _finite("reward_variance", variance)
+            zeros if variance is None else finite("reward_variance", variance)
         )
         shape = (self.layers, self.n_states, self.n_actions)
         for name, array in given.items():
@@ -235,12 +236,3 @@ class Belief:
             self._widen(pending[2::3])
             self._pending = []
         return self._seen
-
-
-def _finite(name: str, values: Any) -> Floats:
-    try:
-        array = np.asarray(values, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be an array of numbers") from None
-    require(np.isfinite(array).all(), f"{name} must be finite, without NaN")
-    return array

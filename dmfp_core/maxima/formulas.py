@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
+from ..checks import number
 from ..errors import InputError, require, unknown
 from . import bounds
 from .afonja import afonja
-from .checks import number
 from .clark import clark, independent_clark
 from .exact import exact_rows
 from .identical import FACTORS, identical

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import checks
 from ..arrays import Floats
 from ..errors import require
-from . import checks
+from . import arguments
 from .formulas import CORRELATED, INDEPENDENT, formula, moments_formula
 
 _DRAWS_AT_ONCE = 2**20
@@ -35,7 +36,7 @@ def expected_max(
     "bertsimas-min", "bertsimas-tight", "bertsimas-identical", "kamath-upper".
     """
     chosen = formula("method", method, ross_c)
-    m, s = checks.independent(mean, std)
+    m, s = arguments.independent(mean, std)
     k = m.shape[-1]
     return _unflatten(chosen(m.reshape(-1, k), s.reshape(-1, k))[0], m)
 
@@ -43,7 +44,7 @@ def expected_max(
 def max_moments(mean: ArrayLike, std: ArrayLike, method: str = "exact") -> MaxMoments:
     """E max, Var max and the argmax probabilities of independent normals: "exact" or "clark"."""
     chosen = moments_formula("method", method, INDEPENDENT)
-    m, s = checks.independent(mean, std)
+    m, s = arguments.independent(mean, std)
     k = m.shape[-1]
     value, variance, p = chosen(m.reshape(-1, k), s.reshape(-1, k))
     return MaxMoments(_unflatten(value, m), _unflatten(variance, m), p.reshape(m.shape))
@@ -52,7 +53,7 @@ def max_moments(mean: ArrayLike, std: ArrayLike, method: str = "exact") -> MaxMo
 def correlated_expected_max(mean: ArrayLike, cov: ArrayLike, method: str = "exact") -> Floats:
     """E max of N(mean, cov): "exact" (Afonja's formula, up to 8 variables) or "clark"."""
     chosen = moments_formula("method", method, CORRELATED)
-    m, c = checks.correlated(mean, cov)
+    m, c = arguments.correlated(mean, cov)
     k = m.shape[-1]
     return _unflatten(chosen(m.reshape(-1, k), c.reshape(-1, k, k))[0], m)
 
@@ -70,11 +71,11 @@ def sampled_expected_max(
     samples = checks.whole("samples", samples, 2)
     rng = np.random.default_rng(checks.whole("seed", seed, 0))
     if cov is not None:
-        m, c = checks.correlated(mean, cov)
+        m, c = arguments.correlated(mean, cov)
         spectrum, axes = np.linalg.eigh(c)
         scale = axes * np.sqrt(np.maximum(spectrum, 0))[..., None, :]
     elif std is not None:
-        m, scale = checks.independent(mean, std)
+        m, scale = arguments.independent(mean, std)
     top = m.max(axis=-1)
     gap = (m - top[..., None])[..., None]
     total, squares = np.zeros(top.shape), np.zeros(top.shape)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .. import checks
 from ..errors import require, require_memory, unknown
-from ..maxima import checks
 from ..maxima.formulas import CORRELATED, INDEPENDENT, formula, moments_formula
 from .linear_response import linear_response, require_size
 from .mean_field import certainty_equivalent, iterate, mean_field

@@ -5,10 +5,10 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
+from .. import checks
 from ..arrays import Floats
 from ..belief.tables import BeliefTables
 from ..errors import require
-from ..maxima import checks
 from .layer import Layer
 
 Results = TypeVar("Results", bound=tuple[Floats, ...])

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import scipy
 
+from .. import checks
 from ..arrays import Bools, Floats
 from ..errors import require
-from ..maxima import checks
 from .reward_laws import RewardLaws
 
 

@@ -9,9 +9,9 @@ rows that sum to gamma, less any chance of termination, and its spectral radius 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import checks
 from ..arrays import Floats
 from ..errors import require
-from ..maxima import checks
 from ..maxima.formulas import formula
 from .mean_field import iterate
 from .problem import Problem, Tabulated

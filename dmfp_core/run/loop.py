@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from ..agent import DEFAULT_HORIZON, Agent, checked_reward, require_single, time_limit
+from ..agent import DEFAULT_HORIZON, Agent, require_single, time_limit
 from ..arrays import Floats, Ints
+from ..checks import checked_reward
 from ..errors import InputError, require
 from .regret import RegretMeter, Step
 

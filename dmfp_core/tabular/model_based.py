@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..agent import DEFAULT_HORIZON, Agent, State, Task, checked_mask, checked_reward
+from ..agent import DEFAULT_HORIZON, Agent, State, Task, checked_mask
 from ..arrays import Floats
 from ..belief.belief import Belief, BeliefOptions
 from ..belief.model import Model
+from ..checks import checked_reward
 from ..errors import DivergenceError, require
 from ..planning.greedy import plan_greedy
 from ..planning.rows import Objective

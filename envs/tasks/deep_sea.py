@@ -7,9 +7,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from dmfp_core.checks import number, whole
 from dmfp_core.mdp import Mdp
 
-from ..checks import number, whole
+from ..limits import MAX_REWARD
 from ..render import Layout
 from ..table_env import TableEnv
 
@@ -28,7 +29,7 @@ def deep_sea(
     """
     whole("size", size, 2, 2000)
     whole("layout_seed", layout_seed, 0, 2**63)
-    number("noise", noise, 0)
+    number("noise", noise, 0, MAX_REWARD)
     state = np.arange(size * size)[:, None, None]
     row, column = np.divmod(state, size)
     means_right = np.random.default_rng(layout_seed).integers(2, size=state.shape)

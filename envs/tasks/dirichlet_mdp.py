@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from dmfp_core.checks import number, whole
 from dmfp_core.errors import require, unknown
 from dmfp_core.mdp import Mdp
 
-from ..checks import MAX_OUTCOMES, MAX_STATES, number, steps, whole
+from ..limits import MAX_OUTCOMES, MAX_REWARD, MAX_STATES, steps
 from ..table_env import TableEnv
 
 
@@ -29,7 +30,7 @@ def dirichlet_mdp(
     whole("actions", actions, 1, MAX_STATES)
     whole("layout_seed", layout_seed, 0, 2**63)
     number("alpha", alpha, 1e-12, 1e12)
-    number("noise", noise, 0)
+    number("noise", noise, 0, MAX_REWARD)
     if reward_law not in ("beta", "normal"):
         raise unknown("reward_law", reward_law, ("beta", "normal"))
     if noise_law not in ("normal", "bernoulli"):

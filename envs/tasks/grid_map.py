@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dmfp_core.errors import InputError, require
 
-from ..checks import MAX_STATES
+from ..limits import MAX_STATES
 
 
 def read_map(path: str | Path) -> str:

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
+from dmfp_core.checks import number
 from dmfp_core.errors import require
 from dmfp_core.mdp import Mdp
 
-from ..checks import number, steps
+from ..limits import MAX_REWARD, steps
 from ..render import Layout
 from ..table_env import TableEnv, range_of
 from .grid_map import parse_map, read_map
@@ -43,7 +44,7 @@ def grid_world(
     pays = {".": 0.0, "S": 0.0, "G": 1.0, "T": 1.0, "g": 0.1, **(rewards or {})}
     for symbol, amount in pays.items():
         require(len(symbol) == 1, f"rewards: {symbol!r} is not a single symbol")
-        number(f"the reward of {symbol!r}", amount)
+        number(f"the reward of {symbol!r}", amount, -MAX_REWARD, MAX_REWARD)
     text = read_map(map_file) if map_file else _OPEN_GRID if map is None else map
     layout = Layout.of(parse_map(text, "".join(dict.fromkeys(["#", *pays, *terminal, *absorbing]))))
     kind = layout.symbols[tuple(layout.cells.T)]

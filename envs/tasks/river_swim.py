@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from ..checks import MAX_STATES, steps, whole
+from dmfp_core.checks import whole
+
+from ..limits import MAX_STATES, steps
 from ..table_env import TableEnv
 from .line import line
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from dmfp_core.mdp import Mdp
 
-from ..checks import steps
+from ..limits import steps
 from ..table_env import TableEnv
 
 _REACH = np.array([1, 0.15, 0.1, 0.05, 0.03, 0.01])

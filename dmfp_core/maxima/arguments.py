@@ -1,32 +1,11 @@
-"""Turn a caller's arrays into finite float64, or refuse them by name."""
+"""The means and the spread of a family of normal variables, checked and broadcast."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats
+from ..checks import finite
 from ..errors import InputError, require
-
-
-def finite(name: str, values: ArrayLike) -> Floats:
-    try:
-        array = np.asarray(values)
-        array = array.astype(np.float64, casting="same_kind", copy=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of real numbers") from error
-    require(np.isfinite(array).all(), f"{name} must be finite, but holds NaN or infinity")
-    return array
-
-
-def whole(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}")
-    return int(value)
-
-
-def number(name: str, value: float) -> float:
-    array = finite(name, value)
-    require(array.ndim == 0, f"{name} must be one number, not an array of shape {array.shape}")
-    return float(array)
 
 
 def independent(mean: ArrayLike, std: ArrayLike) -> tuple[Floats, Floats]:
