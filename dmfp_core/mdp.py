@@ -10,7 +10,8 @@ from .arrays import Bools, Floats, Ints
 from .errors import require
 from .planning.forward import follow
 from .planning.greedy import solve_values
-from .planning.rows import Objective, Rows, expect
+from .planning.rows import Objective, expect
+from .rows import Rows
 
 
 @dataclass(frozen=True, eq=False)

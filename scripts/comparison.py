@@ -16,7 +16,7 @@ from dmfp_core.storage.files import write_table
 from dmfp_core.storage.recorder import progress_of
 from dmfp_core.storage.records import read_history
 from dmfp_scripts.figures import POINTS, plot_bands, smoothed
-from dmfp_scripts.seed_statistics import Estimate, mean_over_seeds
+from dmfp_scripts.seed_statistics import Interval, mean_over_seeds
 
 from .console import interval, number, print_table
 from .runs import Settings
@@ -108,7 +108,7 @@ def _digest(folder: Path, settings: Settings, x: Floats) -> _Digest:
     )
 
 
-def _write_band(folder: Path, x: Floats, curve: Estimate, title: str) -> None:
+def _write_band(folder: Path, x: Floats, curve: Interval, title: str) -> None:
     folder.mkdir(exist_ok=True)
     name = title.lower().replace(" ", "_")
     tags = tuple(f"over_seeds/{name}_{part}" for part in ("mean", "low", "high"))

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from dmfp_core.arrays import Floats
 from dmfp_core.run.loop import History
 
-from .seed_statistics import Estimate
+from .seed_statistics import Interval
 
 COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)))
@@ -56,7 +56,7 @@ def plot_run(history: History, title: str, path: Path) -> None:
 
 
 def plot_bands(
-    x: Floats, curves: Mapping[str, Estimate], labels: tuple[str, str, str], stem: Path
+    x: Floats, curves: Mapping[str, Interval], labels: tuple[str, str, str], stem: Path
 ) -> None:
     """Means with their bands, as PNG and PDF. `labels` are the title and those of the axes."""
     figure = Figure(figsize=(6, 3.8), layout="constrained")

@@ -10,7 +10,7 @@ from dmfp_core.arrays import Floats
 RESAMPLES = 2000
 
 
-class Estimate(NamedTuple):
+class Interval(NamedTuple):
     """A statistic and its 95% percentile bootstrap interval."""
 
     value: Floats
@@ -18,20 +18,20 @@ class Estimate(NamedTuple):
     high: Floats
 
 
-def mean_over_seeds(values: Floats) -> Estimate:
+def mean_over_seeds(values: Floats) -> Interval:
     """The mean along the first axis."""
     n = len(values)
     weights = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES) / n
     low, high = np.quantile(weights @ values, [0.025, 0.975], axis=0)
-    return Estimate(values.mean(axis=0), low, high)
+    return Interval(values.mean(axis=0), low, high)
 
 
-def over_tasks(values: Floats, statistic: Callable[[Floats], float]) -> Estimate:
+def over_tasks(values: Floats, statistic: Callable[[Floats], float]) -> Interval:
     """A statistic of values [tasks, seeds, ...], resampling the seeds within each task."""
     rng, tasks = np.random.default_rng(0), np.arange(len(values))[:, None]
     picks = rng.integers(values.shape[1], size=(RESAMPLES, *values.shape[:2]))
     low, high = np.quantile([statistic(values[tasks, pick]) for pick in picks], [0.025, 0.975])
-    return Estimate(np.asarray(statistic(values)), low, high)
+    return Interval(np.asarray(statistic(values)), low, high)
 
 
 def relative_regret(pairs: Floats) -> float:

@@ -21,7 +21,7 @@ from dmfp_core.spaces import codec
 
 from .learner import Learner
 from .network import Network
-from .observations import Bytes, Layout, Singles
+from .observations import Bytes, Packing, Singles
 from .options import DeepOptions
 from .replay import Field, Replay
 
@@ -40,7 +40,7 @@ class DeepAgent(Agent):
     ) -> None:
         super().__init__(task, options, seed)
         self.layout, self.actions = (
-            Layout(task.observation_space),
+            Packing(task.observation_space),
             codec(task.action_space, "action"),
         )
         self.heads, n = heads, self.actions.size

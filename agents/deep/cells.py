@@ -8,14 +8,14 @@ import math
 
 import numpy as np
 
-from .observations import Bytes, Layout
+from .observations import Bytes, Packing
 
 BITS = 16
 N_CELLS = 1 << BITS
 
 
 class Cells:
-    def __init__(self, layout: Layout, rng: np.random.Generator) -> None:
+    def __init__(self, layout: Packing, rng: np.random.Generator) -> None:
         self._layout = layout
         self._multipliers = 2 * rng.integers(N_CELLS, size=layout.n_digits) + 1
         n = layout.n_numbers + sum(math.prod(image.shape) for image in layout.images)

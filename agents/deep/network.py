@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .observations import Image, Inputs, Layout, Singles
+from .observations import Image, Inputs, Packing, Singles
 
 # (filters, kernel, stride), from Mnih et al. (2015) and Young and Tian (2019).
 ATARI_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
@@ -38,7 +38,7 @@ class Tensors(NamedTuple):
 class Network:
     def __init__(
         self,
-        layout: Layout,
+        layout: Packing,
         shared_layers: Sequence[int],
         head_layers: Sequence[int],
         heads: int,

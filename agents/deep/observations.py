@@ -69,7 +69,7 @@ class Image:
         return pixels.reshape(-1, channels, height, width)
 
 
-class Layout:
+class Packing:
     """Packs an observation as [depth, frame_bytes].
 
     The depth is 1, except for a lone image with its channels first: that may be a stack of

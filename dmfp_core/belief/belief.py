@@ -10,7 +10,7 @@ from ..agent import State
 from ..arrays import Bools, Floats
 from ..checks import finite
 from ..errors import InputError, require, require_memory
-from ..planning.rows import Rows
+from ..rows import Rows
 from .evidence import END, Evidence, grown, record
 from .model import Model, lay_out, next_prior_mass
 
@@ -198,9 +198,10 @@ class Belief:
         return Model(rows, count, edge, by_pair[0], by_pair[2], by_pair[3], c, n_seen, uniform)
 
     def tables(self) -> "BeliefTables":
-        from .tables import write_out  # SciPy's sparse matrices are not needed for training
+        from .tables import stand_ins, write_out  # training does not need SciPy's matrices
 
-        return write_out(self)
+        model = self.model(stand_ins(self.n_states, self._width))
+        return write_out(model, self.codes, self.endings, self.n_states)
 
     def state_dict(self) -> State:
         seen = self._evidence().trimmed(len(self.codes) * self._width, self._n_edges)

@@ -22,7 +22,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..numerics.jit import fast_kernel
-from ..planning.rows import Rows
+from ..rows import Rows
 from .evidence import END, Evidence
 
 

@@ -1,15 +1,13 @@
 """A belief written out state by state, the form in which the posterior over Q* reads it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..arrays import Bools, Floats
-
-if TYPE_CHECKING:
-    from .belief import Belief
+from .model import Model
 
 LISTED_PAIRS = 1_000_000
 """A space with at most this many (layer, state, action) triples is written out in full."""
@@ -39,16 +37,21 @@ class BeliefTables:
     Then it is the states seen, followed by a few stand-ins (-1) for all the others."""
 
 
-def write_out(belief: "Belief") -> BeliefTables:
-    listed = belief.n_states * belief.n_actions * belief.layers <= LISTED_PAIRS
-    model = belief.model(belief.n_states if listed else STAND_INS)
+def stand_ins(n_states: int, width: int) -> int:
+    """How many the model to write out needs; `width` is layers times actions."""
+    return n_states if n_states * width <= LISTED_PAIRS else STAND_INS
+
+
+def write_out(
+    model: Model, codes: list[int], endings: Collection[int], n_states: int
+) -> BeliefTables:
     layers, n_actions, n = model.visits.shape
-    states = belief.codes + [-1] * (n - model.n_seen)
+    states = codes + [-1] * (n - model.n_seen)
     order, base = np.arange(n), model.rows.base.copy()
-    if n == belief.n_states:
-        states = list(range(n))
-        order = np.argsort(belief.codes + [code for code in states if code not in belief.index])
-        base[order] = [0 if code in belief.endings else model.uniform for code in states]
+    if n == n_states:
+        states, seen = list(range(n)), set(codes)
+        order = np.argsort(codes + [code for code in states if code not in seen])
+        base[order] = [0 if code in endings else model.uniform for code in states]
     outcomes = np.append(order, n)
     rows = model.rows
     counts = csr_array(

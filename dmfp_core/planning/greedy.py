@@ -10,7 +10,8 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..numerics.jit import fast_kernel
-from .rows import TOLERANCE, Objective, Rows, choose, dot, expect, first_row, settled
+from ..rows import Rows
+from .rows import TOLERANCE, Objective, choose, dot, expect, first_row, settled
 
 _NO_SPREAD = np.empty(0)
 

@@ -14,7 +14,8 @@ from ..arrays import Bools, Floats, Ints
 from ..belief.model import Model
 from ..numerics.draws import fill_gamma
 from ..numerics.jit import fast_kernel, kernel
-from .rows import TOLERANCE, Objective, Rows, choose, first_row, settled
+from ..rows import Rows
+from .rows import TOLERANCE, Objective, choose, first_row, settled
 
 
 def plan_quantile(

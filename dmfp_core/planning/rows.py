@@ -1,33 +1,17 @@
-"""The transition format that every planner reads, and the steps that planners share.
-
-There are N states and one more outcome, N, which is termination and worth 0. Row
-(l * A + a) * N + s holds action a in state s and layer l (one layer, or one per stage):
-
-    P(t) = sum of probability[e] over its entries e with successor[e] = t  +  share[row] * base[t]
-
-States vary fastest so that maxima over actions vectorise. Indices are unsigned because Numba
-then leaves out its check for negative ones.
-"""
+"""The objective of a plan, and the steps that all backups share."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats
 from ..errors import require_memory
 from ..numerics.jit import fast_kernel
+from ..rows import Rows
 
 TOLERANCE = 1e-8
 """A pass stops once a sweep moves no value by more than this share of the largest."""
-
-
-class Rows(NamedTuple):
-    start: Ints
-    successor: Ints
-    probability: Floats
-    share: Floats
-    base: Floats
 
 
 class Objective(NamedTuple):

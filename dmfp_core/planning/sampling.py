@@ -16,7 +16,7 @@ from ..belief.model import Model
 from ..errors import require_memory
 from ..numerics.draws import fill_gamma, new_stream, normal, uniform
 from ..numerics.jit import kernel
-from .rows import Rows
+from ..rows import Rows
 
 
 def sample_mdp(model: Model, rng: np.random.Generator, tolerance: float) -> tuple[Rows, Floats]:

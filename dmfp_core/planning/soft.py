@@ -12,7 +12,8 @@ import numpy as np
 
 from ..arrays import Floats
 from ..numerics.jit import fast_kernel
-from .rows import TOLERANCE, Objective, Rows, choose, expect, first_row, settled
+from ..rows import Rows
+from .rows import TOLERANCE, Objective, choose, expect, first_row, settled
 
 
 def plan_soft(

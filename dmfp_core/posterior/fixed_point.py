@@ -17,7 +17,7 @@ _ROUNDING = 16 * np.finfo(float).eps
 _RUNAWAY = 1e12
 
 
-class Step(NamedTuple):
+class Iterate(NamedTuple):
     solution: Solution
     """The moments at the point given."""
     following: Floats
@@ -27,7 +27,7 @@ class Step(NamedTuple):
 
 
 def settle(
-    problem: Problem, step: Callable[[Floats], Step], start: Floats, memory: int = 0
+    problem: Problem, step: Callable[[Floats], Iterate], start: Floats, memory: int = 0
 ) -> Solution:
     """Iterate from `start`. If the iteration fails, return its last finite iterate."""
     # Rounding errors are amplified by 1 / (1 - gamma), so no tighter tolerance can be met.

@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 
 from ..arrays import Floats
 from ..belief.tables import BeliefTables
-from .pair_matrix import Rows
+from .pair_matrix import PairMatrix
 
 
 class Layer:
@@ -31,7 +31,7 @@ class Layer:
         self.mean = self._rows(self._seen, 1 / total, self.prior)
 
     @cached_property
-    def square(self) -> Rows:
+    def square(self) -> PairMatrix:
         """E[P^2], entry by entry."""
         total, counts, prior = self.total.ravel(), self.counts.data, self.prior
         entries = self._seen * (1 + counts + 2 * prior[self.counts.indices])
@@ -66,6 +66,6 @@ class Layer:
     def _like_counts(self, entries: Floats) -> csr_array:
         return csr_array((entries, self.counts.indices, self.counts.indptr), self.counts.shape)
 
-    def _rows(self, entries: Floats, left: Floats, right: Floats) -> Rows:
+    def _rows(self, entries: Floats, left: Floats, right: Floats) -> PairMatrix:
         """entries + outer(left, right), without the column of termination."""
-        return Rows(self._like_counts(entries)[:, :-1], left[:, None], right[None, :-1])
+        return PairMatrix(self._like_counts(entries)[:, :-1], left[:, None], right[None, :-1])

@@ -22,7 +22,7 @@ from ..errors import require
 from ..maxima.afonja import centred, quadratic
 from ..maxima.formulas import Moments
 from .corrections import feedback, idle_variance, widened
-from .fixed_point import Step, settle
+from .fixed_point import Iterate, settle
 from .layer import Layer
 from .problem import Problem, Solution
 
@@ -62,7 +62,7 @@ def linear_response(problem: Problem, moments: Moments) -> Solution:
     n, k = problem.shape
     rows = layer.mean.dense
 
-    def step(point: Floats) -> Step:
+    def step(point: Floats) -> Iterate:
         m, indirect, leads = np.split(point, [n, n + n * k])
         mu = layer.reward_mean + gamma * (layer.mean @ m)
         value, p, e = linearise(problem, moments, mu, _nearest_covariance(leads.reshape(n, k, k)))
@@ -82,7 +82,7 @@ def linear_response(problem: Problem, moments: Moments) -> Solution:
         scale[:n] = size
         strength = feedback(layer, gamma, p, resolvent)
         solution = Solution(mu, widened(variance, strength), p, feedback=strength)
-        return Step(solution, following, scale)
+        return Iterate(solution, following, scale)
 
     leads = centred(layer.reward_variance[:, :, None] * np.eye(k))
     return settle(problem, step, np.concatenate([np.zeros(n + n * k), leads], None), memory=6)

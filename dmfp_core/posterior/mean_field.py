@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Floats
 from ..maxima.bounds import jensen
 from ..maxima.formulas import Formula, exact
-from .fixed_point import Step, settle
+from .fixed_point import Iterate, settle
 from .problem import Problem, Solution
 
 Maximum = Callable[[Floats, Floats], tuple[Floats, Floats]]
@@ -47,11 +47,11 @@ def iterate(problem: Problem, maximum: Maximum) -> Solution:
 
     layer = problem.layer
 
-    def step(value: Floats) -> Step:
+    def step(value: Floats) -> Iterate:
         mean = layer.reward_mean + gamma * (layer.mean @ value)
         image, gradient = maximum(mean, layer.reward_variance)
         following = value + layer.mean.solve(gamma * gradient, image - value)
         scale = np.abs(image).max() + np.sqrt(layer.reward_variance.max())
-        return Step(Solution(mean, layer.reward_variance, gradient), following, scale)
+        return Iterate(Solution(mean, layer.reward_variance, gradient), following, scale)
 
     return settle(problem, step, value)

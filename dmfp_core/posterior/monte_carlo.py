@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from ..arrays import Floats, Ints
 from ..errors import require, require_memory
 from .layer import Layer
-from .pair_matrix import DENSE_STATES, Rows
+from .pair_matrix import DENSE_STATES, PairMatrix
 from .problem import Problem, Solution
 from .reward_laws import RewardLaws
 
@@ -98,7 +98,7 @@ def _policy_iteration(
         if isinstance(chain, np.ndarray):
             value += np.linalg.solve(np.eye(n) - problem.gamma * chain, residual)
         else:
-            sparse = Rows(chain, np.zeros((n, 1)), np.zeros((1, n)))
+            sparse = PairMatrix(chain, np.zeros((n, 1)), np.zeros((1, n)))
             value += sparse.solve(np.full((n, 1), problem.gamma), residual)
         q = reward + problem.gamma * _expect(rows, value)
         if np.abs(_largest(problem, q) - value).max() <= 1e-12 * np.abs(value).max():

@@ -19,7 +19,7 @@ DENSE_STATES = 400
 
 
 @dataclass(frozen=True)
-class Rows:
+class PairMatrix:
     """sparse + left @ right, of shape [N * A, N]."""
 
     sparse: csr_array

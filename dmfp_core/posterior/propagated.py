@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..maxima.formulas import Moments
-from .fixed_point import Step, settle
+from .fixed_point import Iterate, settle
 from .layer import Layer
 from .problem import Problem, Solution
 
@@ -37,7 +37,7 @@ def propagated(problem: Problem, moments: Moments) -> Solution:
 
     layer = problem.layer
 
-    def step(point: Floats) -> Step:
+    def step(point: Floats) -> Iterate:
         m, w = point[:n], point[n:] ** 2
         mu, nu = backup(layer, m, w)
         new_m, new_w, p = problem.maximise(moments, mu, np.sqrt(nu))
@@ -47,6 +47,6 @@ def propagated(problem: Problem, moments: Moments) -> Solution:
         w = w + layer.square.solve(gamma**2 * p * share[:, None], new_w - w)
         following = np.concatenate([m, np.sqrt(np.maximum(w, 0))])
         scale = np.abs(new_m).max() + np.sqrt(new_w.max())
-        return Step(Solution(mu, nu, p), following, scale)
+        return Iterate(Solution(mu, nu, p), following, scale)
 
     return settle(problem, step, np.zeros(2 * n), memory=6)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dmfp_agents import make_agent
-from dmfp_agents.deep.observations import Layout
+from dmfp_agents.deep.observations import Packing
 from dmfp_agents.deep.options import PRESETS
 from dmfp_agents.deep.replay import Replay
 from dmfp_core.agent import Task
@@ -49,7 +49,7 @@ def test_each_encoder_learns_to_tell_two_observations_apart(space):
 
 
 def test_distinct_large_categories_get_distinct_rows():
-    layout = Layout(Tuple([Discrete(4097), Discrete(2**40)]))
+    layout = Packing(Tuple([Discrete(4097), Discrete(2**40)]))
     values = [(a, b) for a in (0, 1, 4095, 4096) for b in (0, 1, 4096, 2**24, 2**36, 2**40 - 1)]
     rows = layout.unpack(np.stack([layout.pack(value) for value in values])).rows
     assert len(np.unique(rows, axis=0)) == len(values)
@@ -57,7 +57,7 @@ def test_distinct_large_categories_get_distinct_rows():
 
 
 def test_bounded_numbers_are_scaled_and_images_get_their_channels_first():
-    layout = Layout(Tuple([Box(np.float32([0, -np.inf]), 10), Box(0, 255, (6, 5, 3), np.uint8)]))
+    layout = Packing(Tuple([Box(np.float32([0, -np.inf]), 10), Box(0, 255, (6, 5, 3), np.uint8)]))
     picture = np.arange(90, dtype=np.uint8).reshape(6, 5, 3)
     _, numbers, (image,) = layout.unpack(layout.pack(([7.5, -40], picture))[None])
     np.testing.assert_array_equal(numbers, [[0.5, -40]])
@@ -79,13 +79,13 @@ def test_bounded_numbers_are_scaled_and_images_get_their_channels_first():
 )
 def test_an_observation_outside_its_space_is_refused(key, observation):
     with pytest.raises(InputError, match="does not fit"):
-        Layout(SPACES[key]).pack(observation)
+        Packing(SPACES[key]).pack(observation)
 
 
 @pytest.mark.parametrize("space", [Text(5), Tuple([])])
 def test_a_space_without_an_encoder_is_refused(space):
     with pytest.raises(InputError, match="observation space"):
-        Layout(space)
+        Packing(space)
 
 
 @settings(deadline=None, max_examples=60)
