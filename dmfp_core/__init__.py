@@ -6,6 +6,8 @@ Names are imported on first use, so that a command which needs none of them star
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from . import moved
+
 if TYPE_CHECKING:
     from .agent import Agent, Task
     from .belief.belief import Belief
@@ -31,6 +33,8 @@ __all__ = [
     "q_posterior",
     "train",
 ]
+
+moved.install()
 
 _HOMES = ("errors", "agent", "belief", "mdp", "tabular", "run.loop", "maxima", "posterior")
 

@@ -138,6 +138,15 @@ def test_the_exported_names():
         assert set(names.split()) <= set(importlib.import_module(package).__all__)
 
 
+@pytest.mark.filterwarnings("ignore:.*has moved")
+def test_the_modules_that_held_the_agents_and_the_tasks():
+    from dmfp_agents.beb import Beb
+    from dmfp_envs.chains import chain, river_swim
+
+    assert type(make_agent("beb", river_swim())) is Beb
+    assert type(make_agent("dmfp_agents.beb:Beb", chain())) is Beb
+
+
 @pytest.mark.parametrize("name", [*OPTIONS, *DEEP_OPTIONS])
 def test_every_agent_takes_its_options_trains_saves_and_loads(name):
     options = SHARED | OPTIONS[name] if name in OPTIONS else DEEP | DEEP_OPTIONS[name]
