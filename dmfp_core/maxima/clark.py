@@ -6,11 +6,39 @@ normal with the moments of Eq 41. If M beats X_i with probability p, then
 It is exact for two variables. For more it depends slightly on their order.
 """
 
+import math
+
 import numpy as np
 
 from ..arrays import Floats
-from ..numerics.jit import kernel
-from .exact import pair_moments
+from ..numerics.jit import fast_kernel, inline_kernel, kernel
+from ..numerics.normal import pdf_cdf
+
+
+@inline_kernel
+def pair_moments(gap: float, first: float, second: float, cov: float) -> tuple[float, float, float]:
+    """E max - max(m_1, m_2), Var max and P(X_1 is larger), from m_1 - m_2 and the (co)variances.
+
+    This is Eq 41, written without branches so that a loop around it vectorises.
+    """
+    spread = first + second - 2 * cov
+    spread = spread if spread > 0 else 0.0
+    theta = math.sqrt(spread)
+    g = abs(gap) / (theta if theta > 0 else 1e-300)
+    g = g if g < 40 else 40.0  # also when a mask has made a mean -inf
+    density, upset = pdf_cdf(-g)
+    lift = density - g * upset
+    leader, other = (first, second) if gap >= 0 else (second, first)
+    variance = leader + (other - leader) * upset - spread * lift * (lift + g)
+    return theta * lift, variance if variance > 0 else 0.0, 1 - upset if gap > 0 else upset
+
+
+@fast_kernel
+def fold_in(mean: Floats, variance: Floats, m: Floats, w: Floats) -> None:
+    """Add one more independent variable to each of many running maxima, N(m, w)."""
+    for i in range(mean.size):
+        lift, w[i], _ = pair_moments(m[i] - mean[i], w[i], variance[i], 0.0)
+        m[i] = (m[i] if m[i] >= mean[i] else mean[i]) + lift
 
 
 @kernel
@@ -33,7 +61,7 @@ def _fold(mean: Floats, cov: Floats, value: Floats, variance: Floats, p: Floats)
                 keep = 1 - 1 / tied
             elif keep < 1:
                 tied = 1
-            m = mean[row, i] if keep == 0 else m + lift
+            m = max(m, mean[row, i]) + lift
             for j in range(i):
                 p[row, j] *= keep
             p[row, i] = 1 - keep

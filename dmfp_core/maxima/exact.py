@@ -19,6 +19,7 @@ import numpy as np
 from ..arrays import Floats
 from ..numerics.jit import F, compiled, kernel
 from ..numerics.normal import pdf_cdf
+from .clark import pair_moments
 
 _REACH = 7.5
 _TINY = 1e-300  # A smaller deviation has no reciprocal, and counts as 0.
@@ -31,20 +32,6 @@ def _borrowing(*fastmath: str) -> Callable[[F], F]:
     """Compile a kernel that allocates nothing, and so need not count references to its arrays.
     Those atomic counts would take a third of the time."""
     return compiled(fastmath=set(fastmath), _nrt=False)
-
-
-@kernel
-def pair_moments(gap: float, first: float, second: float, cov: float) -> tuple[float, float, float]:
-    """E max - m_1, Var max and P(X_1 is larger), from m_1 - m_2 and the (co)variances (Eq 41)."""
-    theta = math.sqrt(max(first + second - 2 * cov, 0.0))
-    if gap == 0 and theta == 0:
-        return 0.0, first, 0.5
-    g = min(abs(gap) / theta, 40.0)
-    density, upset = pdf_cdf(-g)
-    lift = density - g * upset
-    p = 1 - upset if gap > 0 else upset
-    variance = p * first + (1 - p) * second - theta * theta * lift * (lift + g)
-    return theta * lift + max(-gap, 0.0), max(variance, 0.0), p
 
 
 @_borrowing("contract", "reassoc", "nsz")

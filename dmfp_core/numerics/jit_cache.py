@@ -34,6 +34,10 @@ class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
     reuses the names of older files.
     """
 
+    def __init__(self, folder: str, name: str) -> None:
+        super().__init__(folder, name, _sources_digest())
+        self._version += _sources_digest()  # so that a stale index is not even read
+
     def save(self, key: Any, data: Any) -> None:
         payload = self._dump((self._source_stamp, key, data))
         super().save(key, (hashlib.sha256(payload).digest(), payload))
@@ -55,9 +59,7 @@ class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
 class _Cache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file = _CheckedFiles(
-            self.cache_path, self._impl.filename_base, _sources_digest()
-        )
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs the next process a compilation, no more

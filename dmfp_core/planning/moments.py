@@ -8,17 +8,32 @@ alone. The policy is greedy on mu + beta sqrt(nu).
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Bools, Floats
 from ..belief.model import Model
+from ..maxima.clark import fold_in
 from ..maxima.exact import exact_moments
 from ..numerics.draws import uniform
 from ..numerics.jit import fast_kernel
-from ..numerics.normal import pdf_cdf
+from ..rows import Rows
 from .idling import NO_IDLING, Idling
 from .rows import TOLERANCE, Objective, choose, dot, first_row, settled
+
+
+class Pairs(NamedTuple):
+    """What the backup reads of a belief, with one entry for each row."""
+
+    rows: Rows
+    reward_mean: Floats
+    reward_variance: Floats
+    concentration: Floats
+    doubt: Floats
+    """1 / (a0 + 1), or 0 to carry no variance back."""
+    atom: Floats
+    """By outcome, the prior probability of one state; an outcome may stand for many."""
 
 
 def plan_moments(
@@ -32,13 +47,17 @@ def plan_moments(
     """The policy [T, A, N], and mu and nu [A, N] at the first stage."""
     policy = objective.table(model.visits.shape[1], model.visits.shape[2], bool)
     gamma, sweeps = objective.gamma, objective.sweeps
-    stages, mu, nu = _induct(model, beta, propagate, exact, idling, gamma, sweeps, policy)
+    total = model.concentration.ravel()
+    rewards = model.reward_mean.ravel(), model.reward_variance.ravel()
+    atom = np.full(model.rows.base.size, model.uniform)
+    pairs = Pairs(model.rows, *rewards, total, propagate / (total + 1), atom)
+    stages, mu, nu = _induct(pairs, beta, propagate, exact, idling, gamma, sweeps, policy)
     return policy[:stages], mu, nu
 
 
 @fast_kernel
 def _induct(
-    model: Model,
+    pairs: Pairs,
     beta: float,
     propagate: bool,
     exact: bool,
@@ -52,17 +71,14 @@ def _induct(
     m, w, old_m, old_w = np.zeros(n + 1), np.zeros(n + 1), np.zeros(n + 1), np.zeros(n + 1)
     mu, nu, index = np.empty((n_actions, n)), np.empty((n_actions, n)), np.empty((n_actions, n))
     flat_mu, flat_nu, flat_index = mu.reshape(width), nu.reshape(width), index.reshape(width)
-    best, second = np.empty(n), np.empty(n + 1)
+    best = np.empty(n)
     carried = gamma * gamma if propagate else 0.0
-    doubt = carried / (model.visits.ravel() + model.prior_mass + 1)
-    can_settle = doubt.size == width and idling.rows.size == 0
+    can_settle = pairs.doubt.size == width and idling.rows.size == 0
     idle_states = idling.rows % np.uint32(n)
     for k in range(sweeps):
         m, w, old_m, old_w = old_m, old_w, m, w
-        for s in range(n + 1):
-            second[s] = old_m[s] * old_m[s] + old_w[s]
-        first = first_row(doubt.size, width, k)
-        _backup(model, first, gamma, doubt, old_m, old_w, second, flat_mu, flat_nu)
+        first = first_row(pairs.doubt.size, width, k)
+        back_up(pairs, first, gamma, old_m, old_w, flat_mu, flat_nu)
         for i in range(idle_states.size):
             if uniform(idling.stream) < idling.chance:
                 flat_mu[idling.rows[i]] = idling.reward + gamma * old_m[idle_states[i]]
@@ -80,42 +96,36 @@ def _induct(
 
 
 @fast_kernel
-def _backup(
-    model: Model,
-    first: int,
-    gamma: float,
-    doubt: Floats,
-    m: Floats,
-    w: Floats,
-    second: Floats,
-    mu: Floats,
-    nu: Floats,
+def back_up(
+    pairs: Pairs, first: int, gamma: float, m: Floats, w: Floats, mu: Floats, nu: Floats
 ) -> None:
-    """`second` is m^2 + w, and `doubt` is gamma^2 / (a0 + 1)."""
-    rows = model.rows
-    start, share, successor, probability = (
-        rows.start[first:],
-        rows.share[first:],
-        rows.successor,
-        rows.probability,
-    )
-    reward, variance = model.reward_mean.ravel()[first:], model.reward_variance.ravel()[first:]
-    visits, doubt = model.visits.ravel()[first:], doubt[first:]
-    base_m, base_w, base_second = dot(rows.base, m), dot(rows.base, w), dot(rows.base, second)
+    """Fill mu and nu for the pairs from `first` on. m and w have an entry for each outcome."""
+    rows, base, atom = pairs.rows, pairs.rows.base, pairs.atom
+    start, share = rows.start[first:], rows.share[first:]
+    successor, probability = rows.successor, rows.probability
+    reward, variance = pairs.reward_mean[first:], pairs.reward_variance[first:]
+    total, doubt = pairs.concentration[first:], pairs.doubt[first:]
+    base_m, base_w, base_spread, base_shared = dot(base, m), dot(base, w), 0.0, 0.0
+    for t in range(base.size):
+        base_spread += base[t] * (m[t] - base_m) * (m[t] - base_m)
+        base_shared += base[t] * atom[t] * w[t]
     e = np.uint64(start[0])
     for i in range(mu.size):
-        lift = share[i] * model.uniform
-        mean, square, shared = share[i] * base_m, share[i] * base_second, share[i] * lift * base_w
         end = np.uint64(start[i + 1])
+        centre = m[successor[e]] if e < end else base_m  # deviations from it keep their digits
+        gap = base_m - centre
+        mean, square = share[i] * gap, share[i] * (gap * gap + base_spread + base_w)
+        shared = share[i] * share[i] * base_shared
         while e < end:
             t, p = successor[e], probability[e]
-            mean += p * m[t]
-            square += p * second[t]
-            shared += p * (p + 2 * lift) * w[t]
+            gap = m[t] - centre
+            mean += p * gap
+            square += p * (gap * gap + w[t])
+            shared += p * (p + 2 * share[i] * atom[t]) * w[t]
             e += np.uint64(1)
-        spread = square - mean * mean + (visits[i] + model.prior_mass) * shared
-        mu[i] = reward[i] + gamma * mean
-        nu[i] = variance[i] + doubt[i] * (spread if spread > 0 else 0.0)
+        spread = square - mean * mean + total[i] * shared
+        mu[i] = reward[i] + gamma * (centre + mean)
+        nu[i] = variance[i] + gamma * gamma * doubt[i] * (spread if spread > 0 else 0.0)
 
 
 @fast_kernel
@@ -125,23 +135,7 @@ def _clark_maxima(mu: Floats, nu: Floats, m: Floats, w: Floats) -> None:
     for s in range(n):
         m[s], w[s] = mu[0, s], nu[0, s]
     for a in range(1, n_actions):
-        _merge(mu[a], nu[a], m, w)
-
-
-@fast_kernel
-def _merge(mu: Floats, nu: Floats, m: Floats, w: Floats) -> None:
-    for s in range(mu.size):
-        mean_a, mean_b, var_a, var_b = m[s], mu[s], w[s], nu[s]
-        high = mean_a if mean_a >= mean_b else mean_b
-        high_var = var_a if mean_a >= mean_b else var_b
-        total = var_a + var_b
-        theta = math.sqrt(total + 1e-300)
-        z = abs(mean_a - mean_b) / theta
-        z = z if z < 40 else 40.0  # also when a mask has made a mean -inf
-        density, upset = pdf_cdf(-z)
-        gain = density - z * upset
-        m[s] = high + theta * gain
-        w[s] = high_var + (total - 2 * high_var) * upset - total * gain * (gain + z)
+        fold_in(mu[a], nu[a], m, w)
 
 
 @fast_kernel

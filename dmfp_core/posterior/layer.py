@@ -16,6 +16,8 @@ from scipy.sparse import csr_array
 
 from ..arrays import Floats
 from ..belief.tables import BeliefTables
+from ..planning.moments import Pairs
+from ..rows import Rows
 from .pair_matrix import PairMatrix
 
 
@@ -37,6 +39,15 @@ class Layer:
         entries = self._seen * (1 + counts + 2 * prior[self.counts.indices])
         entries /= np.repeat(total + 1, self._length)
         return self._rows(entries, 1 / total / (total + 1), prior * (1 + prior))
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """The layer as the agent's backup reads it."""
+        total, mass = self.total.ravel(), self.prior.sum()
+        indices = self.counts.indptr.astype(np.uint32), self.counts.indices.astype(np.uint32)
+        rows = Rows(*indices, self._seen, mass / total, self.prior / (mass or 1.0))
+        rewards = self.reward_mean.ravel(), self.reward_variance.ravel()
+        return Pairs(rows, *rewards, total, 1 / (total + 1), rows.base)
 
     def covariance(self, first: Floats, second: Floats) -> Floats:
         """Cov(P . first, P . second), [N, A]. It sums deviations, to keep its digits."""

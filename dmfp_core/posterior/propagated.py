@@ -1,10 +1,6 @@
 """Carry both moments back, treating all values as independent. This is what the agent plans with.
 
-With m and w the mean and variance of max_a Q*(t, a),
-
-    mu(s, a) = reward mean + gamma Pbar . m
-    nu(s, a) = reward variance + gamma^2 (Var(P . m) + E[P^2] . w).
-
+The backup is that of `planning/moments.py`, with m and w the mean and variance of max_a Q*(t, a).
 Under a discount m takes Newton steps. So does w, with the slope dw/dnu_a taken as p_a w / (p . nu):
 exact for one clear winner, and at most p_a by Poincare's inequality, so the step is well defined.
 """
@@ -13,6 +9,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..maxima.formulas import Moments
+from ..planning.moments import back_up
 from .fixed_point import Iterate, settle
 from .layer import Layer
 from .problem import Problem, Solution
@@ -22,10 +19,9 @@ def propagated(problem: Problem, moments: Moments) -> Solution:
     gamma, n = problem.gamma, problem.n_states
 
     def backup(layer: Layer, m: Floats, w: Floats) -> tuple[Floats, Floats]:
-        spread = layer.covariance(m, m) + layer.square @ w
-        return layer.reward_mean + gamma * (
-            layer.mean @ m
-        ), layer.reward_variance + gamma**2 * spread
+        mu, nu = np.empty((2, n, problem.n_actions))
+        back_up(layer.pairs, 0, gamma, np.append(m, 0.0), np.append(w, 0.0), mu.ravel(), nu.ravel())
+        return mu, nu
 
     if problem.horizon:
         mean, variance, best = np.empty((3, *problem.shape))

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from dmfp_core.belief import Belief
 from dmfp_core.belief.tables import BeliefTables
 from dmfp_core.maxima import distribution_expected_max, expected_max, max_moments
-from dmfp_core.posterior import q_posterior, rows
+from dmfp_core.posterior import pair_matrix, q_posterior
 from dmfp_core.posterior.layer import Layer
 from dmfp_core.posterior.optimism import beb, k_learning, vbrb
 from dmfp_core.posterior.problem import Problem
@@ -129,7 +129,7 @@ def test_sparse_solves_agree_with_dense_ones(shortcuts, monkeypatch):
     belief = ring(300, shortcuts)
     dense = q_posterior(belief, 0.99, "propagated")
     monkeypatch.setattr(pair_matrix, "DENSE_STATES", 0)
-    monkeypatch.delattr(rows.Rows, "dense")
+    monkeypatch.delattr(pair_matrix.PairMatrix, "dense")
     sparse = q_posterior(belief, 0.99, "propagated")
     np.testing.assert_allclose([sparse.mean, sparse.std], [dense.mean, dense.std], atol=1e-6)
 
