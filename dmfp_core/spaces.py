@@ -11,6 +11,10 @@ from .errors import InputError
 
 MAX_COMPONENTS = 4096
 """The most integers that one observation of a tabular agent may hold."""
+MAX_TEXT_BYTES = 4096
+"""The longest text in an observation of a tabular agent."""
+_SENTENCE_BYTES = 512
+"""For a space of strings that states no length, such as MiniGrid's missions."""
 
 
 class Codec:
@@ -21,6 +25,8 @@ class Codec:
     """
 
     size: int
+    radices: list[int]
+    """How many values each digit has."""
 
     def __init__(self, space: spaces.Space[Any], role: str) -> None:
         self.space, self.role = space, role
@@ -40,6 +46,7 @@ class _Scalar(Codec):
     def __init__(self, space: spaces.Discrete[Any], role: str) -> None:
         super().__init__(space, role)
         self.size, self._start = int(space.n), int(space.start)
+        self.radices = [self.size]
 
     def encode(self, element: Any) -> int:
         try:
@@ -55,17 +62,19 @@ class _Scalar(Codec):
 
 
 class _Array(Codec):
-    def __init__(self, space: spaces.Space[Any], role: str, low: Any, high: Any) -> None:
+    def __init__(self, space: spaces.Space[Any], role: str, low: Any, high: Any, path: str) -> None:
         super().__init__(space, role)
         self._shape = space.shape or ()
         if math.prod(self._shape) > MAX_COMPONENTS:
             raise InputError(
-                f"an {role} of shape {self._shape} holds more than {MAX_COMPONENTS} numbers, too "
-                "many for a table; use the agent bayes-ucbdqn"
+                f"an {role}{path} of shape {self._shape} holds more than {MAX_COMPONENTS} numbers, "
+                "too many for a table; use the agent bayes-ucbdqn"
             )
         lows, highs = (np.broadcast_to(x, self._shape).ravel().tolist() for x in (low, high))
         self._digits = [(int(a), int(b) - int(a) + 1) for a, b in zip(lows, highs, strict=True)]
-        self.size = math.prod(radix for _, radix in self._digits)
+        self.radices = [radix for _, radix in self._digits]
+        self.size = math.prod(self.radices)
+        self._is_bytes = set(self._digits) == {(0, 256)}
 
     def encode(self, element: Any) -> int:
         try:
@@ -74,6 +83,8 @@ class _Array(Codec):
             raise self._outside(element) from None
         if array.shape != self._shape or array.dtype.kind not in "biuf":
             raise self._outside(element)
+        if self._is_bytes and array.dtype == np.uint8:
+            return int.from_bytes(array.tobytes())
         code = 0
         for value, (low, radix) in zip(array.ravel().tolist(), self._digits, strict=True):
             if not 0 <= value - low < radix or value % 1:
@@ -89,12 +100,34 @@ class _Array(Codec):
         return np.array(values[::-1], dtype=self.space.dtype).reshape(self._shape)
 
 
-class _Composite(Codec):
-    def __init__(self, space: Any, role: str) -> None:
+class _Text(Codec):
+    """Reads a string's UTF-8 bytes as digits. Spaces seldom list every character that occurs."""
+
+    def __init__(self, space: spaces.Space[Any], role: str) -> None:
         super().__init__(space, role)
-        parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-        self._parts: dict[Any, Codec] = {key: codec(part, role) for key, part in parts}
-        self.size = math.prod(part.size for part in self._parts.values())
+        stated = 4 * space.max_length if isinstance(space, spaces.Text) else _SENTENCE_BYTES
+        self._most = min(max(stated, _SENTENCE_BYTES), MAX_TEXT_BYTES)
+        self.size = 2 * 256**self._most
+        self.radices = [self.size]
+
+    def encode(self, element: Any) -> int:
+        if not isinstance(element, str):
+            raise self._outside(element)
+        data = element.encode(errors="surrogatepass")
+        if len(data) > self._most:
+            raise InputError(f"the text {element[:20]!r}... is over {self._most:,} bytes long")
+        return int.from_bytes(b"\x01" + data)
+
+    def decode(self, code: int) -> str:
+        return code.to_bytes(code.bit_length() // 8 + 1)[1:].decode(errors="surrogatepass")
+
+
+class _Composite(Codec):
+    def __init__(self, space: Any, role: str, path: str) -> None:
+        super().__init__(space, role)
+        self._parts = {key: codec(x, role, f"{path}[{key!r}]") for key, x in parts(space).items()}
+        self.radices = [radix for part in self._parts.values() for radix in part.radices]
+        self.size = math.prod(self.radices)
 
     def encode(self, element: Any) -> int:
         code = 0
@@ -102,8 +135,11 @@ class _Composite(Codec):
             if len(element) != len(self._parts):
                 raise self._outside(element)
             for key, part in self._parts.items():
-                code = code * part.size + part.encode(element[key])
-        except (TypeError, LookupError, InputError):
+                try:
+                    code = code * part.size + part.encode(element[key])
+                except InputError as error:
+                    raise InputError(f"{error}, at [{key!r}]") from None
+        except (TypeError, LookupError):
             raise self._outside(element) from None
         return code
 
@@ -116,24 +152,53 @@ class _Composite(Codec):
         return ordered if isinstance(self.space, spaces.Dict) else tuple(ordered.values())
 
 
-def codec(space: spaces.Space[Any], role: str = "observation") -> Codec:
-    """The codec of a finite space; any other space is refused."""
+def codec(space: spaces.Space[Any], role: str = "observation", path: str = "") -> Codec:
+    """The codec of a finite space; any other is refused. `path` leads to it in a larger one."""
     if isinstance(space, spaces.Discrete):
         return _Scalar(space, role)
     if isinstance(space, spaces.MultiDiscrete):
-        return _Array(space, role, space.start, space.start + (space.nvec - 1))
+        return _Array(space, role, space.start, space.start + (space.nvec - 1), path)
     if isinstance(space, spaces.MultiBinary):
-        return _Array(space, role, 0, 1)
+        return _Array(space, role, 0, 1, path)
     if isinstance(space, spaces.Box) and np.dtype(space.dtype).kind in "biu":
-        return _Array(space, role, space.low, space.high)
+        return _Array(space, role, space.low, space.high, path)
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        return _Composite(space, role)
-    shown = " ".join(str(space).split())
+        return _Composite(space, role, path)
+    if is_text(space) and role == "observation":
+        return _Text(space, role)
     if not isinstance(space, spaces.Box):
-        raise InputError(f"the {role} space {shown} is not supported")
+        raise unsupported(space, role, path)
     if role == "action":
-        raise InputError(f"continuous actions ({shown}) are not supported by any agent")
+        remedy = "map a finite space on to them" if path else "bin them with --action-bins"
+        raise InputError(f"continuous actions{path} ({_shown(space)}) are not supported; {remedy}")
+    remedy = "discretise them with --bins"
+    if path:
+        remedy = f"{_DROP}, or add --wrapper FlattenObservation and {remedy}"
     raise InputError(
-        f"the observations are continuous ({shown}): discretise them with --bins, "
+        f"the observations{path} are continuous ({_shown(space)}): {remedy}, "
         "or use the agent bayes-ucbdqn"
     )
+
+
+_DROP = """keep only the other keys with --wrapper "FilterObservation(filter_keys=[...])\""""
+
+
+def unsupported(space: spaces.Space[Any], role: str, path: str) -> InputError:
+    remedy = f"map it to a finite space with a wrapper such as Transform{role.title()}"
+    if path and role == "observation":
+        remedy = f"{_DROP}, or {remedy}"
+    return InputError(f"the {role} space{path}, {_shown(space)}, is not supported: {remedy}")
+
+
+def is_text(space: spaces.Space[Any]) -> bool:
+    """Gymnasium's Text, and others whose elements are strings, like MiniGrid's MissionSpace."""
+    return space.dtype is not None and np.dtype(space.dtype).kind == "U"
+
+
+def parts(space: Any) -> dict[Any, spaces.Space[Any]]:
+    """Of a Tuple or a Dict, by position or key."""
+    return dict(space.items() if isinstance(space, spaces.Dict) else enumerate(space))
+
+
+def _shown(space: spaces.Space[Any]) -> str:
+    return " ".join(str(space).split())

@@ -1,6 +1,6 @@
 """Turn an observation into bytes for the replay, and a batch of those into network inputs.
 
-A space is taken apart into categories (to be embedded), numbers and images.
+A space is taken apart into categories (to be embedded), numbers and images. Text becomes numbers.
 """
 
 import math
@@ -14,6 +14,9 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from dmfp_core.errors import InputError
+from dmfp_core.spaces import is_text, parts, unsupported
+
+from .text import TEXT_NUMBERS, text_numbers
 
 Bytes = NDArray[np.uint8]
 Singles = NDArray[np.float32]
@@ -112,7 +115,7 @@ class Packing:
         try:
             values = _values(self.space, observation)
             for (leaf, image), value in zip(self._leaves, values, strict=True):
-                array = _checked(leaf, value)
+                array = text_numbers(value) if is_text(leaf) else _checked(leaf, value)
                 if image:
                     blocks.append(array.astype(image.dtype, copy=False).tobytes())
                 elif isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
@@ -131,23 +134,24 @@ class Packing:
         return np.frombuffer(bytearray().join(blocks), np.uint8).reshape(self.depth, -1)
 
     def unpack(self, packed: Bytes) -> Inputs:
-        """Views of a batch [N, depth, frame_bytes]."""
+        """The parts of a batch [N, depth, frame_bytes]."""
         flat = packed.reshape(len(packed), -1)
-        rows, numbers, *pixels = (np.ascontiguousarray(flat[:, block]) for block in self._blocks)
+        # A slice of one row counts as contiguous, but keeps a stride that Torch may refuse.
+        slices = (flat[:, block] for block in self._blocks)
+        rows, numbers, *pixels = (flat if x.shape == flat.shape else x.copy() for x in slices)
         images = [image.unpack(block) for image, block in zip(self.images, pixels, strict=True)]
         return Inputs(rows.view(np.int32), numbers.view(np.float32), images)
 
 
-def _leaves(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
+def _leaves(space: spaces.Space[Any], path: str = "") -> Iterator[spaces.Space[Any]]:
+    arrays = spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary | spaces.Box
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        for part in space.values() if isinstance(space, spaces.Dict) else space:
-            yield from _leaves(part)
-    elif isinstance(
-        space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary | spaces.Box
-    ):
+        for key, part in parts(space).items():
+            yield from _leaves(part, f"{path}[{key!r}]")
+    elif isinstance(space, arrays) or is_text(space):
         yield space
     else:
-        raise InputError(f"the observation space {space} is not supported")
+        raise unsupported(space, "observation", path)
 
 
 def _values(space: spaces.Space[Any], value: Any) -> list[Any]:
@@ -156,8 +160,7 @@ def _values(space: spaces.Space[Any], value: Any) -> list[Any]:
         return [value]
     if len(value) != len(space):
         raise ValueError(f"it has {len(value)} parts")
-    parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-    return [leaf for key, part in parts for leaf in _values(part, value[key])]
+    return [leaf for key, part in parts(space).items() for leaf in _values(part, value[key])]
 
 
 def _categories(leaf: spaces.Space[Any]) -> list[int]:
@@ -167,6 +170,8 @@ def _categories(leaf: spaces.Space[Any]) -> list[int]:
 
 
 def _bounds(leaf: spaces.Space[Any]) -> NDArray[np.float64]:
+    if is_text(leaf):
+        return np.outer([-1.0, 1.0], np.ones(TEXT_NUMBERS))
     low, high = (leaf.low, leaf.high) if isinstance(leaf, spaces.Box) else (0, 1)
     return np.array([np.broadcast_to(x, leaf.shape or ()).ravel() for x in (low, high)], float)
 

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
 
-from dmfp_core import InputError
+from dmfp_agents import make_agent
+from dmfp_core import InputError, Task
 from dmfp_core.spaces import codec
 
 NESTED = spaces.Dict(
@@ -50,3 +53,31 @@ def test_sizes_beyond_64_bits_stay_exact():
 def test_elements_outside_are_refused(space, element):
     with pytest.raises(InputError, match="outside its space"):
         codec(space).encode(element)
+
+
+@given(st.lists(st.text(max_size=12), min_size=2, max_size=2, unique=True))
+def test_text_has_a_code_of_its_own_whatever_its_characters(texts):
+    numbering = codec(spaces.Tuple([spaces.Text(12), spaces.Discrete(3)]))
+    codes = [numbering.encode((text, 2)) for text in texts]
+    assert codes[0] != codes[1] and max(codes) < numbering.size
+    assert [numbering.decode(code) for code in codes] == [(text, 2) for text in texts]
+
+
+def test_bytes_have_the_same_code_in_any_type():
+    numbering = codec(spaces.Box(0, 255, (3,), np.uint8))
+    assert numbering.encode(np.array([1, 2, 3], np.uint8)) == numbering.encode([1, 2, 3]) == 66051
+
+
+@pytest.mark.parametrize(
+    ("agent", "part", "remedy"),
+    [
+        ("dmfp", spaces.Sequence(spaces.Discrete(2)), "FilterObservation"),
+        ("dqn", spaces.Sequence(spaces.Discrete(2)), "FilterObservation"),
+        ("psrl", spaces.Box(0, 1, (2,)), "--bins"),
+        ("dmfp", spaces.MultiBinary(5000), "bayes-ucbdqn"),
+    ],
+)
+def test_an_unsupported_part_is_named_with_a_remedy(agent, part, remedy):
+    space = spaces.Dict(cell=spaces.Discrete(4), bag=spaces.Tuple([part]))
+    with pytest.raises(InputError, match=rf"\['bag'\]\[0\].*{remedy}"):
+        make_agent(agent, Task(space, spaces.Discrete(2)))

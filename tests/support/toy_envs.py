@@ -77,3 +77,63 @@ def endless():
 
 
 gym.register("Corridor-v0", Corridor, max_episode_steps=6)
+
+
+class SelfTruncating(Corridor):
+    """Keeps its limit to itself, as MiniGrid does."""
+
+    def __init__(self, limit=30, table=False, slip=0.0):
+        super().__init__()
+        self.limit, self.slip = limit, slip
+        if table:
+            self.P = {
+                s: {
+                    0: [(1, max(s - 1, 0), 0, False)],
+                    1: [(1 - slip, s + 1, float(s == 2), s == 2), (slip, s, 0, False)],
+                }
+                for s in range(3)
+            }
+
+    def reset(self, **kwargs):
+        self.clock = 0
+        return super().reset(**kwargs)
+
+    def step(self, action):
+        self.clock += 1
+        if action and self.np_random.random() < self.slip:
+            return self.cell, 0.0, False, self.clock == self.limit, {}
+        return *super().step(action)[:3], self.clock == self.limit, {}
+
+
+class Sentence(gym.Space):
+    """Strings of no stated length, like MiniGrid's missions."""
+
+    def __init__(self):
+        super().__init__(dtype=str)
+
+
+class Errand(gym.Env):
+    """One step, in which a sentence says which of two actions pays."""
+
+    WORDS = ("go to the red door", "go to the grün door")
+
+    def __init__(self, text=None):
+        self.observation_space = spaces.Dict(cell=spaces.Discrete(4), errand=text or Sentence())
+        self.action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.wanted = int(self.np_random.integers(2))
+        return {"cell": 0, "errand": self.WORDS[self.wanted]}, {}
+
+    def step(self, action):
+        return {"cell": 1, "errand": ""}, float(action == self.wanted), True, False, {}
+
+
+class Placed(Corridor):
+    """Starts where the options of `reset` say."""
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cell = (options or {}).get("cell", 0)
+        return self.cell, {}

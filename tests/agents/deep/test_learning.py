@@ -4,8 +4,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
+from toy_envs import Errand
 
 from dmfp_agents import make_agent
+from dmfp_core import evaluate, train
 from dmfp_core.agent import Task
 from dmfp_core.errors import DivergenceError
 from dmfp_scripts.benchmarks.deep import deep_sea
@@ -129,3 +131,10 @@ def test_a_network_that_is_not_finite_neither_acts_nor_is_saved():
         agent.act(0)
     with pytest.raises(DivergenceError):
         agent.state_dict()
+
+
+def test_a_sentence_decides_the_action():
+    env = Errand()
+    agent = make_agent("bayes-ucbdqn", env, 0, batch_size=16, warmup_steps=16, update_every=1)
+    train(agent, env, 300, seed=0)
+    assert evaluate(agent, env, 20, seed=0).returns.min() == 1

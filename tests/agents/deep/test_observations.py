@@ -3,7 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Sequence, Tuple
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -26,6 +26,7 @@ SPACES = {
     "grey": Box(0, 255, (8, 12), np.uint8),
     "colour": Box(0, 1, (36, 40, 3)),
     "stack": Box(0, 255, (4, 36, 36), np.uint8),
+    "odd": Tuple([Box(0, 255, (7, 7, 3), np.uint8), Discrete(4), Box(0, 1, (5, 5, 1))]),
     "nested": Dict(
         view=Box(0, 255, (5, 7, 1), np.uint8),
         rest=Tuple([Discrete(3), Box(-1, 1, (2,)), Box(0, 1, (2, 5, 5))]),
@@ -45,6 +46,7 @@ def test_each_encoder_learns_to_tell_two_observations_apart(space):
         for observation, reward in zip(pair, (1.0, -1.0), strict=True):
             agent.observe(observation, 0, reward, observation, True, False)
     np.testing.assert_allclose(agent.q_values(pair).mean(axis=(1, 2)), [1, -1], atol=0.3)
+    assert agent.exploit(pair[0]) == 0
     assert agent.learner.network.size < 2_000_000
 
 
@@ -82,7 +84,7 @@ def test_an_observation_outside_its_space_is_refused(key, observation):
         Packing(SPACES[key]).pack(observation)
 
 
-@pytest.mark.parametrize("space", [Text(5), Tuple([])])
+@pytest.mark.parametrize("space", [Sequence(Discrete(2)), Tuple([])])
 def test_a_space_without_an_encoder_is_refused(space):
     with pytest.raises(InputError, match="observation space"):
         Packing(space)
