@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from .step_limit import OWN, OneLimit
 from .table_env import TableEnv
 from .user_mdp import from_arrays
 
@@ -24,4 +25,9 @@ for _name, _builder in _TASKS.items():
     # Gymnasium reads the render modes from the entry point, before it has an environment.
     _build: Any = getattr(importlib.import_module(f".tasks.{_builder}", __name__), _builder)
     _build.metadata = TableEnv.metadata
-    gym.register(f"dmfp/{_name}-v0", f"{__name__}.tasks.{_builder}:{_builder}")
+    gym.register(
+        f"dmfp/{_name}-v0",
+        f"{__name__}.tasks.{_builder}:{_builder}",
+        max_episode_steps=OWN,
+        additional_wrappers=(OneLimit.wrapper_spec(),),
+    )
