@@ -11,7 +11,7 @@ from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.options import build_options
 from dmfp_core.user_code import import_user_module
 
-TABULAR = {
+MODEL_BASED = {
     "dmfp": "tabular.dmfp:Dmfp",
     "ce": "tabular.ce:CertaintyEquivalence",
     "psrl": "tabular.psrl:Psrl",
@@ -23,6 +23,8 @@ TABULAR = {
     "ucbvi": "tabular.ucbvi:Ucbvi",
     "rlsvi": "tabular.rlsvi:Rlsvi",
 }
+MODEL_FREE = {"q-learning": "tabular.q_learning:QLearning", "ucb-q": "tabular.ucb_q:UcbQ"}
+TABULAR = MODEL_BASED | MODEL_FREE
 DEEP = {
     "bayes-ucbdqn": "deep.bayes_ucbdqn:BayesUcbDqn",
     "boot-dqn": "deep.boot_dqn:BootDqn",
@@ -86,7 +88,7 @@ def make_agent(
     cls = agent_class(name)
     task = env if isinstance(env, Task) else Task.of(env)
     agent = cls(task, build_options(cls.Options, options, f"option of {name}"), seed)
-    if name in TABULAR and options.get("constants") == "paper":
+    if name in MODEL_BASED and options.get("constants") == "paper":
         require(agent.belief.n_states < 1e100, "the paper's constants overflow above 1e100 states")
     if known_rewards is not None:
         require(hasattr(agent, "belief"), f"{name} cannot use known rewards")

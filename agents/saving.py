@@ -8,8 +8,10 @@ import gymnasium as gym
 
 from dmfp_core.agent import Agent, Task
 from dmfp_core.errors import require
+from dmfp_core.options import build_options
 from dmfp_core.storage.files import read_checkpoint, write_checkpoint
 from dmfp_core.storage.folder import CHECKPOINT
+from dmfp_core.storage.space_record import record_spaces, same_spaces
 
 from .registry import agent_name, make_agent
 
@@ -21,7 +23,8 @@ def describe(agent: Agent) -> dict[str, Any]:
         "options": asdict(agent.options),
         "time_limit": agent.task.time_limit,
         "reward_range": agent.task.reward_range,
-        "sizes": _sizes(agent.task),
+        "limit_is_bound": agent.task.limit_is_bound,
+        **record_spaces(agent.task),
     }
 
 
@@ -35,18 +38,29 @@ def save_agent(agent: Agent, path: str | Path) -> None:
 def load_agent(path: str | Path, env: gym.Env[Any, Any], **options: Any) -> Any:
     """The agent in a file or run folder, for an environment with the spaces that it learned on.
 
-    `options` replace the saved ones, `device="cpu"` for instance.
+    `options` replace the saved ones, `device="cpu"` for instance. One that shapes what was learned,
+    such as the horizon of a belief with stages, is refused.
     """
     path = Path(path) / CHECKPOINT if Path(path).is_dir() else Path(path)
     saved, task = read_checkpoint(path), Task.of(env)
     require(saved["state"] is not None, f"{path} holds no agent: its class has no state_dict()")
-    require(saved["sizes"] == _sizes(task), f"{path} was learned on other spaces than those of env")
-    bounds = saved["reward_range"] and tuple(saved["reward_range"])
-    task = replace(task, time_limit=saved["time_limit"], reward_range=bounds)
+    present = record_spaces(task)
+    require(
+        same_spaces(saved, present),
+        f"{path} was learned on other spaces than those of env: "
+        f"{saved.get('spaces', saved['sizes'])}, not {present['spaces']}",
+    )
+    task = replace(
+        task,
+        time_limit=saved["time_limit"],
+        reward_range=saved["reward_range"] and tuple(saved["reward_range"]),
+        limit_is_bound=saved.get("limit_is_bound", False),
+    )
     agent = make_agent(saved["agent"], task, 0, **saved["options"] | options)
+    before = build_options(type(agent.options), saved["options"])
+    for name in agent.frozen_options():
+        old, new = getattr(before, name), getattr(agent.options, name)
+        same = old == new or (name == "horizon" and new == (old or task.stated_limit))
+        require(same, f"{path} was learned with {name} = {old}, which cannot change to {new}")
     agent.load_state_dict(saved["state"])
     return agent
-
-
-def _sizes(task: Task) -> list[int]:
-    return [int(gym.spaces.flatdim(x)) for x in (task.observation_space, task.action_space)]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .mdp import Mdp
     from .posterior import q_posterior
     from .run.loop import evaluate, train
-    from .tabular.model_based import BonusAgent, TabularAgent
+    from .tabular import BonusAgent, ModelFreeAgent, TabularAgent
 
 __all__ = [
     "Agent",
@@ -24,6 +24,7 @@ __all__ = [
     "BonusAgent",
     "InputError",
     "Mdp",
+    "ModelFreeAgent",
     "TabularAgent",
     "Task",
     "correlated_expected_max",

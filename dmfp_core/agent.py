@@ -1,38 +1,20 @@
-"""What an agent is told about its task, and what it must offer in return."""
+"""What an agent must offer."""
 
-import functools
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from .arrays import Bools, Floats
-from .errors import InputError, require
+from .errors import InputError
+from .task import Task
 
-DEFAULT_HORIZON = 200
-"""Steps in an episode of a task that has no time limit."""
+__all__ = ["Agent", "State", "Task"]
 
 State = dict[str, Any]
 """Everything an agent has learned: each value is a NumPy array or can be written as JSON."""
-
-
-@dataclass(frozen=True)
-class Task:
-    """All that an agent may know before it acts. It never holds the environment itself."""
-
-    observation_space: gym.Space[Any]
-    action_space: gym.Space[Any]
-    time_limit: int | None = None
-    reward_range: tuple[float, float] | None = None
-
-    @classmethod
-    def of(cls, env: gym.Env[Any, Any]) -> "Task":
-        require_single(env)
-        return cls(env.observation_space, env.action_space, time_limit(env), _reward_range(env))
 
 
 class Agent(ABC):
@@ -78,15 +60,16 @@ class Agent(ABC):
     def action_probabilities(
         self, observations: Sequence[Any], action_masks: Bools | None = None
     ) -> Floats | None:
-        """The policy of the coming episode, [observations, actions], for exact regret.
-
-        Calling it must not change what the agent then does. None means that it is not known.
-        """
+        """The present policy, [observations, actions], or None. Regret does not depend on it."""
         return None
 
     def metrics(self) -> dict[str, float]:
         """Scalars for TensorBoard by tag, asked for after each episode."""
         return {}
+
+    def frozen_options(self) -> tuple[str, ...]:
+        """The options that shape the saved state, which `load_agent` must refuse to change."""
+        return ()
 
     def state_dict(self) -> State | None:
         """What a checkpoint must hold, between episodes. None: the agent cannot be saved."""
@@ -94,46 +77,3 @@ class Agent(ABC):
 
     def load_state_dict(self, state: State) -> None:
         raise InputError(f"{type(self).__name__} defines no load_state_dict(), so it cannot load")
-
-
-def checked_mask(action_mask: Any, n_actions: int) -> Bools:
-    if isinstance(action_mask, tuple) and action_mask and np.ndim(action_mask[0]):
-        # Gymnasium masks a MultiDiscrete space one dimension at a time.
-        action_mask = functools.reduce(np.logical_and.outer, action_mask)
-    mask = np.asarray(action_mask, dtype=bool).ravel()
-    if mask.size != n_actions:
-        raise InputError(f"the action mask has {mask.size} entries for {n_actions} actions")
-    require(mask.any(), "the action mask allows no action")
-    return mask
-
-
-def require_single(env: object) -> None:
-    require(
-        not isinstance(env, gym.vector.VectorEnv),
-        "this is a vector environment; pass a single one, made by gymnasium.make",
-    )
-    require(isinstance(env, gym.Env), f"{type(env).__name__} is not a gymnasium.Env")
-    for name in ("observation_space", "action_space"):
-        require(isinstance(getattr(env, name, None), gym.Space), f"the environment has no {name}")
-
-
-def time_limit(env: gym.Env[Any, Any]) -> int | None:
-    """The tightest limit among the wrappers, the spec and the `horizon` of one of our tasks."""
-    limits = []
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, gym.wrappers.TimeLimit):
-            limits.append(env._max_episode_steps)
-        env = env.env
-    limits += [env.spec.max_episode_steps] if env.spec and env.spec.max_episode_steps else []
-    horizon = getattr(env, "horizon", None) if hasattr(env, "mdp") else None
-    return min([*limits, horizon] if horizon else limits, default=None)
-
-
-def _reward_range(env: gym.Env[Any, Any]) -> tuple[float, float] | None:
-    """The declared range, if it is finite and no wrapper has changed the rewards since."""
-    while not hasattr(env, "reward_range"):
-        if not isinstance(env, gym.Wrapper) or isinstance(env, gym.RewardWrapper):
-            return None
-        env = env.env
-    low, high = (float(bound) for bound in env.reward_range or (0, 0))
-    return (low, high) if math.isfinite(high - low) and low < high else None

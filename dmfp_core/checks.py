@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats
+from .arrays import Floats, Ints
 from .errors import InputError, require
+
+NEGLIGIBLE = 1e-6
+"""A probability this far below 0 is what subtraction left of 0."""
 
 
 def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        wanted = f"from {low:,} to {high:,}" if high < math.inf else f"of at least {low:,}"
+        wanted = f"from {low:,} to {high:,}" if high < 10**30 else f"of at least {low:,}"
         raise InputError(f"{name} must be a whole number {wanted}, got {value!r}")
     return int(value)
 
@@ -36,6 +39,28 @@ def finite(name: str, values: ArrayLike) -> Floats:
         raise InputError(f"{name} must be an array of real numbers") from None
     require(np.isfinite(array).all(), f"{name} must be finite, but holds NaN or infinity")
     return array
+
+
+def rounding_slack(row: Ints, probability: Floats, totals: Floats) -> Floats:
+    """How far each row's total may be from 1: half a unit of the last decimal for each entry.
+
+    It is at least 0.001, which covers half precision, and at most 0.02.
+    """
+    slack = np.full(totals.size, 1.001e-3)
+    if (abs(totals - 1) > slack).any():
+        entries = np.bincount(row, probability > 0, totals.size)
+        for decimals in (4, 3, 2):
+            longer = abs(probability - probability.round(decimals)) > 1e-7
+            rounded = np.bincount(row, longer, totals.size) == 0
+            slack = np.maximum(slack, rounded * entries * 0.5001 * 10.0**-decimals)
+    return slack.clip(max=0.02001)
+
+
+def sum_to_one(weights: Floats) -> bool:
+    """Whether these are probabilities along the last axis, up to rounding."""
+    flat, totals = weights.ravel().astype(float), np.ravel(weights.sum(axis=-1, dtype=float))
+    slack = rounding_slack(np.arange(flat.size) // max(weights.shape[-1], 1), flat, totals)
+    return bool((flat >= -NEGLIGIBLE).all() and (abs(totals - 1) <= slack).all())
 
 
 def checked_reward(reward: Any) -> float:

@@ -2,16 +2,29 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .arrays import Bools, Floats, Ints
+from .checks import NEGLIGIBLE, rounding_slack, sum_to_one
 from .errors import require
 from .planning.forward import follow
 from .planning.greedy import solve_values
 from .planning.rows import Objective, expect
 from .rows import Rows
+
+
+class Table(NamedTuple):
+    """The arrays of an `Mdp`, for compiled code."""
+
+    first_outcome: Ints
+    probability: Floats
+    successor: Ints
+    reward: Floats
+    terminates: Bools
+    noise: Floats
+    mean_reward: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +65,24 @@ class Mdp:
         types = (int, float, int, float, bool, float)
         columns = [x.ravel() for x in np.broadcast_arrays(*map(np.asarray, given, types))]
         pair, probability, successor, reward, _, noise = columns
-        require((probability >= 0).all(), "transition probabilities must not be negative or NaN")
+        require(
+            (probability >= -NEGLIGIBLE).all(),
+            "transition probabilities must not be negative or NaN",
+        )
+        probability = probability.clip(0)
         require(np.isfinite(reward).all(), "rewards must be finite, without NaN")
         require(((noise >= 0) & (noise < np.inf)).all(), "reward noise must be finite and >= 0")
         require(((successor >= 0) & (successor < start.size)).all(), "a successor is not a state")
         require(
-            start.ndim == 1 and (start >= 0).all() and abs(start.sum() - 1) < 1e-5,
+            start.ndim == 1 and sum_to_one(start),
             "start must be a probability distribution over the states",
         )
-        totals = np.bincount(pair, probability, layers * start.size * n_actions)
-        worst = int(np.argmax(abs(totals - 1)))
+        start = start.clip(0)
+        totals: Any = np.bincount(pair, probability, layers * start.size * n_actions)
+        excess = abs(totals - 1) - rounding_slack(pair, probability, totals)
+        worst = int(np.argmax(excess))
         require(
-            abs(totals[worst] - 1) < 1e-5,
+            excess[worst] <= 0,
             f"the transition probabilities of state {worst // n_actions % start.size}, "
             f"action {worst % n_actions} sum to {totals[worst]:.6g}, not 1",
         )
@@ -88,6 +107,10 @@ class Mdp:
         totals: Any = np.bincount(self.pair, self.probability * self.reward)
         return np.reshape(totals, (self.layers, self.n_states, self.n_actions))
 
+    @cached_property
+    def table(self) -> Table:
+        return Table._make(getattr(self, name) for name in Table._fields)
+
     def outcomes(self, pair: int) -> list[tuple[int, float, bool, float]]:
         """Each outcome of a pair as (successor, reward, terminates, noise)."""
         span = slice(self.first_outcome[pair], self.first_outcome[pair + 1])
@@ -108,6 +131,14 @@ class Mdp:
         if horizon is None:
             return np.asarray(self.optimal_q(None, gamma, allowed).max(axis=1))
         return solve_values(self._rows, self._rewards(allowed), objective)
+
+    def values_by_stage(self, objective: Objective, allowed: Bools, last: Floats) -> Floats:
+        """V* [H + 1, S + 1] by steps to go, from the values `last` after the final step."""
+        self._objective(*objective)
+        values = np.zeros((objective.sweeps + 1, self.n_states + 1))
+        values[0] = last
+        solve_values(self._rows, self._rewards(allowed), objective, values)
+        return values
 
     def optimal_q(
         self, horizon: int | None = None, gamma: float = 1.0, allowed: Bools | None = None
@@ -148,10 +179,8 @@ class Mdp:
             weights = np.eye(self.n_actions)[weights]
         shape = (self.n_states, self.n_actions)
         require(weights.shape in (shape, (horizon, *shape)), "policy does not fit this MDP")
-        require(
-            (weights >= 0).all() and np.allclose(weights.sum(axis=-1), 1),
-            "policy must hold probabilities that sum to 1",
-        )
+        require(sum_to_one(weights), "policy must hold probabilities that sum to 1")
+        weights = weights.clip(0)
         table = np.ascontiguousarray(weights.reshape(-1, *shape)[::-1].swapaxes(1, 2), float)
         objective, everything = self._objective(horizon, gamma), np.ones(shape, bool)
         return self.value_of(table, np.arange(self.n_states), everything, objective, self.start)
@@ -180,9 +209,11 @@ class Mdp:
         return Objective(horizon, float(gamma))
 
     def _rewards(self, allowed: Bools | None) -> Floats:
-        reward = (
-            self.mean_reward if allowed is None else np.where(allowed, self.mean_reward, -np.inf)
-        )
+        """A state with no allowed action is never acted in, and must still have a finite value."""
+        reward = self.mean_reward
+        if allowed is not None:
+            allowed = np.asarray(allowed, bool)
+            reward = np.where(allowed | ~allowed.any(axis=-1, keepdims=True), reward, -np.inf)
         return np.ascontiguousarray(reward.swapaxes(1, 2))
 
     def _discounted_values(self, policy: Floats, gamma: float) -> Floats:

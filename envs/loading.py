@@ -1,20 +1,18 @@
 """Make any environment from its name on the command line."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
-from dmfp_core.agent import require_single
+from dmfp_core.checks import whole
 from dmfp_core.errors import InputError, require, unknown
+from dmfp_core.task import require_single
 from dmfp_core.user_code import import_user_module
 
 from .table_env import TableEnv
-
-MAX_BINS = 1_000_000
 
 
 def load_env(name: str, kwargs: Mapping[str, Any], horizon: int | None) -> gym.Env[Any, Any]:
@@ -35,46 +33,9 @@ def load_env(name: str, kwargs: Mapping[str, Any], horizon: int | None) -> gym.E
         env = _registered(env_id, kwargs, module)
     require_single(env)
     horizon = horizon or kwargs.get("max_episode_steps")
-    if horizon is not None:
-        _set_limit(env, horizon)
+    if horizon not in (None, -1):  # -1 is Gymnasium's way to remove the limit
+        _set_limit(env, whole("max_episode_steps", horizon, 1))
     return env
-
-
-def discretised(
-    env: gym.Env[Any, Any], bins: Sequence[int], bounds: Sequence[float]
-) -> gym.Env[Any, Any]:
-    """Bin a Box observation. One count, or one (low, high) pair, serves all dimensions."""
-    space = env.observation_space
-    if not isinstance(space, gym.spaces.Box):
-        raise InputError(f"--bins needs Box observations, and these are {type(space).__name__}")
-    n = space.low.size
-    require(len(bins) in (1, n), f"--bins takes one number or {n}, one a dimension")
-    require(
-        all(0 < b <= MAX_BINS // n for b in bins), f"--bins must be from 1 to {MAX_BINS // n:,}"
-    )
-    require(len(bounds) in (0, 2, 2 * n), f"--bounds takes LOW HIGH once, or {n} times")
-    low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
-    if bounds:
-        low, high = np.broadcast_to(np.reshape(bounds, (-1, 2)), (n, 2)).T.astype(float)
-        require((low < high).all(), "--bounds needs each LOW below its HIGH")
-    endless = np.flatnonzero(high - low > 1e30).tolist()
-    require(
-        not endless,
-        f"dimensions {endless} of the observations have no bounds; give --bounds LOW HIGH for "
-        f"each of the {n} dimensions",
-    )
-
-    def checked(observation: Any) -> Any:
-        values = np.ravel(observation)
-        if values.size != n or not np.isfinite(values).all():
-            raise InputError(f"the observation {values.tolist()} is outside its space")
-        return values
-
-    boxed: Any = gym.wrappers.TransformObservation(
-        env, checked, gym.spaces.Box(low, high, (n,), np.float64)
-    )
-    counts = tuple(np.broadcast_to(bins, n).tolist())
-    return gym.wrappers.DiscretizeObservation(boxed, counts, multidiscrete=True)
 
 
 def _registered(env_id: str, kwargs: Mapping[str, Any], module: object) -> gym.Env[Any, Any]:
@@ -109,6 +70,7 @@ def _check_keywords(creator: Any, kwargs: Mapping[str, Any], name: str) -> None:
 def _set_limit(env: gym.Env[Any, Any], horizon: int) -> None:
     """Move every limit that the environment already has; the loop truncates if it has none."""
     while isinstance(env, gym.Wrapper):
+        env._cached_spec = None  # TimeAwareObservation reads the limit from there
         if isinstance(env, gym.wrappers.TimeLimit):
             env._max_episode_steps = horizon
         env = env.env

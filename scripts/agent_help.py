@@ -7,7 +7,7 @@ from dataclasses import fields
 
 import docstring_parser
 
-from dmfp_agents.registry import BUILT_IN, DEEP, TABULAR, options_class
+from dmfp_agents.registry import BUILT_IN, DEEP, MODEL_BASED, TABULAR, options_class
 from dmfp_core.options import choices
 
 
@@ -31,6 +31,7 @@ def print_agent_options(own_agents: Sequence[str] = ()) -> None:
     groups: dict[str, list[str]] = {}
     for text, agents in owners.items():
         title = ", ".join(agents).replace(", ".join(TABULAR), "every tabular agent")
+        title = title.replace(", ".join(MODEL_BASED), "every model-based agent")
         groups.setdefault(title.replace(", ".join(DEEP), "every deep agent"), []).append(text)
     for title, texts in groups.items():
         print(f"\nOptions of {title}:", *texts, sep="\n")

@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 
 from dmfp_core.arrays import Floats, Ints
 from dmfp_core.mdp import Mdp
-from dmfp_core.run.env_table import observation_codes, read_table
+from dmfp_core.run.env_table import read_table
+from dmfp_core.run.wrappers import observation_codes
 from dmfp_envs.table_env import TableEnv
 from dmfp_scripts.figures import COLOURS, finish
 

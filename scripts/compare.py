@@ -7,8 +7,9 @@ import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dmfp_agents.registry import options_class
 from dmfp_core.errors import require
-from dmfp_core.storage.folder import is_used, locked
+from dmfp_core.storage.folder import CONFIG, is_used, locked
 
 from . import console, flags
 from .comparison import report
@@ -62,18 +63,12 @@ def run_words(words: list[str]) -> int:
     runs: dict[Path, Settings] = {}
     comparable = {}
     for env, home in homes.items():
-        limits, objectives = set(), set()
-        for label, (agent, options) in agents.items():
-            first = Settings(agent, env, args.first_seed, options, **args.settings()).completed()
-            with warnings.catch_warnings(action="ignore"), new_loop(first) as loop:
-                limits.add(loop.limit)  # and what cannot work is refused before anything runs
-                objectives.add(loop.meter and loop.meter.objective)
-            for seed in range(args.first_seed, args.first_seed + args.seeds):
-                runs[home / label / f"seed-{seed}"] = replace(first, seed=seed)
-        require(len(limits) == 1, "the agents have different horizons; give one --horizon to all")
-        comparable[env] = len(objectives) == 1
-        if len(objectives - {None}) > 1:
-            print("The agents' regrets have different discounts, so they are ranked by return.")
+        wanted = {
+            home / label: Settings(agent, env, args.first_seed, options, **args.settings())
+            for label, (agent, options) in agents.items()
+        }
+        planned, comparable[env] = _runs_of_task(home, wanted, args)
+        runs |= planned
     missing = {folder: run for folder, run in runs.items() if not is_finished(folder, run)}
     with locked(out):
         print(f"{len(runs) - len(missing)} of {len(runs)} runs are already done.")
@@ -81,13 +76,43 @@ def run_words(words: list[str]) -> int:
         returns = {}
         for env, home in homes.items():
             done = {f: run for f, run in runs.items() if run.env == env and f not in failed}
-            returns[env] = report(env, home, done, comparable[env]) if done else {}
+            returns[env] = report(env, home, done, comparable[env], args.regret) if done else {}
         if references:
             report_scores(returns, references, out)
     print(f"Curves: tensorboard --logdir {shlex.quote(str(out))}")
     if failed:
         print(f"{len(failed)} of {len(runs)} runs failed.", file=sys.stderr)
     return 1 if failed else 0
+
+
+def _runs_of_task(
+    home: Path, agents: dict[Path, Settings], args: Args
+) -> tuple[dict[Path, Settings], bool]:
+    """The runs by folder, with one kind of regret, and whether the objectives are the same."""
+    saved = {path.parent: Settings.read(path.parent) for path in home.glob(f"*/seed-*/{CONFIG}")}
+    old = next((run for run in saved.values() if run.assumed_limit), None)
+    limits, objectives, kinds, runs = set(), set(), set(), {}
+    for folder, settings in agents.items():
+        if old:  # a comparison begun in format 1 keeps its protocol
+            planner = hasattr(options_class(settings.agent), "fixed_policy")
+            options = ({"fixed_policy": True} if planner else {}) | settings.options
+            settings = replace(settings, options=options, assumed_limit=old.assumed_limit)
+        agents[folder] = settings.completed()
+        with warnings.catch_warnings(action="ignore"), new_loop(agents[folder]) as loop:
+            limits.add(loop.limit)  # and what cannot work is refused before anything runs
+            objectives.add(loop.meter and loop.meter.objective)
+            kinds.add(loop.meter and loop.meter.kind)
+    require(len(limits) == 1, "the agents have different horizons; give one --horizon to all")
+    if len(objectives - {None}) > 1:
+        print("The agents' regrets have different discounts, so they are ranked by return.")
+    for parent, first in agents.items():
+        for seed in range(args.first_seed, args.first_seed + args.seeds):
+            folder = parent / f"seed-{seed}"
+            kind = (
+                saved[folder].regret if folder in saved else "gaps" if "gaps" in kinds else "auto"
+            )
+            runs[folder] = replace(first, seed=seed, regret=kind)
+    return runs, len(objectives) == 1
 
 
 def _complete(runs: dict[Path, Settings], args: Args) -> set[Path]:

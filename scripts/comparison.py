@@ -1,6 +1,7 @@
 """Report finished runs on one task: a table, `summary.csv`, a figure and TensorBoard bands.
 
-Agents are ranked by total regret. Where any run lacks it, or the agents' objectives make it not
+Agents are ranked by total regret, of one kind for all: by gaps unless every run evaluated its
+policy. Where any run lacks it, or the agents' objectives make it not
 `comparable`, they are ranked by the mean return of the last tenth of their episodes.
 """
 
@@ -11,14 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from dmfp_core.arrays import Floats
+from dmfp_core.run.loop import History
 from dmfp_core.storage.events import EventWriter
 from dmfp_core.storage.files import write_table
-from dmfp_core.storage.recorder import progress_of
-from dmfp_core.storage.records import read_history
+from dmfp_core.storage.recorder import Progress, progress_of
+from dmfp_core.storage.records import read_gaps, read_history
 from dmfp_scripts.figures import POINTS, plot_bands, smoothed
 from dmfp_scripts.seed_statistics import Interval, mean_over_seeds
 
-from .console import interval, number, print_table
+from .console import REGRET_KINDS, interval, number, print_table
 from .runs import Settings
 
 
@@ -32,14 +34,18 @@ class _Digest(NamedTuple):
 
 
 def report(
-    env: str, home: Path, runs: Mapping[Path, Settings], comparable: bool
+    env: str, home: Path, runs: Mapping[Path, Settings], comparable: bool, asked: str
 ) -> dict[str, dict[int, float]]:
     """Returns each agent's final returns by seed."""
     first = next(iter(runs.values()))
     x = np.unique(np.linspace(1, first.steps or first.episodes or 1, POINTS).round())
     agents: dict[str, dict[int, _Digest]] = {}
+    kinds = {folder: Settings.read(folder).regret for folder in runs}
+    kind = "policy" if asked == "auto" and set(kinds.values()) == {"policy"} else "gaps"
     for folder, settings in runs.items():
-        agents.setdefault(folder.parent.name, {})[settings.seed] = _digest(folder, settings, x)
+        history = _history(folder, settings, kinds[folder], kind)
+        digest = _digest(history, progress_of(folder), bool(settings.steps), x)
+        agents.setdefault(folder.parent.name, {})[settings.seed] = digest
     totals = [d.regret[-1] for seeds in agents.values() for d in seeds.values()]
     exact = comparable and np.isfinite(totals).all()
     metric, sign = ("regret", 1) if exact else ("return", -1)
@@ -57,14 +63,28 @@ def report(
         gap = mean_over_seeds(np.array(paired or [np.nan]))
         worst = max(score, key=lambda seed: sign * score[seed])
         seconds = float(np.mean([d.seconds_per_episode for d in agents[label].values()]))
-        rows.append([label, metric, len(score), *mean, worst, score[worst], seconds, *gap])
+        rows.append(
+            [
+                label,
+                metric,
+                len(score),
+                *mean,
+                worst,
+                score[worst],
+                seconds,
+                *gap,
+                kind if exact else "",
+            ]
+        )
         worst_text = f"{number(score[worst])} (seed {worst})"
         gap_text = "best" if label == ranked[0] else interval(gap)
         shown.append(
             [label, str(len(score)), interval(mean), worst_text, f"{1e3 * seconds:.2f}", gap_text]
         )
     write_table(home / "summary.csv", [_COLUMNS, *rows])
-    print(env)
+    print(env + f", regret by {REGRET_KINDS[kind]}" * bool(exact))
+    if not exact and first.assumed_limit and {"gaps", "mixed"} & set(kinds.values()):
+        print("The runs begun by dmfp 0.1 have another kind of regret, so returns are compared.")
     print_table(
         [
             "agent",
@@ -92,12 +112,20 @@ def report(
 _COLUMNS = (
     *("agent", "metric", "seeds", "mean", "low", "high", "worst_seed", "worst"),
     *("seconds_per_episode", "difference", "difference_low", "difference_high"),
+    "regret_kind",
 )
 
 
-def _digest(folder: Path, settings: Settings, x: Floats) -> _Digest:
-    history, progress = read_history(folder, settings.episodes), progress_of(folder)
-    at = np.cumsum(history.steps if settings.steps else np.ones_like(history.steps))
+def _history(folder: Path, settings: Settings, recorded: str | None, kind: str) -> History:
+    """With regret of the comparison's kind, or NaN."""
+    history = read_history(folder, settings.episodes)
+    if recorded != kind:
+        history.regret[:] = read_gaps(folder, history.regret.size)
+    return history
+
+
+def _digest(history: History, progress: Progress, by_steps: bool, x: Floats) -> _Digest:
+    at = np.cumsum(history.steps if by_steps else np.ones_like(history.steps))
     n = min(int(np.searchsorted(at, x[-1])) + 1, len(at))
     returns = history.returns[:n]
     return _Digest(

@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+REGRET_KINDS = {"policy": "policy evaluation", "gaps": "the gaps of the actions taken"}
+
 
 class _Announcer(event.Listener):  # type: ignore[misc]
     announced = False

@@ -35,12 +35,19 @@ def run(args: Args) -> int:
     options = {"device": args.device} if args.device else {}
     settings, env, agent = open_run(args.run.expanduser(), **options)
     with closing(env):
-        history = evaluate(agent, env, args.episodes, args.seed, settings.action_masks)
+        history = evaluate(
+            agent,
+            env,
+            args.episodes,
+            args.seed,
+            settings.action_masks,
+            reset_options=settings.reset_options,
+        )
     returns = history.returns
     error = returns.std(ddof=1) / np.sqrt(returns.size) if returns.size > 1 else np.nan
     print(f"{settings.agent} on {settings.env}, {args.episodes:,} episodes")
     print(f"  mean return   {number(returns.mean())} (standard error {number(error)})")
     print(f"  mean steps    {number(history.steps.mean())}")
     if np.isfinite(history.regret).all():
-        print(f"  exact regret  {number(history.regret.mean())}")
+        print(f"  mean regret   {number(history.regret.mean())}")
     return 0

@@ -28,17 +28,25 @@ class RunFlags:
     steps: int | None = None
     """Stop at the end of the episode in which this many steps have been taken."""
     horizon: int | None = None
-    """Steps in an episode. Default: the environment's time limit, else 200."""
+    """Steps in an episode. Default: the environment's time limit, else learned."""
     bins: tuple[int, ...] = ()
     """Bin continuous observations: one count for all dimensions, or one for each."""
     bounds: tuple[float, ...] = ()
     """LOW HIGH of the bins, once or for each dimension. Default: the space's."""
+    action_bins: tuple[int, ...] = ()
+    """Bin continuous actions: one count for all dimensions, or one for each."""
+    wrapper: tuple[str, ...] = ()
+    """Gymnasium wrappers, innermost first: "ClipReward(0, 1)" or module:Name. May be repeated."""
+    reset_options: str | None = None
+    """The options of every reset, as JSON."""
     preset: Literal["atari", "minatar"] | None = None
     """The wrappers and the deep agents' options for a family of games."""
     action_masks: bool = False
-    """Obey info["action_mask"], in acting and in backups."""
+    """Obey the environment's action masks, in acting and in backups."""
     known_rewards: bool = False
     """Hand the table's mean rewards to a tabular agent, which then learns only transitions."""
+    regret: Literal["auto", "gaps"] = "auto"
+    """auto evaluates the policy where it is fixed, and otherwise sums the actions' gaps."""
     regret_every: int = 1
     """Measure regret in every Nth episode only; the cumulative column is then empty."""
     checkpoint_seconds: float = 30
@@ -51,7 +59,13 @@ class RunFlags:
         del values["checkpoint_seconds"]
         unset = self.episodes is None and self.steps is None
         episodes = 2000 if unset else self.episodes
-        return values | {"episodes": episodes, "env_kwargs": _mapping(self.env_kwargs)}
+        options = self.reset_options and _mapping("--reset-options", self.reset_options)
+        kwargs = _mapping("--env-kwargs", self.env_kwargs)
+        return values | {
+            "episodes": episodes,
+            "env_kwargs": kwargs,
+            "reset_options": options or None,
+        }
 
 
 def flag_name(word: str) -> str | None:
@@ -64,12 +78,17 @@ def split(cls: Any, words: Sequence[str]) -> tuple[list[str], list[str]]:
     """The flags of `cls` with their values, and all the other words."""
     own: list[str] = []
     other: list[str] = []
+    wrappers: list[str] = []  # the flag may be repeated, and tyro would keep only the last
     group = own
     for word in words:
-        if name := flag_name(word):
+        if (name := flag_name(word)) == "wrapper" and _field(cls, name):
+            group = wrappers
+            group += word.split("=", 1)[1:]
+            continue
+        if name:
             group = own if name == "help" or _field(cls, name) else other
         group.append(word)
-    return own, other
+    return own + ["--wrapper"] * bool(wrappers) + wrappers, other
 
 
 def given(cls: Any, words: Sequence[str]) -> set[str]:
@@ -145,10 +164,10 @@ def _field(cls: Any, name: str) -> str | None:
     return name if name in defaults else None
 
 
-def _mapping(text: str) -> dict[str, Any]:
+def _mapping(flag: str, text: str) -> dict[str, Any]:
     """JSON, or the Python dictionary that people often type for it."""
     for read in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, TypeError):
             if isinstance(value := json.loads(json.dumps(read(text.strip() or "{}"))), dict):
                 return value
-    raise InputError(f"""--env-kwargs must be a JSON object such as '{{"size": 20}}', got {text}""")
+    raise InputError(f"""{flag} must be a JSON object such as '{{"size": 20}}', got {text}""")

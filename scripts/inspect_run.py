@@ -15,7 +15,8 @@ from dmfp_core.belief.tables import BeliefTables
 from dmfp_core.errors import InputError, require
 from dmfp_core.mdp import Mdp
 from dmfp_core.posterior import q_posterior
-from dmfp_core.run.env_table import action_masks, observation_codes, read_table
+from dmfp_core.run.env_table import action_masks, read_table
+from dmfp_core.run.wrappers import action_codes, observation_codes
 from dmfp_core.storage.records import read_episodes
 from dmfp_core.tabular import TabularAgent
 
@@ -123,8 +124,9 @@ def _snapshot(
 def _name(agent: TabularAgent, code: int) -> str:
     if code < 0:
         return "unseen"
+    shown = agent.observations.decode(code)  # text is quoted, so that no spreadsheet runs it
     with np.printoptions(legacy="1.25"):  # Shows np.int64(3) as 3.
-        return " ".join(str(agent.observations.decode(code)).split())
+        return " ".join(str(repr(shown) if isinstance(shown, str) else shown).split())
 
 
 def _truth(
@@ -134,9 +136,10 @@ def _truth(
     if mdp.layers not in (1, agent.horizon):
         return None
     q = mdp.optimal_q(agent.horizon, agent.gamma, action_masks(env, mdp) if masks else None)
+    q = q[..., action_codes(env, mdp.n_actions)]
     shown = observation_codes(env, mdp.n_states) or range(mdp.n_states)
     state_of = {code: state for state, code in enumerate(shown)}
-    padded = np.vstack([q[stage] if agent.horizon else q, np.full(mdp.n_actions, np.nan)])
+    padded = np.vstack([q[stage] if agent.horizon else q, np.full(q.shape[-1], np.nan)])
     return padded[[state_of.get(code, -1) for code in codes]]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dmfp_core.errors import DivergenceError, InputError, unknown
 
 COMMANDS = {
-    "train": ("train", "Train one agent, recording its exact regret for TensorBoard."),
+    "train": ("train", "Train one agent, recording its regret for TensorBoard."),
     "compare": ("compare", "Run agents over many seeds; get a table and a figure."),
     "evaluate": ("evaluate", "Play a run's learned policy, without exploring or learning."),
     "inspect": ("inspect_run", "Draw what a run's agent believes."),

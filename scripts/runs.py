@@ -4,26 +4,30 @@ import importlib.metadata
 import json
 import platform
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium as gym
 
 from dmfp_agents import load_agent
 from dmfp_agents.registry import make_agent, options_class
 from dmfp_agents.saving import describe
-from dmfp_core.agent import DEFAULT_HORIZON, Agent, Task
+from dmfp_core.agent import Agent
 from dmfp_core.errors import InputError, require
 from dmfp_core.options import build_options
 from dmfp_core.run.env_table import known_rewards
-from dmfp_core.run.loop import Loop
+from dmfp_core.run.loop import Loop, bounded
 from dmfp_core.storage.files import read_config, write_config
 from dmfp_core.storage.folder import CONFIG
 from dmfp_core.storage.recorder import Recorder
-from dmfp_envs.loading import discretised, load_env
+from dmfp_core.task import Task
+from dmfp_envs.bins import discretised, with_binned_actions
+from dmfp_envs.loading import load_env
+from dmfp_envs.wrapping import parse_call, wrapped
 
 BUDGET = ("episodes", "steps")
 _LIBRARIES = ("dmfp", "gymnasium", "numba", "numpy", "scipy")
@@ -47,6 +51,14 @@ class Settings:
     action_masks: bool = False
     known_rewards: bool = False
     regret_every: int = 1
+    wrapper: tuple[str, ...] = ()
+    action_bins: tuple[int, ...] = ()
+    reset_options: dict[str, Any] | None = None
+    regret: Literal["auto", "policy", "gaps", "mixed"] | None = "auto"
+    """The kind asked for; in a run folder, the kind recorded. None: the run has no table. "mixed":
+    gaps, after episodes of format 1 that were measured by the policy which the agent reported."""
+    assumed_limit: int | None = None
+    """For a run begun in format 1, the limit of an environment that states none."""
 
     def __post_init__(self) -> None:
         for name, most in (
@@ -87,9 +99,14 @@ class Settings:
         return replace(self, options=json.loads(json.dumps(asdict(checked))))
 
     def differences(self, other: "Settings") -> list[str]:
-        """The names of the settings and options that differ, budgets aside."""
-        mine, theirs = ({**s.options, **asdict(s), "options": None} for s in (self, other))
-        return [k for k in mine if k not in BUDGET and mine[k] != theirs.get(k, mine[k])]
+        """The names of the settings and options that differ, but for budgets and regret."""
+        mine, theirs = (
+            {**s.options, **asdict(s), "options": None, "wrapper": [*map(parse_call, s.wrapper)]}
+            for s in (self, other)
+        )
+        return [
+            k for k in mine if k not in (*BUDGET, "regret") and mine[k] != theirs.get(k, mine[k])
+        ]
 
 
 def make_env(settings: Settings) -> gym.Env[Any, Any]:
@@ -98,9 +115,14 @@ def make_env(settings: Settings) -> gym.Env[Any, Any]:
 
         require(not (settings.horizon or settings.bins), "a preset sets its own limit and frames")
         make = {"atari": arcade.make_atari, "minatar": arcade.make_minatar}[settings.preset]
-        return make(settings.env, **settings.env_kwargs)
-    env = load_env(settings.env, settings.env_kwargs, settings.horizon)
-    return discretised(env, settings.bins, settings.bounds) if settings.bins else env
+        env = make(settings.env, **settings.env_kwargs)
+    else:
+        env = load_env(settings.env, settings.env_kwargs, settings.horizon)
+    for text in settings.wrapper:
+        env = wrapped(env, text)
+    if settings.bins:
+        env = discretised(env, settings.bins, settings.bounds)
+    return with_binned_actions(env, settings.action_bins) if settings.action_bins else env
 
 
 @contextmanager
@@ -108,10 +130,13 @@ def new_loop(settings: Settings) -> Iterator[Loop]:
     """A fresh agent on its environment. Any setting that cannot work is refused here."""
     with closing(make_env(settings)) as env:
         task = Task.of(env)
-        task = replace(task, time_limit=settings.horizon or task.time_limit or DEFAULT_HORIZON)
+        limit = settings.horizon or task.time_limit or settings.assumed_limit
+        task = bounded(replace(task, time_limit=limit), env)
         rewards = known_rewards(env) if settings.known_rewards else None
         agent = make_agent(settings.agent, task, settings.seed, rewards, **settings.options)
-        yield Loop(agent, env, settings.seed, settings.action_masks)
+        regret = "gaps" if settings.regret in ("gaps", "mixed") else "auto"
+        masks, options = settings.action_masks, settings.reset_options
+        yield Loop(agent, env, settings.seed, masks, True, options, regret)
 
 
 def recorder(folder: Path, settings: Settings, loop: Loop) -> Recorder:
@@ -122,8 +147,18 @@ def recorder(folder: Path, settings: Settings, loop: Loop) -> Recorder:
         raise InputError(
             f"the checkpoint in {folder} is not of this run: it lacks {error}"
         ) from None
-    settings.write(folder)
+    if ready.format == 1:
+        warnings.warn(f"{_NEWER_METHOD}: {_CHANGE[settings.regret == 'mixed']}", stacklevel=1)
+    kind: Any = loop.meter and ("mixed" if settings.regret == "mixed" else loop.meter.kind)
+    replace(settings, regret=kind).write(folder)
     return ready
+
+
+_NEWER_METHOD = "this run was begun by dmfp 0.1 and goes on under a newer method"
+_CHANGE = (
+    "it keeps one policy an episode, but DMFP's values are bounded and a hidden limit is learned",
+    "any regret now comes from the gaps of the actions taken",
+)
 
 
 def open_run(folder: Path, **options: Any) -> tuple[Settings, gym.Env[Any, Any], Agent]:

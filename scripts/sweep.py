@@ -13,6 +13,7 @@ from dmfp_core.errors import InputError, require
 from dmfp_core.storage.files import replacing
 from dmfp_core.storage.folder import CHECKPOINT, CONFIG, clear, is_used, locked
 from dmfp_core.storage.recorder import progress_of
+from dmfp_envs.wrapping import parse_call
 
 from .runs import Settings, new_loop, recorder
 from .workers import in_parallel
@@ -47,6 +48,7 @@ def run_all(
         yield from _run_locally(dict(runs), checkpoint_seconds, workers)
         return
     names = {name for settings in runs.values() for name in (settings.agent, settings.env)}
+    names |= {parse_call(text)[0] for settings in runs.values() for text in settings.wrapper}
     modules = {name.rpartition(":")[0] for name in names} - {""}
     jobs = ((folder, settings, _files(folder)) for folder, settings in runs.items())
     for outcome in in_parallel(_run_remotely, jobs, workers, scheduler, modules):

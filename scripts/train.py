@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dmfp_core.agent import time_limit
 from dmfp_core.errors import require
+from dmfp_core.run.wrappers import is_transparent
 from dmfp_core.storage.folder import FIGURE, clear, is_used, locked
 from dmfp_core.storage.recorder import Progress, Recorder, progress_of
 from dmfp_core.storage.records import read_history
+from dmfp_core.task import time_limit
 from dmfp_scripts import console, flags
 from dmfp_scripts.main import main
 from dmfp_scripts.runs import BUDGET, Settings, new_loop, recorder
@@ -23,7 +24,7 @@ from dmfp_scripts.runs import BUDGET, Settings, new_loop, recorder
 class _Main:
     agent: str = "dmfp"
     """dmfp, ce, psrl, beb, vbrb, k-learning, bayes-ucbvi, incr-bayes-ucbvi, ucbvi, rlsvi,
-    bayes-ucbdqn, boot-dqn, dqn, or your own module:Class."""
+    q-learning, ucb-q, bayes-ucbdqn, boot-dqn, dqn, or your own module:Class."""
     env: str = "dmfp/FiveRooms-v0"
     """A Gymnasium id, module:Id or module:factory."""
     seed: int = 0
@@ -38,7 +39,7 @@ class _Main:
 
 @dataclass(frozen=True)
 class Args(flags.RunFlags, _Main):
-    """Train one agent, recording its exact regret. The agents' own options follow."""
+    """Train one agent, recording its regret. The agents' own options follow."""
 
 
 def run_words(words: list[str]) -> int:
@@ -71,7 +72,10 @@ def run_words(words: list[str]) -> int:
             if args.overwrite:
                 clear(folder)
             if not (settings.horizon or time_limit(loop.env)):
-                print(f"{settings.env} has no time limit: using --horizon {loop.limit}.")
+                print(
+                    f"{settings.env} states no time limit: episodes that it does not end are cut "
+                    f"at {loop.limit:,} steps (see --horizon)."
+                )
             done = progress_of(folder).episodes
             require((settings.episodes or done) >= done, f"{folder} has {done:,} episodes already")
             ready = recorder(folder, settings, loop)
@@ -88,6 +92,8 @@ def _resumed(saved: Settings, args: Args, given: set[str], other: list[str]) -> 
     typed = {name: value for name, value in typed.items() if name in given}
     if typed.keys() & BUDGET:
         typed = dict.fromkeys(BUDGET) | typed
+    if typed.pop("regret", None) == "gaps":
+        require(saved.regret != "policy", "a resumed run keeps its settings; leave out --regret")
     options = saved.options | flags.agent_options(saved.agent, other, Args)
     wanted = replace(replace(saved, options=options).completed(), **typed)
     changed = [f"--{x.replace('_', '-')}" for x in saved.differences(wanted) if x != "device"]
@@ -158,10 +164,13 @@ def _summarise(ready: Recorder, settings: Settings) -> None:
         lines[f"mean regret, last {last:,}"] = np.nanmean(history.regret[-last:])
     if np.isfinite(history.regret).all():
         lines["cumulative regret"] = history.regret.sum()
-    if meter and meter.trusted and meter.optimal_value is not None:
+    usual_start = not settings.reset_options and is_transparent(ready.loop.env)
+    if meter and meter.trusted and meter.optimal_value is not None and usual_start:
         lines["optimal value V*"] = meter.optimal_value
     for name, value in lines.items():
         print(f"  {name:<26}{console.number(value)}")
+    if meter and meter.trusted:
+        print(f"  regret is by {console.REGRET_KINDS[meter.kind]}")
     print(f"Figure: {folder / FIGURE}\nCurves: tensorboard --logdir {shlex.quote(str(folder))}")
 
 

@@ -13,10 +13,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from dmfp_core.agent import Agent, State, Task, checked_mask
+from dmfp_core.agent import Agent, State, Task
 from dmfp_core.arrays import Bools, Floats
 from dmfp_core.checks import checked_reward
 from dmfp_core.errors import DivergenceError, InputError, require, require_memory
+from dmfp_core.masks import checked_mask, mask_after
 from dmfp_core.spaces import codec
 
 from .learner import Learner
@@ -143,7 +144,8 @@ class DeepAgent(Agent):
     ) -> None:
         before, after = self.layout.pack(observation), self.layout.pack(next_observation)
         code, reward = self.actions.encode(action), checked_reward(reward)
-        next_mask = self._checked(None if terminated else next_action_mask)
+        next_mask = mask_after(next_action_mask, self.actions, terminated, truncated)
+        next_mask = self._all_actions if next_mask is None else next_mask
         if self.options.clip_rewards:
             reward = min(max(reward, -1.0), 1.0)
         require(abs(reward) < 1e30, f"the reward {reward} is too large for single precision")
@@ -193,6 +195,11 @@ class DeepAgent(Agent):
         spread = float(q.std(axis=1).mean())
         return {"train/loss": loss, "train/mean_q": float(q.mean()), "train/head_spread": spread}
 
+    def frozen_options(self) -> tuple[str, ...]:
+        """The network has learned around its random prior, and the replay holds clipped rewards."""
+        shaping = ("shared_layers", "head_layers", "heads", "prior_scale", "clip_rewards")
+        return tuple(name for name in (*shaping, "replay_size") if hasattr(self.options, name))
+
     def state_dict(self) -> State:
         return {
             **{f"network.{key}": value for key, value in self.learner.state_dict().items()},
@@ -213,7 +220,7 @@ class DeepAgent(Agent):
         self._mask, self._last = self._all_actions, None
 
     def _checked(self, mask: Any) -> Bools:
-        return self._all_actions if mask is None else checked_mask(mask, self.actions.size).copy()
+        return self._all_actions if mask is None else checked_mask(mask, self.actions)
 
 
 def _best(scores: Singles, masks: Bools) -> NDArray[np.intp]:

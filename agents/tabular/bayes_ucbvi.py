@@ -17,14 +17,15 @@ from dmfp_core.belief.model import Model
 from dmfp_core.errors import require, require_memory
 from dmfp_core.numerics.draws import new_stream
 from dmfp_core.planning.quantile import plan_quantile, top_up
-from dmfp_core.tabular import TabularAgent
+from dmfp_core.planning.rows import Objective
+from dmfp_core.tabular.optimistic import OptimisticAgent, ReplanningOptions
 
 
-class BayesUcbvi(TabularAgent):
-    """Draws all weights afresh in each episode."""
+class BayesUcbvi(OptimisticAgent):
+    """Draws all weights afresh in each round."""
 
     @dataclass(frozen=True)
-    class Options(TabularAgent.Options):
+    class Options(ReplanningOptions):
         kappa: float = 0.85
         """The level of the quantile."""
         pseudo_count: float = 0.003
@@ -39,33 +40,48 @@ class BayesUcbvi(TabularAgent):
             require(0 < self.samples <= 10**6, "samples must be from 1 to 1,000,000")
 
     options: Options
+    backup_cost = 4
 
     def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
         super().__init__(task, options, seed)
         self._weights, self._drawn = np.zeros((1, 2, options.samples)), np.zeros(1)
 
-    def plan(self, model: Model) -> Bools:
+    def begin_round(self, model: Model) -> None:
         self._weights[:, 0], self._drawn[:] = 0, 0
-        return self.solve(model)[0]
 
-    def solve(self, model: Model) -> tuple[Bools, Floats]:
+    def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Bools:
+        return self.solve(model, objective, values)[0]
+
+    def solve(
+        self, model: Model, objective: Objective | None = None, values: Floats | None = None
+    ) -> tuple[Bools, Floats]:
         """Give weights to the visits that have none; return the policy and the first values."""
-        options, edges, top = self.options, model.edge.size + 1, self.belief.reward_range[1]
+        options, top = self.options, self.belief.reward_range[1]
+        edges = int(model.edge.max(initial=0)) + 1
         require_memory(32 * edges * options.samples, "the bootstrap weights")
         self._weights, self._drawn = grown(self._weights, edges), grown(self._drawn, edges)
         top_up(model, self._weights, self._drawn, float(options.pseudo_count), new_stream(self.rng))
         lift = NormalDist().inv_cdf(options.kappa) * np.sqrt(model.reward_variance)
         reward = np.minimum(model.reward_mean + lift, top)
         return plan_quantile(
-            model, self._weights, reward, float(top), options.kappa, self.objective
+            model,
+            self._weights,
+            reward,
+            float(top),
+            options.kappa,
+            objective or self.objective,
+            values,
         )
 
 
 class IncrementalBayesUcbvi(BayesUcbvi):
     """Keeps its weights, and draws only those of the new visits."""
 
-    def plan(self, model: Model) -> Bools:
-        return self.solve(model)[0]
+    def begin_round(self, model: Model) -> None:
+        pass
+
+    def frozen_options(self) -> tuple[str, ...]:
+        return (*super().frozen_options(), "pseudo_count", "samples")
 
     def state_dict(self) -> State:
         return super().state_dict() | {"weights": self._weights, "drawn": self._drawn}

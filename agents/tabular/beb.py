@@ -16,6 +16,7 @@ class Beb(BonusAgent):
         """beta, in units of the reward range."""
 
     options: Options
+    pointwise = True
 
     def bonus(self, model: Model) -> Floats:
         paper = self.options.constants == "paper"

@@ -8,5 +8,7 @@ from dmfp_core.tabular import BonusAgent
 
 
 class CertaintyEquivalence(BonusAgent):
+    pointwise = True
+
     def bonus(self, model: Model) -> float:
         return 0.0

@@ -22,15 +22,16 @@ from dmfp_core.belief.model import Model
 from dmfp_core.errors import require
 from dmfp_core.numerics.draws import new_stream
 from dmfp_core.planning.idling import NO_IDLING, idling
-from dmfp_core.planning.moments import plan_moments
-from dmfp_core.tabular import TabularAgent
+from dmfp_core.planning.moments import Rule, plan_moments
+from dmfp_core.planning.rows import Objective
+from dmfp_core.tabular.optimistic import OptimisticAgent, ReplanningOptions
 
 _GROWTH_EPISODES = 3000
 
 
-class Dmfp(TabularAgent):
+class Dmfp(OptimisticAgent):
     @dataclass(frozen=True)
-    class Options(TabularAgent.Options):
+    class Options(ReplanningOptions):
         beta: float = 0.5
         """Deviations of optimism, in units of sqrt(2 ln(t + 1)) in episode t."""
         variance: Literal["propagated", "paper"] = "propagated"
@@ -42,21 +43,32 @@ class Dmfp(TabularAgent):
         bounded: bool = True
         """Hope for no reward above the reward range. Ignored with a fixed reward prior."""
         move_on: bool = True
-        """Vary untried actions over an episode's steps, in case one of them does nothing."""
+        """With a fixed policy, vary untried actions over the steps, in case one does nothing."""
 
         def __post_init__(self) -> None:
             super().__post_init__()
             require(min(self.beta, self.novelty) >= 0, "beta and novelty must not be negative")
 
     options: Options
+    value_moments = 2
 
-    def plan(self, model: Model) -> Bools:
+    def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Bools:
         options = self.options
         beta = options.beta * math.sqrt(2 * math.log(self.plans + 1))
         propagate, exact = options.variance == "propagated", options.maximum == "exact"
+        rule = Rule(beta, propagate, exact, *self.reward_limits(model))
         adjusted = model._replace(reward_variance=self.reward_variance(model))
-        idle = idling(model, self.horizon, new_stream(self.rng)) if options.move_on else NO_IDLING
-        return plan_moments(adjusted, beta, self.objective, propagate, exact, idle)[0]
+        moves_on = options.move_on and self.fixed_steps
+        idle = idling(model, objective.horizon, new_stream(self.rng)) if moves_on else NO_IDLING
+        return plan_moments(adjusted, rule, objective, idle, values)[0]
+
+    def reward_limits(self, model: Model) -> tuple[float, float]:
+        """The least and the most that a step can pay: the range, unless the belief overrules it."""
+        low, high = self.belief.reward_range
+        if self.options.reward_prior:
+            mean, deviation = self.options.reward_prior
+            low, high = min(low, mean - 3 * deviation), max(high, mean + 3 * deviation)
+        return float(low), float(max(high, model.reward_mean.max()))
 
     def reward_variance(self, model: Model) -> Floats:
         variance = model.reward_variance

@@ -12,21 +12,22 @@ the belief holds. The optimised temperature minimises the value of the start, an
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from dmfp_core.agent import State, Task
-from dmfp_core.arrays import Floats
+from dmfp_core.arrays import Bools, Floats
 from dmfp_core.belief.model import Model
 from dmfp_core.errors import require
+from dmfp_core.planning.rows import Objective
 from dmfp_core.planning.soft import plan_soft
-from dmfp_core.tabular import TabularAgent
+from dmfp_core.tabular.optimistic import OptimisticAgent
 
 from .scaled import ScaledOptions
 
 
-class KLearning(TabularAgent):
+class KLearning(OptimisticAgent):
     @dataclass(frozen=True)
     class Options(ScaledOptions):
         scale: float = 0.01
@@ -41,26 +42,35 @@ class KLearning(TabularAgent):
             require(fixed > 0, "temperature must be positive")
 
     options: Options
+    backup_cost = 2
 
     def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
         super().__init__(task, options, seed)
         self._starts: Counter[int] = Counter()
         self.tau = math.nan
 
-    def plan(self, model: Model) -> Floats:
+    def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Floats:
+        return self._soft_plan(model, self.tau, objective, values)[0]
+
+    def _soft_plan(
+        self, model: Model, tau: float, objective: Objective, values: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        transition_term = self._unit**2 / np.maximum(model.visits, 1)
+        paper = self.options.constants == "paper"
+        terms = (transition_term if paper else model.reward_variance, transition_term)
+        return plan_soft(model.rows, model.reward_mean, *terms, tau, objective, values)
+
+    @property
+    def _unit(self) -> float:
+        return self.reward_span * (1.0 if self.options.constants == "paper" else self.options.scale)
+
+    def begin_round(self, model: Model) -> None:
+        """Set the temperature."""
         paper, length = self.options.constants == "paper", self.objective.length
-        unit = self.reward_span * (1.0 if paper else self.options.scale)
-        transition_term = unit**2 / np.maximum(model.visits, 1)
-        reward_term = transition_term if paper else model.reward_variance
-
-        def solve(tau: float) -> tuple[Floats, Floats]:
-            terms = (model.reward_mean, reward_term, transition_term)
-            return plan_soft(model.rows, *terms, tau, self.objective)
-
         n_actions, t = self.belief.n_actions, self.plans
         pairs = self.belief.n_states * n_actions * length if paper else model.visits.size
         decay = (1 + math.log(t)) / (4 * length * t * math.log(max(n_actions, 2)))
-        self.tau = unit * math.sqrt((1 + length**2) * pairs * decay)
+        self.tau = self._unit * math.sqrt((1 + length**2) * pairs * decay)
         if not isinstance(self.options.temperature, str):
             self.tau = float(self.options.temperature)
         elif self.options.temperature == "optimised":
@@ -72,16 +82,18 @@ class KLearning(TabularAgent):
             start[-1] += not self._starts
             bounds = (math.log(self.tau) - 12, math.log(self.tau) + 12)
             best = minimize_scalar(
-                lambda x: start @ solve(math.exp(x))[1], bounds=bounds, options={"xatol": 0.02}
+                lambda x: start @ self._soft_plan(model, math.exp(x), self.objective)[1],
+                bounds=bounds,
+                options={"xatol": 0.02},
             )
             self.tau = math.exp(best.x)
-        return solve(self.tau)[0]
 
-    def act(self, observation: Any, action_mask: Any = None) -> Any:
-        action = super().act(observation, action_mask)
-        if self._step == 0 and self.options.temperature == "optimised":
-            self._starts[self.observations.encode(observation)] += 1
-        return action
+    def _take_in_transition(
+        self, code: int, action: int, reward: float, next_code: int, ends: bool, mask: Bools | None
+    ) -> None:
+        super()._take_in_transition(code, action, reward, next_code, ends, mask)
+        if self.episode_clock.step == 0 and self.options.temperature == "optimised":
+            self._starts[code] += 1
 
     def state_dict(self) -> State:
         return super().state_dict() | {"starts": {hex(code): n for code, n in self._starts.items()}}

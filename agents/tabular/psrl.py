@@ -8,11 +8,12 @@ from dmfp_core.errors import require
 from dmfp_core.planning.greedy import plan_greedy
 from dmfp_core.planning.sampling import sample_mdp
 from dmfp_core.tabular import TabularAgent
+from dmfp_core.tabular.optimistic import ReplanningOptions
 
 
 class Psrl(TabularAgent):
     @dataclass(frozen=True)
-    class Options(TabularAgent.Options):
+    class Options(ReplanningOptions):
         tolerance: float = 0.02
         """The share of a sampled row below which its unseen mass is no longer split."""
 
@@ -21,6 +22,7 @@ class Psrl(TabularAgent):
             require(1e-12 <= self.tolerance < 1, "tolerance must be from 1e-12 to below 1")
 
     options: Options
+    holds_sample = True
     stand_ins = 16  # Unseen states differ in a sample, so several get draws of their own.
 
     def plan(self, model: Model) -> Bools:

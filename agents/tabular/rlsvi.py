@@ -24,6 +24,7 @@ class Rlsvi(BonusAgent):
         """An untried pair's noise beyond the reward belief's, as a share of the value range."""
 
     options: Options
+    holds_sample = True
 
     def bonus(self, model: Model) -> Floats:
         length, states = self.objective.length, self.belief.n_states

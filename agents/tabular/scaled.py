@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dmfp_core.errors import require
-from dmfp_core.tabular import TabularAgent
+from dmfp_core.tabular.optimistic import ReplanningOptions
 
 
 @dataclass(frozen=True)
-class ScaledOptions(TabularAgent.Options):
+class ScaledOptions(ReplanningOptions):
     scale: float = 1.0
     constants: Literal["practical", "paper"] = "practical"
     """The tuned constants, or those of the paper's guarantee, which ignore `scale`."""

@@ -19,12 +19,13 @@ import numpy as np
 from dmfp_core.arrays import Bools, Floats
 from dmfp_core.belief.model import Model
 from dmfp_core.planning.greedy import plan_greedy
-from dmfp_core.tabular import TabularAgent
+from dmfp_core.planning.rows import Objective
+from dmfp_core.tabular.optimistic import OptimisticAgent
 
 from .scaled import ScaledOptions
 
 
-class Ucbvi(TabularAgent):
+class Ucbvi(OptimisticAgent):
     @dataclass(frozen=True)
     class Options(ScaledOptions):
         scale: float = 0.001
@@ -34,10 +35,10 @@ class Ucbvi(TabularAgent):
 
     options: Options
 
-    def plan(self, model: Model) -> Bools:
+    def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Bools:
         bonus, spread = self.bonuses(model)
         top = self.belief.reward_range[1]
-        return plan_greedy(model.rows, model.reward_mean + bonus, self.objective, spread, top)[0]
+        return plan_greedy(model.rows, model.reward_mean + bonus, objective, spread, top, values)[0]
 
     def bonuses(self, model: Model) -> tuple[Floats, Floats]:
         """What is added to the reward, and the multiple of the next value's deviation."""

@@ -35,6 +35,7 @@ class Vbrb(BonusAgent):
             require(0 < self.failure_probability <= 1, "failure_probability must lie in (0, 1]")
 
     options: Options
+    pointwise = True
 
     def bonus(self, model: Model) -> Floats:
         beta, weight = self.options.scale, self.options.transition_weight

@@ -1,5 +1,6 @@
 """The belief about an MDP that every tabular agent shares. It stores only what was seen."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -7,12 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..agent import State
-from ..arrays import Bools, Floats
-from ..checks import finite
-from ..errors import InputError, require, require_memory
+from ..arrays import Bools, Floats, Ints
+from ..checks import checked_reward, finite, whole
+from ..errors import require, require_memory
 from ..rows import Rows
-from .evidence import END, Evidence, grown, record
-from .model import Model, lay_out, next_prior_mass
+from .evidence import END, Evidence, record
+from .model import Model, lay_out
+from .rewards import RewardPrior, pooled_noise
+from .states import StateIndex
+from .transitions import next_prior_mass
 
 if TYPE_CHECKING:
     from .tables import BeliefTables
@@ -62,16 +66,17 @@ class Belief:
         self.options = options or BeliefOptions()
         self._width = layers * n_actions
         require_memory(2 * self._width * _BYTES_PER_PAIR, f"a belief with {n_actions:,} actions")
-        self.codes: list[int] = []
-        self.index: dict[int, int] = {}
+        self._states = StateIndex(n_actions, self.options.max_states, self._width * _BYTES_PER_PAIR)
+        self.codes, self.index = self._states.codes, self._states.index
         self.endings: set[int] = set()
         self.prior_mass = self.options.prior_mass or 1.0
         declared_range = self.options.reward_range or declared_range
         self._range, self._widens = declared_range or (0.0, 1.0), declared_range is None
         self._seen, self._n_edges = Evidence.empty(), 1
         self._pending: list[float] = []
-        self._allowed: Bools | None = None
         self._rewards: Floats | None = None
+        self._prior: RewardPrior
+        """As of the latest `model`."""
 
     @classmethod
     def from_arrays(
@@ -126,41 +131,46 @@ class Belief:
     def admit(self, code: int) -> int:
         """The index of a state, which is stored if it is new."""
         if code not in self.index:
-            n = len(self.codes) + 1
-            if n > self.options.max_states:
-                raise InputError(
-                    f"the task has more than {n - 1:,} distinct states; raise max_states, "
-                    "use fewer bins, or use the agent bayes-ucbdqn"
-                )
-            require_memory(n * self._width * _BYTES_PER_PAIR, f"a belief over {n:,} states")
-            self.index[code] = n - 1
-            self.codes.append(code)
+            self._states.admit(whole("code", code, 0, self.n_states - 1))
             self.endings.discard(code)
         return self.index[code]
 
     def add(self, code: int, action: int, reward: float, next_code: int | None, layer: int) -> None:
-        """Learn from one checked transition; `next_code` is None if it terminated."""
+        """Learn from one transition; `next_code` is None if it terminated."""
+        last = self.n_states - 1
+        self.add_checked(
+            whole("code", code, 0, last),
+            whole("action", action, 0, self.n_actions - 1),
+            checked_reward(reward),
+            None if next_code is None else whole("next_code", next_code, 0, last),
+            whole("layer", layer, 0, self.layers - 1),
+        )
+
+    def add_checked(
+        self, code: int, action: int, reward: float, next_code: int | None, layer: int
+    ) -> int:
+        """`add`, for arguments known to be good. Returns the index of the state."""
         try:
             state, outcome = self.index[code], END if next_code is None else self.index[next_code]
         except KeyError:
             state, outcome = self.admit(code), END if next_code is None else self.admit(next_code)
         self._pending += (state * self._width + layer * self.n_actions + action, outcome, reward)
+        return state
 
     def ended_in(self, code: int) -> None:
         """An episode terminated on this observation. Unless it is also acted in, it is no state
         that waits to be found, so its prior mass goes to termination."""
-        if code not in self.index and len(self.endings) < self.options.max_states:
-            self.endings.add(code)
+        new = code not in self.index and code not in self.endings
+        if new and len(self.endings) < self.options.max_states:
+            self.endings.add(whole("code", code, 0, self.n_states - 1))
 
     def restrict(self, code: int, mask: Bools) -> None:
         """Only the actions in `mask` exist in this state."""
-        state = self.admit(code)
-        known = np.ones((0, self.n_actions), bool) if self._allowed is None else self._allowed
-        self._allowed = grown(known, state + 1, True)
-        self._allowed[state] = mask
+        require(np.shape(mask) == (self.n_actions,), "mask must have one entry for each action")
+        self._states.restrict(self.admit(code), mask)
 
     def learn_prior(self) -> None:
-        """Improve the prior mass, unless it is fixed. Agents call this once an episode."""
+        """Improve the prior mass, unless it is fixed. Agents call this before each plan."""
         if self.options.prior_mass is None:
             self.prior_mass = next_prior_mass(self._evidence(), self.prior_mass)
 
@@ -171,31 +181,37 @@ class Belief:
 
     def model(self, stand_ins: int = 1) -> Model:
         """The posterior, with up to `stand_ins` states sharing the mass of all unseen ones."""
-        seen, n_seen = self._evidence(), len(self.codes)
+        n_seen, endings = len(self.codes), len(self.endings)
         unseen = self.n_states - n_seen
         n = n_seen + min(stand_ins, unseen)
-        low, high = self._range
-        zero = min(max(0.0, low), high)
-        mean, deviation = self.options.reward_prior or (zero + (high - zero) / 4, (high - low) / 2)
-        noise = -1.0 if self.options.reward_noise is None else self.options.reward_noise**2
-        by_pair = np.empty((4, self.layers, self.n_actions, n))
-        c = float(self.prior_mass)
-        prior = (float(mean), float(deviation**2), float(noise), float(low), float(high))
-        start, successor, probability, count, edge = lay_out(
-            seen, self._n_edges, n_seen, c, *prior, self.options.reward_prior is None, by_pair
-        )
-        if self._rewards is not None:
-            by_pair[2:] = self._rewards
-        if self._allowed is not None:
-            ruled_out = ~self._allowed[:n].T
-            by_pair[2, :, :, : ruled_out.shape[1]][:, ruled_out] = -np.inf
-        uniform = 1 / (self.n_states + 1)
-        base, endings = np.full(n + 1, uniform), len(self.endings)
+        base = np.full(n + 1, 1 / (self.n_states + 1))
         base[n] *= 1 + endings
         if n > n_seen:
             base[n_seen:n] = (unseen - endings) / (self.n_states + 1) / (n - n_seen)
-        rows = Rows(start, successor, probability, by_pair[1].ravel(), base)
-        return Model(rows, count, edge, by_pair[0], by_pair[2], by_pair[3], c, n_seen, uniform)
+        self._prior = self._reward_prior()
+        return self._laid_out(np.arange(n), base)
+
+    def excerpt(self, states: Ints) -> Model:
+        """The rows of a few seen states as they are now, under the priors of the latest `model`.
+
+        It costs only their transitions. Successors are numbered as in `codes`, termination comes
+        after them, and `rows.base` is left empty.
+        """
+        return self._laid_out(states, np.empty(0))
+
+    def reward_statistics(self) -> tuple[Floats, Floats]:
+        """Each pair's average reward and sum of squared deviations, [L, A, states seen].
+
+        Fixed rewards are their own averages, and never vary.
+        """
+        if self._rewards is not None:
+            return self._rewards[0], np.zeros_like(self._rewards[0])
+        seen, shape = self._evidence(), (len(self.codes), self.layers, self.n_actions)
+        average, squares = (
+            x[: math.prod(shape)].reshape(shape).transpose(1, 2, 0)
+            for x in (seen.reward_average, seen.reward_squares)
+        )
+        return average, squares
 
     def tables(self) -> "BeliefTables":
         from .tables import stand_ins, write_out  # training does not need SciPy's matrices
@@ -205,23 +221,48 @@ class Belief:
 
     def state_dict(self) -> State:
         seen = self._evidence().trimmed(len(self.codes) * self._width, self._n_edges)
-        optional = {"allowed": self._allowed, "fixed_rewards": self._rewards}
-        plain = {
-            "codes": [hex(code) for code in self.codes],
+        own = {
+            "fixed_rewards": self._rewards,
             "endings": [hex(code) for code in sorted(self.endings)],
             "prior_mass": self.prior_mass,
             "reward_range": self._range,
         }
-        return seen._asdict() | optional | plain
+        return seen._asdict() | self._states.state_dict() | own
 
     def load_state_dict(self, state: State) -> None:
-        self.codes = [int(code, 16) for code in state["codes"]]
-        self.index = {code: i for i, code in enumerate(self.codes)}
+        """Priors that the options fix stay as the options have them."""
+        self._states.load_state_dict(state)
         self.endings = {int(code, 16) for code in state.get("endings", ())}
         self._seen = Evidence(*(np.array(state[name]) for name in Evidence._fields))
         self._n_edges, self._pending = self._seen.outcome.size, []
-        self._allowed, self._rewards = state["allowed"], state["fixed_rewards"]
-        self.prior_mass, self._range = state["prior_mass"], tuple(state["reward_range"])
+        self._rewards = state["fixed_rewards"]
+        self.prior_mass = self.options.prior_mass or state["prior_mass"]
+        self._widen(list(state["reward_range"]))
+
+    def _reward_prior(self) -> RewardPrior:
+        seen, options = self._evidence(), self.options
+        low, high = map(float, self._range)
+        zero = min(max(0.0, low), high)
+        mean, deviation = options.reward_prior or (zero + (high - zero) / 4, (high - low) / 2)
+        variance, given = float(deviation**2), options.reward_noise
+        noise = pooled_noise(seen, variance) if given is None else float(given**2)
+        fixed, clip = given is not None, options.reward_prior is None
+        return RewardPrior(float(mean), variance, noise, fixed, low, high, clip)
+
+    def _laid_out(self, states: Ints, base: Floats) -> Model:
+        n_seen, c = len(self.codes), float(self.prior_mass)
+        by_pair = np.empty((4, self.layers, self.n_actions, states.size))
+        start, successor, probability, count, edge = lay_out(
+            self._evidence(), states, n_seen, c, self._prior, by_pair
+        )
+        if self._rewards is not None:
+            by_pair[2:] = self._rewards[..., states]
+        if (allowed := self._states.allowed) is not None:
+            ruled_out = ~allowed.take(states, axis=0, mode="clip").T & (states < len(allowed))
+            by_pair[2][:, ruled_out] = -np.inf
+        rows = Rows(start, successor, probability, by_pair[1].ravel(), base)
+        uniform = 1 / (self.n_states + 1)
+        return Model(rows, count, edge, by_pair[0], by_pair[2], by_pair[3], c, n_seen, uniform)
 
     def _widen(self, rewards: list[float]) -> None:
         if self._widens:

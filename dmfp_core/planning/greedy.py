@@ -11,7 +11,18 @@ import numpy as np
 from ..arrays import Bools, Floats
 from ..numerics.jit import fast_kernel
 from ..rows import Rows
-from .rows import TOLERANCE, Objective, choose, dot, expect, first_row, settled
+from .rows import (
+    TOLERANCE,
+    Objective,
+    can_settle,
+    choose,
+    dot,
+    expect,
+    first_row,
+    in_and_out,
+    settled,
+    value_ring,
+)
 
 _NO_SPREAD = np.empty(0)
 
@@ -22,24 +33,40 @@ def plan_greedy(
     objective: Objective,
     spread: Floats = _NO_SPREAD,
     top_reward: float = np.inf,
+    values: Floats | None = None,
+    first_only: bool = False,
 ) -> tuple[Bools, Floats]:
-    """The greedy policy [T, A, N] and the first stage's values.
+    """The greedy policy [T, A, N], or only its first stage, and the first stage's values.
 
     `reward` is [1 or H, A, N], by stage; `spread`, if given, has one entry a row.
     """
-    policy = objective.table(reward.shape[1], reward.shape[2], bool)
-    gamma, sweeps = objective.gamma, objective.sweeps
-    stages, value = _induct(
-        rows, reward, spread.ravel(), top_reward, gamma, sweeps, TOLERANCE, policy
+    kept = objective._replace(horizon=1) if first_only else objective
+    policy = kept.table(reward.shape[1], reward.shape[2], bool)
+    ring, gamma, sweeps = value_ring(rows, values)[0], objective.gamma, objective.sweeps
+    stages = _induct(
+        rows, reward, spread.ravel(), top_reward, gamma, sweeps, TOLERANCE, policy, ring
     )
-    return policy[:stages], value[:-1]
+    return policy[:stages], ring[stages % len(ring), : reward.shape[2]]
 
 
-def solve_values(rows: Rows, reward: Floats, objective: Objective) -> Floats:
-    """The first stage's values to rounding error, in memory that does not grow with the horizon."""
+def solve_values(
+    rows: Rows,
+    reward: Floats,
+    objective: Objective,
+    values: Floats | None = None,
+    tolerance: float = 0.0,
+) -> Floats:
+    """The first stage's values, in memory that does not grow with the horizon.
+
+    `values` [H + 1, N + 1], if given, starts from its entry 0 and is filled for every stage.
+    """
     scratch = np.empty((1, *reward.shape[1:]), bool)
+    ring = value_ring(rows, None)[0] if values is None else values
     gamma, sweeps = objective.gamma, objective.sweeps
-    return _induct(rows, reward, _NO_SPREAD, np.inf, gamma, sweeps, 0.0, scratch)[1][:-1]
+    last = _induct(rows, reward, _NO_SPREAD, np.inf, gamma, sweeps, tolerance, scratch, ring)
+    if values is not None:
+        values[last + 1 :] = values[last]
+    return ring[last % len(ring), :-1]
 
 
 @fast_kernel
@@ -52,15 +79,15 @@ def _induct(
     sweeps: int,
     tolerance: float,
     policy: Bools,
-) -> tuple[int, Floats]:
+    values: Floats,
+) -> int:
     stages, n_actions, n = reward.shape
     width = n_actions * n
-    stationary = stages == 1 and rows.share.size == width
-    value, previous = np.zeros(n + 1), np.zeros(n + 1)
+    stationary = stages == 1 and can_settle(rows, n_actions, n)
     q, second = np.empty(width), np.empty(width)
     top = 0.0
     for k in range(sweeps):
-        value, previous = previous, value
+        previous, value = in_and_out(values, k)
         first = first_row(rows.share.size, width, k)
         r = reward[max(stages - 1 - k, 0)].reshape(width)
         top = top_reward + gamma * max(top, 0.0) if top_reward < np.inf else np.inf
@@ -73,11 +100,11 @@ def _induct(
             expect(rows, first, previous, q)
         for i in range(width):
             total = r[i] + gamma * q[i]
-            q[i] = total if total < top else top
+            q[i] = top if total > top else total  # NaN stays NaN
         choose(q.reshape(n_actions, n), value, policy[min(k, len(policy) - 1)])
         if stationary and settled(value, previous, tolerance):
-            return k + 1, value
-    return sweeps, value
+            return k + 1
+    return sweeps
 
 
 @fast_kernel

@@ -5,6 +5,10 @@
 
 where P is the posterior mean row and a0 its concentration. The paper's nu is the reward variance
 alone. The policy is greedy on mu + beta sqrt(nu).
+
+Each expected maximum adds to m, so over a long future m and w would grow without bound. But the
+steps that are left pay from some low to some top. So m is held at top or below, and w at
+(top - m)(m - low), the largest variance of a number in that range with mean m (Bhatia and Davis).
 """
 
 import math
@@ -20,7 +24,17 @@ from ..numerics.draws import uniform
 from ..numerics.jit import fast_kernel
 from ..rows import Rows
 from .idling import NO_IDLING, Idling
-from .rows import TOLERANCE, Objective, choose, dot, first_row, settled
+from .rows import (
+    TOLERANCE,
+    Objective,
+    can_settle,
+    choose,
+    dot,
+    first_row,
+    in_and_out,
+    settled,
+    value_ring,
+)
 
 
 class Pairs(NamedTuple):
@@ -36,61 +50,72 @@ class Pairs(NamedTuple):
     """By outcome, the prior probability of one state; an outcome may stand for many."""
 
 
+class Rule(NamedTuple):
+    """How a state's moments and its action follow from those of its pairs."""
+
+    beta: float
+    propagate: bool = True
+    exact: bool = False
+    """Integrate the maximum over all actions, where Clark takes two at a time."""
+    low: float = -1e100
+    top: float = 1e100
+    """The least and the most that a step can pay."""
+
+
 def plan_moments(
     model: Model,
-    beta: float,
+    rule: Rule,
     objective: Objective,
-    propagate: bool = True,
-    exact: bool = False,
     idling: Idling = NO_IDLING,
+    values: Floats | None = None,
 ) -> tuple[Bools, Floats, Floats]:
-    """The policy [T, A, N], and mu and nu [A, N] at the first stage."""
+    """The policy [T, A, N], and mu and nu [A, N] at the first stage. `values` holds m and w."""
     policy = objective.table(model.visits.shape[1], model.visits.shape[2], bool)
-    gamma, sweeps = objective.gamma, objective.sweeps
-    total = model.concentration.ravel()
+    total, atom = model.concentration.ravel(), np.full(model.rows.base.size, model.uniform)
     rewards = model.reward_mean.ravel(), model.reward_variance.ravel()
-    atom = np.full(model.rows.base.size, model.uniform)
-    pairs = Pairs(model.rows, *rewards, total, propagate / (total + 1), atom)
-    stages, mu, nu = _induct(pairs, beta, propagate, exact, idling, gamma, sweeps, policy)
+    pairs = Pairs(model.rows, *rewards, total, rule.propagate / (total + 1), atom)
+    ring = value_ring(model.rows, values, 2)
+    stages, mu, nu = _induct(pairs, rule, idling, objective.gamma, objective.sweeps, policy, ring)
     return policy[:stages], mu, nu
 
 
 @fast_kernel
 def _induct(
     pairs: Pairs,
-    beta: float,
-    propagate: bool,
-    exact: bool,
+    rule: Rule,
     idling: Idling,
     gamma: float,
     sweeps: int,
     policy: Bools,
+    values: Floats,
 ) -> tuple[int, Floats, Floats]:
     _, n_actions, n = policy.shape
     width = n_actions * n
-    m, w, old_m, old_w = np.zeros(n + 1), np.zeros(n + 1), np.zeros(n + 1), np.zeros(n + 1)
     mu, nu, index = np.empty((n_actions, n)), np.empty((n_actions, n)), np.empty((n_actions, n))
     flat_mu, flat_nu, flat_index = mu.reshape(width), nu.reshape(width), index.reshape(width)
-    best = np.empty(n)
-    carried = gamma * gamma if propagate else 0.0
-    can_settle = pairs.doubt.size == width and idling.rows.size == 0
+    best, low, top = np.empty(n), 0.0, 0.0
+    carried = gamma * gamma if rule.propagate else 0.0
+    stationary = can_settle(pairs.rows, n_actions, n) and idling.rows.size == 0
     idle_states = idling.rows % np.uint32(n)
     for k in range(sweeps):
-        m, w, old_m, old_w = old_m, old_w, m, w
-        first = first_row(pairs.doubt.size, width, k)
-        back_up(pairs, first, gamma, old_m, old_w, flat_mu, flat_nu)
+        (old_m, m), (old_w, w) = in_and_out(values[0], k), in_and_out(values[1], k)
+        back_up(pairs, first_row(pairs.doubt.size, width, k), gamma, old_m, old_w, flat_mu, flat_nu)
         for i in range(idle_states.size):
             if uniform(idling.stream) < idling.chance:
                 flat_mu[idling.rows[i]] = idling.reward + gamma * old_m[idle_states[i]]
                 flat_nu[idling.rows[i]] = carried * old_w[idle_states[i]]
         for i in range(width):
-            flat_index[i] = flat_mu[i] + beta * math.sqrt(flat_nu[i])
+            flat_index[i] = flat_mu[i] + rule.beta * math.sqrt(flat_nu[i])
         choose(index, best, policy[min(k, len(policy) - 1)])
-        if exact:
+        if rule.exact:
             _exact_maxima(mu, nu, m, w)
         else:
             _clark_maxima(mu, nu, m, w)
-        if can_settle and settled(m, old_m, TOLERANCE) and settled(w, old_w, TOLERANCE):
+        low, top = rule.low + gamma * min(low, 0.0), rule.top + gamma * max(top, 0.0)
+        for s in range(n):
+            m[s] = top if m[s] > top else m[s]
+            w[s] = min(w[s], max((top - m[s]) * (m[s] - low), 0.0))
+        if stationary and settled(m, old_m, TOLERANCE) and settled(w, old_w, TOLERANCE):
             return k + 1, mu, nu
     return sweeps, mu, nu
 

@@ -15,7 +15,16 @@ from ..belief.model import Model
 from ..numerics.draws import fill_gamma
 from ..numerics.jit import fast_kernel, kernel
 from ..rows import Rows
-from .rows import TOLERANCE, Objective, choose, first_row, settled
+from .rows import (
+    TOLERANCE,
+    Objective,
+    can_settle,
+    choose,
+    first_row,
+    in_and_out,
+    settled,
+    value_ring,
+)
 
 
 def plan_quantile(
@@ -25,22 +34,17 @@ def plan_quantile(
     top_reward: float,
     kappa: float,
     objective: Objective,
+    values: Floats | None = None,
 ) -> tuple[Bools, Floats]:
     """The greedy policy and the first stage's values; `weights` is filled by `top_up`."""
     policy = objective.table(reward.shape[1], reward.shape[2], bool)
     rank = max(math.ceil(kappa * weights.shape[2] - 1e-9), 1) - 1
     share = _normalised(model.rows.start, model.edge, weights)
-    stages, value = _induct(
-        model.rows,
-        share,
-        reward.ravel(),
-        top_reward,
-        rank,
-        objective.gamma,
-        objective.sweeps,
-        policy,
+    ring, gamma, sweeps = value_ring(model.rows, values)[0], objective.gamma, objective.sweeps
+    stages = _induct(
+        model.rows, share, reward.ravel(), top_reward, rank, gamma, sweeps, policy, ring
     )
-    return policy[:stages], value[:-1]
+    return policy[:stages], ring[stages % len(ring), : reward.shape[2]]
 
 
 @kernel
@@ -117,16 +121,17 @@ def _induct(
     gamma: float,
     sweeps: int,
     policy: Bools,
-) -> tuple[int, Floats]:
+    values: Floats,
+) -> int:
     _, n_actions, n = policy.shape
     width, n_samples = n_actions * n, share.shape[1]
     start, successor = rows.start, rows.successor
-    value, previous = np.zeros(n + 1), np.zeros(n + 1)
+    endless = can_settle(rows, n_actions, n) and len(policy) == 1
     q, sample = np.empty(width), np.empty(n_samples)
     pick = np.full(reward.size, -1)
     top = 0.0
     for k in range(sweeps):
-        value, previous = previous, value
+        previous, value = in_and_out(values, k)
         first = first_row(reward.size, width, k)
         for row in range(first, first + width):
             begin, end = np.int64(start[row]), np.int64(start[row + 1])
@@ -146,6 +151,6 @@ def _induct(
             q[row - first] = reward[row] + gamma * (top + shortfall)
         choose(q.reshape(n_actions, n), value, policy[min(k, len(policy) - 1)])
         top = max(top_reward, 0.0) + gamma * top
-        if reward.size == width and len(policy) == 1 and k and settled(value, previous, TOLERANCE):
-            return k + 1, value
-    return sweeps, value
+        if endless and k and settled(value, previous, TOLERANCE):
+            return k + 1
+    return sweeps

@@ -1,4 +1,9 @@
-"""The objective of a plan, and the steps that all backups share."""
+"""The objective of a plan, and the steps that all backups share.
+
+A planner keeps its values in an array [T, outcomes]: sweep k reads entry k and writes entry k + 1,
+both modulo T. Two entries do for a plan. A caller may pass its own array, to keep every stage.
+Only the states that have rows are written, so the other outcomes keep the values given for them.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,7 +12,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..errors import require_memory
-from ..numerics.jit import fast_kernel
+from ..numerics.jit import fast_kernel, inline_kernel
 from ..rows import Rows
 
 TOLERANCE = 1e-8
@@ -31,6 +36,14 @@ class Objective(NamedTuple):
             return float(self.sweeps)
         return (1 - (self.gamma**self.horizon if self.horizon else 0)) / (1 - self.gamma)
 
+    def sooner(self) -> "Objective":
+        """With just enough discount that, of equal actions, the one that pays sooner wins."""
+        return self._replace(gamma=min(self.gamma, 1 - 1e-9))
+
+    def within(self, steps: int) -> "Objective":
+        """As one sees it who looks this many steps ahead."""
+        return Objective(steps, min(self.gamma, 1 - 1 / steps))
+
     def table(self, n_actions: int, n_states: int, dtype: type) -> np.ndarray:
         """Room for a policy: weights [T, A, N], where entry k is for k + 1 steps to go.
 
@@ -42,6 +55,22 @@ class Objective(NamedTuple):
         if size > 2**24:
             require_memory(size, f"a policy for {n_states:,} states and horizon {shape[0]:,}")
         return np.empty(shape, dtype)
+
+
+def value_ring(rows: Rows, given: Floats | None, moments: int = 1) -> Floats:
+    """The values that a planner works in, [moments, T, outcomes]."""
+    return np.zeros((moments, 2, rows.base.size)) if given is None else given
+
+
+@inline_kernel
+def in_and_out(values: Floats, sweep: int) -> tuple[Floats, Floats]:
+    return values[sweep % len(values)], values[(sweep + 1) % len(values)]
+
+
+@inline_kernel
+def can_settle(rows: Rows, n_actions: int, n: int) -> bool:
+    """Whether every sweep is the same map: one layer, and no outcome with given values."""
+    return rows.share.size == n_actions * n and rows.base.size == n + 1
 
 
 @fast_kernel

@@ -13,7 +13,17 @@ import numpy as np
 from ..arrays import Floats
 from ..numerics.jit import fast_kernel
 from ..rows import Rows
-from .rows import TOLERANCE, Objective, choose, expect, first_row, settled
+from .rows import (
+    TOLERANCE,
+    Objective,
+    can_settle,
+    choose,
+    expect,
+    first_row,
+    in_and_out,
+    settled,
+    value_ring,
+)
 
 
 def plan_soft(
@@ -23,15 +33,15 @@ def plan_soft(
     transition_term: Floats,
     tau: float,
     objective: Objective,
+    values: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """The policy's weights [T, A, N] and the first stage's values. Inputs are [L, A, N]."""
     policy = objective.table(reward.shape[1], reward.shape[2], np.float32)
     fixed, growing = reward + reward_term / (2 * tau), transition_term / (2 * tau)
     h = 0.0 if objective.horizon else objective.length
-    stages, value = _induct(
-        rows, fixed.ravel(), growing.ravel(), h, tau, objective.gamma, objective.sweeps, policy
-    )
-    return policy[:stages], value[:-1]
+    ring, gamma, sweeps = value_ring(rows, values)[0], objective.gamma, objective.sweeps
+    stages = _induct(rows, fixed.ravel(), growing.ravel(), h, tau, gamma, sweeps, policy, ring)
+    return policy[:stages], ring[stages % len(ring), : reward.shape[2]]
 
 
 @fast_kernel
@@ -44,14 +54,15 @@ def _induct(
     gamma: float,
     sweeps: int,
     policy: Floats,
-) -> tuple[int, Floats]:
+    values: Floats,
+) -> int:
     _, n_actions, n = policy.shape
     width = n_actions * n
-    value, previous = np.zeros(n + 1), np.zeros(n + 1)
+    endless = can_settle(rows, n_actions, n) and len(policy) == 1
     flat, best = np.empty(width), np.empty((n_actions, n), np.bool_)
     q = flat.reshape(n_actions, n)
     for k in range(sweeps):
-        value, previous = previous, value
+        previous, value = in_and_out(values, k)
         first = first_row(fixed.size, width, k)
         expect(rows, first, previous, flat)
         now, later = fixed[first:], growing[first:]
@@ -68,6 +79,6 @@ def _induct(
                 total += weight
             value[s] += tau * math.log(total)
         h = 1 + gamma * h
-        if fixed.size == width and len(policy) == 1 and settled(value, previous, TOLERANCE):
-            return k + 1, value
-    return sweeps, value
+        if endless and settled(value, previous, TOLERANCE):
+            return k + 1
+    return sweeps

@@ -9,6 +9,13 @@ from ..arrays import Bools, Floats
 from ..errors import InputError, require
 from ..mdp import Mdp
 from ..spaces import codec
+from .wrappers import (
+    action_codes,
+    is_transparent,
+    observation_codes,
+    require_listed_rewards,
+    with_actions,
+)
 
 MAX_TABLE_PAIRS = 20_000_000
 
@@ -42,29 +49,10 @@ def declares_start(env: gym.Env[Any, Any]) -> bool:
     return isinstance(getattr(inner, "mdp", None), Mdp) or hasattr(inner, "initial_state_distrib")
 
 
-def pays_as_listed(env: gym.Env[Any, Any], mdp: Mdp) -> bool:
-    """Asked beforehand, since a short run might never reach a reward that has been changed."""
-    return all(
-        wrapper.reward(reward) == reward
-        for wrapper in _wrappers(env, gym.RewardWrapper)
-        for reward in (float(mdp.reward.min()), float(mdp.reward.max()))
-    )
-
-
-def observation_codes(env: gym.Env[Any, Any], n_states: int) -> list[int] | None:
-    """The code of the observation that shows each state of the table; None if it is the same."""
-    wrappers, outer = _wrappers(env, gym.ObservationWrapper), codec(env.observation_space)
-    if not wrappers:
-        require(outer.size == n_states, "its observations are not the states of its table")
-        return None
-    inner, codes = codec(env.unwrapped.observation_space), []
-    for state in range(n_states):
-        observation = inner.decode(state)
-        for wrapper in reversed(wrappers):
-            observation = wrapper.observation(observation)
-        codes.append(outer.encode(observation))
-    require(len(set(codes)) == n_states, "its observations do not tell its states apart")
-    return codes
+def never_ends(env: gym.Env[Any, Any]) -> bool:
+    """Whether this is one of our tables, where nothing terminates and no wrapper can truncate."""
+    mdp = getattr(env.unwrapped, "mdp", None)
+    return isinstance(mdp, Mdp) and not mdp.terminates.any() and is_transparent(env)
 
 
 def action_masks(env: gym.Env[Any, Any], mdp: Mdp) -> Bools:
@@ -86,11 +74,6 @@ def known_rewards(env: gym.Env[Any, Any]) -> Floats:
         raise InputError("known rewards need an environment that offers its table")
     plain = observation_codes(env, mdp.n_states) in (None, list(range(mdp.n_states)))
     require(plain, "known rewards need observations that are the states of the table")
+    require_listed_rewards(env, mdp)
+    mdp = with_actions(mdp, action_codes(env, mdp.n_actions))
     return mdp.mean_reward if mdp.layers > 1 else mdp.mean_reward[0]
-
-
-def _wrappers(env: gym.Env[Any, Any], kind: type) -> list[Any]:
-    """From the outermost inwards."""
-    if not isinstance(env, gym.Wrapper):
-        return []
-    return [env] * isinstance(env, kind) + _wrappers(env.env, kind)

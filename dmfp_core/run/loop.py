@@ -1,18 +1,22 @@
 """The loop between an agent and an environment."""
 
 import copy
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
-from ..agent import DEFAULT_HORIZON, Agent, require_single, time_limit
+from ..agent import Agent
 from ..arrays import Floats, Ints
 from ..checks import checked_reward
-from ..errors import InputError, require
-from .regret import RegretMeter, Step
+from ..errors import InputError, require, unknown
+from ..masks import MaskSource, mask_source
+from ..tabular.finite import FiniteAgent
+from ..task import DEFAULT_HORIZON, STEP_BOUND, Task, require_single, time_limit
+from .env_table import never_ends
+from .regret import Played, RegretKind, RegretMeter, Rules
 
 
 class Episode(NamedTuple):
@@ -23,11 +27,13 @@ class Episode(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    """One entry an episode. Regret is NaN where it is not known exactly."""
+    """One entry an episode. Regret is NaN where it is not known."""
 
     steps: Ints
     returns: Floats
     regret: Floats
+    regret_kind: RegretKind | None = None
+    """Whether regret comes from evaluating a fixed policy, or from the gaps of the actions."""
 
     @classmethod
     def of(cls, episodes: Iterable[Episode]) -> "History":
@@ -36,6 +42,16 @@ class History:
             (float, 3),
         )
         return cls(table[:, 0].astype(int), table[:, 1], table[:, 2])
+
+
+def bounded(task: Task, env: gym.Env[Any, Any]) -> Task:
+    """The task with the limit at which the loop cuts its episodes."""
+    if task.stated_limit or time_limit(env):
+        limits = (task.stated_limit, time_limit(env))
+        return replace(task, time_limit=min(filter(None, limits)), limit_is_bound=False)
+    if never_ends(env):  # no cut is shorter than its own, and a short one keeps runs quick
+        return replace(task, time_limit=DEFAULT_HORIZON, limit_is_bound=False)
+    return replace(task, time_limit=STEP_BOUND, limit_is_bound=True)
 
 
 class Loop:
@@ -52,15 +68,23 @@ class Loop:
         seed: int | None,
         action_masks: bool = False,
         learn: bool = True,
+        reset_options: Mapping[str, Any] | None = None,
+        regret: str = "auto",
     ) -> None:
         require_single(env)
+        if regret not in ("auto", "gaps"):
+            raise unknown("regret", regret, ("auto", "gaps"))
         self.agent, self.env, self.action_masks, self.learn = agent, env, action_masks, learn
-        limits = (getattr(agent, "horizon", None), agent.task.time_limit, time_limit(env))
-        self.limit: int = min((limit for limit in limits if limit), default=DEFAULT_HORIZON)
-        self.meter = RegretMeter.of(env, agent, self.limit, action_masks)
+        own = getattr(agent.options if isinstance(agent, FiniteAgent) else agent, "horizon", None)
+        stated = min(filter(None, (own, agent.task.stated_limit)), default=None)
+        task = bounded(replace(agent.task, time_limit=stated, limit_is_bound=False), env)
+        self.limit = task.time_limit or STEP_BOUND
+        rules = Rules(self.limit, task.limit_is_bound, action_masks, not learn, regret == "gaps")
+        self.meter = RegretMeter.of(env, agent, rules)
         key = np.random.SeedSequence(seed, spawn_key=(2 if learn else 3,))
-        self._first_seed = int(key.generate_state(1)[0])
+        self._first_seed, self._reset_options = int(key.generate_state(1)[0]), reset_options
         self._mutable = not isinstance(env.observation_space, gym.spaces.Discrete)
+        self._mask: MaskSource | None = None
 
     @property
     def exact(self) -> bool:
@@ -68,12 +92,30 @@ class Loop:
         return self.meter is not None and self.meter.trusted
 
     def play(self, number: int, measure: bool = True) -> Episode:
+        meter, regret = self.meter, None
+        if meter and meter.trusted:
+            with meter.watching():
+                played = self._episode(number, meter, measure)
+            regret = meter.finish(played, measure) if meter.trusted else None
+        else:
+            played = self._episode(number, None, False)
+        return Episode(len(played.rewards), sum(played.rewards), regret)
+
+    def history(self, episodes: int) -> History:
+        require(0 <= episodes <= 10**8, f"episodes must be from 0 to 1e8, got {episodes}")
+        history = History.of(self.play(number) for number in range(episodes))
+        if not (self.meter and self.exact):
+            history.regret[:] = np.nan
+            return history
+        history.regret[: len(self.meter.revised)] = np.array(self.meter.revised, float)
+        return replace(history, regret_kind=self.meter.kind)
+
+    def _episode(self, number: int, meter: RegretMeter | None, measure: bool) -> Played:
         agent, step, learn, limit = self.agent, self.env.step, self.learn, self.limit
-        meter = self.meter if self.exact else None
         observation, mask = self._reset(number)
-        regret = meter.regret(observation, not learn) if meter and measure else None
-        steps: list[Step] = []
-        total, n, done = 0.0, 0, False
+        if meter and measure:
+            meter.begin(observation)
+        observations, actions, rewards, n, done = [observation], [], [], 0, False
         while not done:
             if meter and mask is not None:
                 meter.check_mask(observation, mask)
@@ -90,36 +132,33 @@ class Loop:
             if self._mutable:  # some environments hand out one buffer and then change it
                 arrived = copy.deepcopy(arrived)
             reward, truncated = checked_reward(reward), truncated or n == limit
-            if mask is not None:
-                mask = mask if terminated else _mask(info)
+            if self._mask:
+                mask = mask if terminated else self._mask(arrived, info)
                 if learn:
                     agent.observe(observation, action, reward, arrived, terminated, truncated, mask)
             elif learn:
                 agent.observe(observation, action, reward, arrived, terminated, truncated)
             if meter:
-                steps.append((observation, action, reward, arrived, terminated))
-            observation, total, done = arrived, total + reward, terminated or truncated
-        if meter and meter.trusted:
-            meter.check(steps)
-        return Episode(n, total, regret if self.exact else None)
-
-    def history(self, episodes: int) -> History:
-        require(0 <= episodes <= 10**8, f"episodes must be from 0 to 1e8, got {episodes}")
-        history = History.of(self.play(number) for number in range(episodes))
-        if not self.exact:
-            history.regret[:] = np.nan
-        return history
+                observations.append(arrived)
+                actions.append(action)
+            rewards.append(reward)
+            observation, done = arrived, terminated or truncated
+        return Played(observations, actions, rewards, bool(terminated))
 
     def _reset(self, number: int) -> tuple[Any, Any]:
+        seed, given = (self._first_seed + number) % 2**32, self._reset_options
+        options = {} if given is None else {"options": copy.deepcopy(dict(given))}
         try:
-            result = self.env.reset(seed=(self._first_seed + number) % 2**32)
+            result = self.env.reset(seed=seed, **options)
         except TypeError as error:
             require("reset() got an unexpected keyword" not in str(error), _OLD_RESET)
             raise
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise InputError(_OLD_RESET)
         observation = copy.deepcopy(result[0]) if self._mutable else result[0]
-        return observation, _mask(result[1]) if self.action_masks else None
+        if self.action_masks and not self._mask:
+            self._mask = mask_source(self.env, *result)
+        return observation, self._mask(observation, result[1]) if self._mask else None
 
 
 _OLD_RESET = (
@@ -132,20 +171,21 @@ _OLD_STEP = (
 )
 
 
-def _mask(info: dict[str, Any]) -> Any:
-    require("action_mask" in info, "action masks were asked for, but info has no 'action_mask'")
-    return info["action_mask"]
-
-
 def train(
     agent: Agent,
     env: gym.Env[Any, Any],
     episodes: int,
     seed: int | None = None,
     action_masks: bool = False,
+    *,
+    reset_options: Mapping[str, Any] | None = None,
+    regret: Literal["auto", "gaps"] = "auto",
 ) -> History:
-    """Let the agent learn. `seed` seeds the environment; give another one to a further call."""
-    loop = Loop(agent, env, seed, action_masks)
+    """Let the agent learn. `seed` seeds the environment; give another one to a further call.
+
+    `reset_options` go to every `reset`. `regret="gaps"` uses gaps even for a fixed policy.
+    """
+    loop = Loop(agent, env, seed, action_masks, True, reset_options, regret)
     agent.abandon_episode()
     try:
         return loop.history(episodes)
@@ -160,6 +200,9 @@ def evaluate(
     episodes: int = 100,
     seed: int | None = None,
     action_masks: bool = False,
+    *,
+    reset_options: Mapping[str, Any] | None = None,
+    regret: Literal["auto", "gaps"] = "auto",
 ) -> History:
     """Play the policy that the agent believes best, without exploring or learning."""
-    return Loop(agent, env, seed, action_masks, learn=False).history(episodes)
+    return Loop(agent, env, seed, action_masks, False, reset_options, regret).history(episodes)

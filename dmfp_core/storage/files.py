@@ -7,15 +7,16 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 
 from ..agent import State
 from ..errors import InputError, require
+from .migrations import migrated
 
-FORMAT = 1
-"""Of run folders and checkpoints. Raising it needs a migration for every earlier format."""
+FORMAT = 2
+"""Of run folders and checkpoints. Raising it needs a migration from the one before."""
 
 
 @contextmanager
@@ -51,12 +52,22 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def write_checkpoint(path: Path, header: Mapping[str, Any], state: State | None) -> None:
-    """A zip of .npy arrays, one of them JSON text with everything that is not an array."""
-    arrays = {f"state/{k}": v for k, v in (state or {}).items() if isinstance(v, np.ndarray)}
-    plain = state and {k: v for k, v in state.items() if not isinstance(v, np.ndarray)}
-    require(_has_text_keys(plain), "a dictionary in state_dict() needs string keys; use str(key)")
+    """A zip of .npy arrays, one of them JSON text with everything that is not an array.
+
+    Arrays may be the values of `state`, and of the header's "meter".
+    """
+    content = {"format": FORMAT, **header, "state": state}
+    arrays: dict[str, np.ndarray] = {}
+    for part in ("state", "meter"):
+        if given := content.get(part):
+            arrays |= {f"{part}/{k}": v for k, v in given.items() if isinstance(v, np.ndarray)}
+            content[part] = {k: v for k, v in given.items() if not isinstance(v, np.ndarray)}
+    require(
+        _has_text_keys(content["state"]),
+        "a dictionary in state_dict() needs string keys; use str(key)",
+    )
     try:
-        text = json.dumps({"format": FORMAT, **header, "state": plain}, default=np.generic.item)
+        text = json.dumps(content, default=np.generic.item)
     except TypeError:
         raise InputError("state_dict() may hold only arrays, and values that fit JSON") from None
     members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
@@ -79,7 +90,8 @@ def read_checkpoint(path: Path, arrays: bool = True) -> dict[str, Any]:
             header = _current(json.loads(member("header.npy").tobytes()), path)
             for name in archive.namelist() if arrays else ():
                 if name != "header.npy":
-                    header["state"][name.removeprefix("state/").removesuffix(".npy")] = member(name)
+                    part, _, key = name.removesuffix(".npy").partition("/")
+                    header[part][key] = member(name)
     except InputError:
         raise
     except Exception as error:  # damage can surface anywhere in zipfile, NumPy or json
@@ -99,5 +111,7 @@ def _has_text_keys(value: Any) -> bool:
 def _current(content: Any, path: Path) -> dict[str, Any]:
     version = content.get("format") if isinstance(content, dict) else None
     require(isinstance(version, int), f"{path} was not written by dmfp: it has no format version")
-    require(version == FORMAT, f"{path} has format {version}; upgrade dmfp to open it")
-    return dict(content)
+    require(
+        0 < cast(int, version) <= FORMAT, f"{path} has format {version}; upgrade dmfp to open it"
+    )
+    return migrated(dict(content))

@@ -10,13 +10,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ..errors import DivergenceError, require
-from ..run.loop import Loop
-from .files import read_checkpoint, write_checkpoint
+from ..run.loop import Episode, Loop
+from .files import FORMAT, read_checkpoint, write_checkpoint
 from .folder import CHECKPOINT
-from .records import EPISODES, Records, read_episodes
+from .records import EPISODES, GAPS, Records, read_episodes
+from .space_record import same_spaces
 
 
 @dataclass
@@ -43,27 +44,30 @@ class Recorder:
     def __init__(self, folder: Path, loop: Loop, header: Mapping[str, Any]) -> None:
         self.folder, self.loop, self.header, self.progress = folder, loop, header, Progress()
         self.stop_requested = False
+        self.format = FORMAT
+        """That of the checkpoint which the run continues from."""
         self._records: Records
         if (folder / CHECKPOINT).exists():
             saved = read_checkpoint(folder / CHECKPOINT)
             self.progress = Progress(**saved["progress"])
+            if loop.meter and saved["meter"]:
+                loop.meter.load_state_dict(saved["meter"])
             value = loop.meter.optimal_value if loop.meter else None
             earlier = saved["meter"] and saved["meter"]["optimal_value"]
             require(
-                saved["sizes"] == header["sizes"]
+                same_spaces(saved, header)
                 and (
                     value is None or earlier is None or math.isclose(value, earlier, abs_tol=1e-9)
                 ),
                 f"the environment has changed since {folder} was saved; nothing was changed",
             )
+            self.format = saved["format"]
             if self.progress.episodes:
                 require(
                     saved["state"] is not None,
                     f"{type(loop.agent).__name__} defines no state_dict(), so it cannot resume",
                 )
                 loop.agent.load_state_dict(saved["state"])
-            if loop.meter and saved["meter"]:
-                loop.meter.load_state_dict(saved["meter"])
         else:
             started = (folder / EPISODES).exists() and any(read_episodes(folder))
             require(not started, f"{folder} has episodes but no {CHECKPOINT}; nothing was changed")
@@ -93,10 +97,8 @@ class Recorder:
                     loop.agent.abandon_episode()
                     self._save()
                     raise
-                if exact and not loop.exact:
-                    self._records.close()
-                    self._records, exact = Records(self.folder, progress.episodes, False), False
-                self._records.add(episode, loop.agent.metrics())
+                self._record(episode, exact)
+                exact = loop.exact
                 progress.episodes += 1
                 progress.steps += episode.steps
                 now = clock()
@@ -117,6 +119,18 @@ class Recorder:
         finally:
             with suppress(OSError):  # a full disk has been reported by the write that met it
                 self._records.close()
+
+    def _record(self, episode: Episode, was_exact: bool) -> None:
+        """Add an episode, after correcting the earlier rows for what it has shown."""
+        meter, metrics = self.loop.meter, self.loop.agent.metrics()
+        if meter and was_exact and (meter.revised or not meter.trusted):
+            self._records.close()
+            done = self.progress.episodes
+            self._records = Records(self.folder, done, meter.trusted, meter.revised)
+            meter.revised = []
+        if meter and meter.kind == "policy" and episode.regret is not None:
+            metrics = {**metrics, GAPS: cast(float, meter.last_gaps)}
+        self._records.add(episode, metrics)
 
     def _save(self) -> None:
         self._records.flush(to_disk=True)

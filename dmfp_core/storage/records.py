@@ -2,12 +2,15 @@
 
 import csv
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
+from ..arrays import Floats
 from ..errors import InputError, require
 from ..run.loop import Episode, History
 from .events import EventWriter
@@ -16,16 +19,25 @@ from .files import replacing
 EPISODES, METRICS = "episodes.csv", "metrics.csv"
 COLUMNS = ("episode", "steps", "return", "regret", "cumulative_regret")
 _METRIC_COLUMNS = ("episode", "tag", "value")
-_TAGS = ("return/episode", "regret/episode", "regret/cumulative")
+GAPS = "regret/gaps"
+"""The tag under which a run measured by policy evaluation also keeps its gaps."""
+_TAGS = ("length/episode", "return/episode", "regret/episode", "regret/cumulative")
 
 
 class Records:
     """Appends episodes after the first `keep` that the folder holds; later rows are dropped.
 
-    The CSV files are the record. The events are rebuilt from them on every opening.
+    `revised` replaces the regrets of the first episodes. The CSV files are the record. The
+    events are rebuilt from them on every opening.
     """
 
-    def __init__(self, folder: Path, keep: int = 0, keep_regret: bool = True) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        keep: int = 0,
+        keep_regret: bool = True,
+        revised: Sequence[float | None] = (),
+    ) -> None:
         self.folder, self.episodes = folder, 0
         self.cumulative: float | None = 0.0
         """None once an episode's regret is unknown."""
@@ -41,10 +53,12 @@ class Records:
             self._rows = csv.writer(draft, lineterminator="\n")
             self._rows.writerow(COLUMNS)
             for episode in islice(read_episodes(folder), keep):
+                if self.episodes < len(revised):
+                    episode = episode._replace(regret=revised[self.episodes])
                 self.add(episode if keep_regret else episode._replace(regret=None), {})
         self._rows = self._appending(EPISODES)
         if (folder / METRICS).exists():
-            self._restore_metrics()
+            self._restore_metrics(keep_regret)
 
     def add(self, episode: Episode, metrics: dict[str, float]) -> None:
         steps, total, regret = episode
@@ -52,7 +66,7 @@ class Records:
         unknown = regret is None or self.cumulative is None
         self.cumulative = None if unknown else self.cumulative + regret  # type: ignore[operator]
         self._rows.writerow((number, steps, total, regret, self.cumulative))
-        known = [value for value in (total, regret, self.cumulative) if value is not None]
+        known = [value for value in (steps, total, regret, self.cumulative) if value is not None]
         self._events.scalars(number, _TAGS[: len(known)], known)
         if metrics:
             if self._metrics is None:
@@ -76,14 +90,15 @@ class Records:
         self._files.append((self.folder / name).open("a", newline="", encoding="utf-8"))
         return csv.writer(self._files[-1], lineterminator="\n")
 
-    def _restore_metrics(self) -> None:
+    def _restore_metrics(self, keep_regret: bool) -> None:
         path = self.folder / METRICS
         with replacing(path, "w", newline="", encoding="utf-8") as draft:
             writer = csv.writer(draft, lineterminator="\n")
             writer.writerow(_METRIC_COLUMNS)
             for number, tag, value in takewhile(lambda r: int(r[0]) <= self.episodes, _rows(path)):
-                writer.writerow((number, tag, value))
-                self._events.scalars(int(number), (tag,), [float(value)])
+                if keep_regret or tag != GAPS:
+                    writer.writerow((number, tag, value))
+                    self._events.scalars(int(number), (tag,), [float(value)])
         self._metrics = self._appending(METRICS)
 
 
@@ -101,6 +116,15 @@ def read_episodes(folder: Path) -> Iterator[Episode]:
 
 def read_history(folder: Path, episodes: int | None = None) -> History:
     return History.of(islice(read_episodes(folder), episodes))
+
+
+def read_gaps(folder: Path, episodes: int) -> Floats:
+    """Of a run measured by policy evaluation; NaN where they were not recorded."""
+    gaps = np.full(episodes, np.nan)
+    for number, tag, value in _rows(folder / METRICS) if (folder / METRICS).exists() else ():
+        if tag == GAPS and int(number) <= episodes:
+            gaps[int(number) - 1] = float(value)
+    return gaps
 
 
 def _rows(path: Path) -> Iterator[list[str]]:

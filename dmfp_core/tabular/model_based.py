@@ -1,72 +1,75 @@
-"""What all tabular agents share: one belief, and acting on a policy that is planned from it."""
+"""The base of the agents that keep the shared belief, and act on a policy planned from it."""
 
-import math
 from abc import abstractmethod
-from bisect import bisect_right
-from dataclasses import dataclass
-from itertools import accumulate
+from dataclasses import astuple, dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..agent import DEFAULT_HORIZON, Agent, State, Task, checked_mask
-from ..arrays import Floats
-from ..belief.belief import Belief, BeliefOptions
+from ..agent import State
+from ..arrays import Bools
+from ..belief import Belief, BeliefOptions
 from ..belief.model import Model
-from ..checks import checked_reward
-from ..errors import DivergenceError, require
-from ..planning.greedy import plan_greedy
+from ..errors import require
+from ..masks import checked_mask
 from ..planning.rows import Objective
-from ..spaces import codec
+from ..task import DEFAULT_HORIZON, STEP_BOUND, Task
+from .finite import MAX_HORIZON, FiniteAgent
+from .lookahead import Lookahead
+from .news import News
 
-MAX_ACTIONS = 100_000
+LONGEST_SAMPLE = 1000
+"""A sample is held for a whole episode if the stated limit is at most this."""
+_NO_DEADLINE = 10**18
 
 
-class TabularAgent(Agent):
-    """A subclass supplies `plan`, which is called once an episode.
+class TabularAgent(FiniteAgent):
+    """A subclass supplies `plan`, which is called at the start of each round.
 
-    The policy then stays fixed for the episode, which is what makes its regret exact. In a state
-    that was unknown at planning time all actions look alike, so one is picked at random.
+    With a fixed policy a round is an episode. Otherwise it ends with the episode or the lookahead,
+    and the plan is revised in between whenever there is news. In a state that was unknown at
+    planning time all actions look alike, so one is picked at random.
     """
 
     @dataclass(frozen=True)
-    class Options(BeliefOptions, Agent.Options):
-        horizon: int | None = None
-        """Steps in an episode. Default: the environment's time limit, else 200."""
-        gamma: float | None = None
-        """Discount. Given without a horizon, the agent plans for a future without end."""
+    class Options(FiniteAgent.Options, BeliefOptions):
         replan_every: int | None = None
-        """With a discount and no horizon: steps between plans in an episode. Default: the time
-        limit, else 1 / (1 - gamma)."""
+        """With a discount and no horizon: the most steps between plans in an episode. Default: the
+        lookahead; for a fixed policy the time limit, else 1 / (1 - gamma)."""
         stage_dependent: bool = False
-        """Learn separate dynamics for each step of an episode."""
+        """Learn separate dynamics for each step of an episode. The policy is then fixed."""
+        fixed_policy: bool = field(default=True, kw_only=True)
+        """Plan once an episode, over all its steps, as the papers do."""
 
         def __post_init__(self) -> None:
+            BeliefOptions.__post_init__(self)
             super().__post_init__()
-            gamma, endless = self.gamma, self.horizon is None and self.gamma not in (None, 1)
-            require(gamma is None or 0 <= gamma <= 1, f"gamma must lie in [0, 1], got {gamma}")
-            require(not endless or (gamma or 0) <= 0.9999, "gamma above 0.9999 needs a horizon")
-            for name in ("horizon", "replan_every"):
-                value = getattr(self, name)
-                require(value is None or 0 < value <= 10**6, f"{name} must be from 1 to 1,000,000")
-            require(endless or not self.replan_every, "replan_every needs gamma < 1 and no horizon")
+            every, endless = self.replan_every, self.endless
+            require(
+                every is None or 0 < every <= MAX_HORIZON,
+                f"replan_every must be from 1 to {MAX_HORIZON:,}",
+            )
+            require(endless or not every, "replan_every needs gamma < 1 and no horizon")
             require(not (endless and self.stage_dependent), "stage_dependent needs a horizon")
 
     stand_ins: ClassVar[int] = 1
     """How many states of the model stand for all those never seen."""
+    holds_sample: ClassVar[bool] = False
+    """The plan is a random draw, which explores only if it is followed for a whole round."""
+    backup_cost: ClassVar[float] = 1
+    """The cost of a backup, that of plain value iteration being 1."""
 
     def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
         super().__init__(task, options, seed)
-        self.actions = codec(task.action_space, "action")
-        self.observations = codec(task.observation_space)
-        require(self.actions.size <= MAX_ACTIONS, f"there are more than {MAX_ACTIONS:,} actions")
-        self.gamma = 1.0 if options.gamma is None else float(options.gamma)
-        self.horizon = options.horizon
-        if self.horizon is None and self.gamma == 1:
-            self.horizon = task.time_limit or DEFAULT_HORIZON
+        self.horizon = None if options.endless else self.episode_clock.stated or DEFAULT_HORIZON
+        """Steps in an episode, as stated or learned so far; 200 while nothing is known."""
         self.objective = Objective(self.horizon, self.gamma)
+        """What the current plan maximises."""
         self.replan_every = (
-            self.horizon or options.replan_every or task.time_limit or round(self.objective.length)
+            self.horizon
+            or options.replan_every
+            or task.stated_limit
+            or round(self.objective.length)
         )
         self.objective.table(self.actions.size, 1, bool)  # refuses a horizon that cannot fit
         layers = self.replan_every if options.stage_dependent else 1
@@ -74,11 +77,13 @@ class TabularAgent(Agent):
             self.observations.size, self.actions.size, options, layers, task.reward_range
         )
         self.plans = 0
-        """How many plans have been begun, the t of the exploration schedules."""
-        self._greedy: Any = None
+        """How many rounds have been begun, the t of the exploration schedules."""
+        self._keeps_policy = options.fixed_policy or options.stage_dependent
+        self._plan_reach = Lookahead()
+        self._greedy: dict[bool, Bools] = {}
         self._table: Any = None
-        self._step = self._known = self._last = 0
-        self._uniforms: list[float] = []
+        self._plan_news: News | None = None
+        self._known, self._to_go, self._round_left = 0, _NO_DEADLINE, 0
 
     @abstractmethod
     def plan(self, model: Model) -> Any:
@@ -89,115 +94,147 @@ class TabularAgent(Agent):
         low, high = self.belief.reward_range
         return high - low
 
+    @property
+    def fixed_steps(self) -> int:
+        """For how many steps of an episode the first plan is sure to be followed."""
+        stated = self.episode_clock.stated
+        if self._keeps_policy:
+            return self.replan_every
+        if self.holds_sample and stated and stated <= LONGEST_SAMPLE:
+            return self.options.replan_every or stated
+        return 0
+
+    # Planning and acting.
+
     def policy(self) -> tuple[Any, int]:
-        """The table being played, and how many of the belief's states it knows."""
+        """The latest table, and how many of the belief's states it knows."""
         if self._table is None:
-            self.belief.learn_prior()
-            model = self.belief.model(self.stand_ins)
+            self._open_round()
             self.plans += 1
-            self._table, self._known = self.plan(model), model.n_seen
-            self._last = len(self._table) - 1
+            self._renew_plan(self.plan)
         return self._table, self._known
 
-    def act(self, observation: Any, action_mask: Any = None) -> Any:
-        code = self.observations.encode(observation)
+    def _open_round(self) -> None:
+        whole = self._whole_objective()
+        if self._keeps_policy:
+            self.objective, steps = whole, whole.horizon or self.replan_every
+            self._to_go = self._round_left = steps - self.episode_clock.step % steps
+            return
+        self.objective = self._plan_reach.objective(whole, self.belief, self.episode_clock)
+        limit = None if self.options.endless else self.episode_clock.limit
+        self._to_go = limit - self.episode_clock.step % limit if limit else _NO_DEADLINE
+        steps = self.fixed_steps or self.options.replan_every or self.objective.sweeps
+        self._round_left = min(steps, self._to_go)
+
+    def _whole_objective(self) -> Objective:
+        """Over a whole episode, as long as it is now believed to be."""
+        limit, layers = self.episode_clock.limit, self.belief.layers
+        if self.options.endless:
+            return Objective(None, self.gamma)
+        if self.options.stage_dependent:
+            return Objective(min(limit or layers, layers), self.gamma)
+        return Objective(
+            limit or (DEFAULT_HORIZON if self._keeps_policy else STEP_BOUND), self.gamma
+        )
+
+    def _renew_plan(self, planner: Any) -> None:
+        self.belief.learn_prior()
+        model = self.belief.model(self.stand_ins).first_layers(self.objective.horizon)
+        self._table, self._known = planner(model), model.n_seen
+        revises = not (self._keeps_policy or self.holds_sample)
+        self._plan_news = News(model, self._plan_work(model)) if revises else None
+
+    def _plan_work(self, model: Model) -> float:
+        return self.backup_cost * self.objective.sweeps * (model.visits.size + model.counts.size)
+
+    def _revise_plan(self, state: int, news: News) -> Any:
+        """Take in the news. Returns this state's weights, or None if the table has them."""
+        if news.affordable:
+            self._renew_plan(self.plan)
+        return None
+
+    def _action_weights_in(self, code: int, mask: Bools | None) -> list[Any]:
         if self._table is None:
             self.policy()
-        state = self.belief.index.get(code, self._known)
-        if state < self._known:
-            to_go = self.replan_every - 1 - self._step
-            weights = self._table[to_go if to_go < self._last else self._last, :, state].tolist()
-        else:
-            weights = [True] * self.actions.size
-        if action_mask is not None:
-            mask = checked_mask(action_mask, self.actions.size)
+        if mask is not None:
             self.belief.restrict(code, mask)
-            weights = (mask * weights if (mask * weights).any() else mask).tolist()
-        if weights.count(0) == len(weights) - 1 and 1 in weights:
-            return self.actions.decode(weights.index(1))
-        if not self._uniforms:
-            self._uniforms = self.rng.random(32).tolist()
-        edges = list(accumulate(weights))
-        if not 0 < edges[-1] < math.inf:
-            raise DivergenceError(f"{type(self).__name__} planned the action weights {weights}")
-        return self.actions.decode(bisect_right(edges, self._uniforms.pop() * edges[-1]))
+        state, news = self.belief.index.get(code), self._plan_news
+        weights = None
+        if state is not None:
+            if news and news.matters_in(state):
+                weights = self._revise_plan(state, news)
+            if weights is None and state < self._known:
+                weights = self._table[min(self._to_go, len(self._table)) - 1, :, state]
+        return [True] * self.actions.size if weights is None else weights.tolist()
 
-    def observe(
-        self,
-        observation: Any,
-        action: Any,
-        reward: float,
-        next_observation: Any,
-        terminated: bool,
-        truncated: bool,
-        next_action_mask: Any = None,
+    def _take_in_transition(
+        self, code: int, action: int, reward: float, next_code: int, ends: bool, mask: Bools | None
     ) -> None:
-        encode, belief = self.observations.encode, self.belief
-        code, next_code = encode(observation), encode(next_observation)
-        choice, reward = self.actions.encode(action), checked_reward(reward)
-        if next_action_mask is not None and not terminated:
-            belief.restrict(next_code, checked_mask(next_action_mask, self.actions.size))
-        layer = self._step % belief.layers
-        belief.add(code, choice, reward, None if terminated else next_code, layer)
-        if terminated:
+        belief = self.belief
+        if mask is not None:
+            belief.restrict(next_code, mask)
+        layer = self.episode_clock.step % belief.layers
+        state = belief.add_checked(code, action, reward, None if ends else next_code, layer)
+        if ends:
             belief.ended_in(next_code)
-        self._step += 1
-        self._greedy = None
-        if terminated or truncated or self._step == self.replan_every:
-            self._forget_plan()
+        if self._plan_news:
+            self._plan_news.add(state, action, reward)
+        if self._greedy:
+            self._greedy = {}
+        self._to_go -= 1
+        self._round_left -= 1
+        if self._round_left == 0:
+            self._close_round()
 
-    def abandon_episode(self) -> None:
-        self._forget_plan()
+    def _close_round(self) -> None:
+        self._table, self._plan_news, self._to_go = None, None, _NO_DEADLINE
 
-    def exploit(self, observation: Any, step: int = 0, action_mask: Any = None) -> Any:
+    def _close_episode(self) -> None:
+        super()._close_episode()
+        self._close_round()
+        if not (self.options.endless or self.options.stage_dependent):
+            self.horizon = self.replan_every = self.episode_clock.limit or DEFAULT_HORIZON
+
+    # Playing what was learned.
+
+    def exploit(self, observation: Any, step: int | None = None, action_mask: Any = None) -> Any:
         state = self.belief.index.get(self.observations.encode(observation), -1)
-        table, known = self.greedy_policy()
+        table, known = self.greedy_policy(by_step=step is not None)
         best = np.ones(self.actions.size, bool)
         if 0 <= state < known:
-            to_go = self.replan_every - 1 - step % self.replan_every
-            best = table[min(to_go, len(table) - 1), :, state]
+            steps = self._whole_objective().sweeps
+            best = table[min(steps - (step or 0) % steps, len(table)) - 1, :, state]
         if action_mask is not None:
-            mask = checked_mask(action_mask, self.actions.size)
+            mask = checked_mask(action_mask, self.actions)
             best = best & mask if (best & mask).any() else mask
         return self.actions.decode(int(best.argmax()))
 
-    def greedy_policy(self) -> tuple[Any, int]:
-        """Like `policy`, for the best policy on the evidence alone: rows are observed
-        frequencies, and an untried action is taken to pay less than any that was tried."""
-        if self._greedy is None:
-            model = self.belief.model()
-            rows, visits = model.rows, model.visits.ravel()
-            frequency = model.counts / np.repeat(visits, np.diff(rows.start))
-            tried, exists = model.visits > 0, np.isfinite(model.reward_mean)
-            worst = model.reward_mean[tried & exists].min(initial=0) - self.reward_span
-            untried = np.where(exists, worst * self.objective.length, -math.inf)
-            table, _ = plan_greedy(
-                rows._replace(probability=frequency, share=np.zeros(visits.size)),
-                np.where(tried, model.reward_mean, untried),
-                self.objective,
-            )
-            self._greedy = table & (table.cumsum(axis=1, dtype=np.int32) == 1), model.n_seen
-        return self._greedy[0], self._greedy[1]
+    def greedy_policy(self, by_step: bool = True) -> tuple[Any, int]:
+        """Like `policy`, for the best policy in the MDP as observed.
+
+        It is the same at every step unless it is asked for `by_step` and there is a known limit.
+        """
+        timed = self.episode_clock.limit or self.options.stage_dependent
+        by_step = by_step and bool(timed) and not self.options.endless
+        if by_step not in self._greedy:
+            guessed = not (timed or self.options.endless)
+            whole = Objective(STEP_BOUND, self.gamma) if guessed else self._whole_objective()
+            self._greedy[by_step] = self._plan_reach.greedy_policy(whole, self.belief, by_step)
+            self._greedy_known = len(self.belief.codes)
+        return self._greedy[by_step], self._greedy_known
+
+    # Saving.
+
+    def frozen_options(self) -> tuple[str, ...]:
+        return ("stage_dependent", "horizon")[: 1 + self.options.stage_dependent]
 
     def state_dict(self) -> State:
-        return self.belief.state_dict() | {"plans": self.plans, "rng": self.rng.bit_generator.state}
+        own = {"plans": self.plans, "lookahead": astuple(self._plan_reach)}
+        return self.belief.state_dict() | super().state_dict() | own
 
     def load_state_dict(self, state: State) -> None:
         self.belief.load_state_dict(state)
-        self.plans, self.rng.bit_generator.state = state["plans"], state["rng"]
-        self._greedy = None
-        self._forget_plan()
-
-    def _forget_plan(self) -> None:
-        self._table, self._step, self._uniforms = None, 0, []
-
-
-class BonusAgent(TabularAgent):
-    """Plans greedily on the posterior mean, with `bonus` added to the reward."""
-
-    @abstractmethod
-    def bonus(self, model: Model) -> Floats | float:
-        """An array shaped like `model.visits`, or one number."""
-
-    def plan(self, model: Model) -> Any:
-        return plan_greedy(model.rows, model.reward_mean + self.bonus(model), self.objective)[0]
+        # Format 1 has neither a clock nor a lookahead.
+        super().load_state_dict({"clock": [int(state["visits"].sum()), 0, 0]} | state)
+        self.plans, self._plan_reach = state["plans"], Lookahead(*state.get("lookahead", ()))
+        self._greedy = {}

@@ -22,7 +22,7 @@ ABLATION = (
     "dmfp --maximum exact",
     "dmfp --novelty 0",
     "dmfp --no-bounded",
-    "dmfp --no-move-on",
+    "dmfp --fixed-policy",
     "dmfp --prior-mass 1 --reward-noise 0.5",
 )
 
@@ -65,7 +65,7 @@ def run(args: Args) -> int:
     stuck = dict(zip(agents, np.reshape([r.stuck for r in found], shape), strict=True))
     require(
         np.isfinite(list(regret.values())).all(),
-        "an agent does not tell its policy, so has no exact regret",
+        "a run has no regret; see its warning",
     )
     psrl = regret["psrl"]
     scores = {x: over_tasks(np.stack([regret[x], psrl], axis=-1), relative_regret) for x in agents}

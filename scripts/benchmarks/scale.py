@@ -13,7 +13,7 @@ from typing import Literal
 
 from matplotlib.figure import Figure
 
-from dmfp_agents.registry import TABULAR
+from dmfp_agents.registry import MODEL_BASED
 from dmfp_scripts.figures import finish, styles
 
 from ..console import number, print_table
@@ -31,7 +31,7 @@ class Args:
     """Against the number of states, of episodes, or of workers."""
     states: tuple[int, ...] = (100, 1000, 10_000, 100_000)
     """The sizes of the open grids."""
-    agents: tuple[str, ...] = tuple(TABULAR)
+    agents: tuple[str, ...] = tuple(MODEL_BASED)
     """The agents to time on them."""
     out: Path = Path("runs/benchmark")
     """Gets scale.png."""

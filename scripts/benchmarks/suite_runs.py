@@ -35,7 +35,9 @@ class Result(NamedTuple):
 def suite_settings(task: str, agent: str, options: dict[str, Any], seed: int) -> Settings:
     env, kwargs, episodes, horizon = SUITE[task]
     kwargs = kwargs | {"layout_seed": seed} if env in RANDOM_LAYOUT else kwargs
-    return Settings(agent, env, seed, options, kwargs, episodes, horizon=horizon).completed()
+    return Settings(
+        agent, env, seed, options, kwargs, episodes, horizon=horizon, regret="gaps"
+    ).completed()
 
 
 def results(runs: Sequence[Settings], out: Path, workers: int | None) -> list[Result]:

@@ -46,6 +46,15 @@ GRIDS = {
         *(f"--kappa 0.85 --pseudo-count {y}" for y in (0.003, 0.01, 0.03, 0.1, 0.3)),
         *(f"--kappa 0.95 --pseudo-count {y}" for y in (0.01, 0.03, 0.1, 0.3)),
     ],
+    "q-learning": [
+        f"--epsilon {x} --learning-rate {y} --discount {z}"
+        for x in (0.03, 0.1, 0.3)
+        for y in (0.1, 0.3)
+        for z in (0.95, 0.99)
+    ],
+    "ucb-q": [
+        f"--scale {x} --discount {y}" for x in (3e-4, 0.001, 0.003, 0.01) for y in (0.9, 0.95, 0.98)
+    ],
 }
 """Twelve settings each. `bayes-ucbvi` takes the choice of its incremental form, and `ce` and `psrl`
 have nothing to tune beyond the shared belief."""

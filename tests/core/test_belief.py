@@ -147,3 +147,23 @@ def test_from_arrays_names_the_bad_argument(name, value):
     }
     with pytest.raises(InputError, match=name):
         Belief.from_arrays(**good | {name: value})
+
+
+@pytest.mark.parametrize(
+    ("transition", "name"),
+    [
+        ((3, 0, 0.0, 0, 0), "code"),
+        ((-1, 0, 0.0, 0, 0), "code"),
+        ((0, 2, 0.0, 0, 0), "action"),
+        ((0, -1, 0.0, 0, 0), "action"),
+        ((0, 0.5, 0.0, 0, 0), "action"),
+        ((0, 0, np.nan, 0, 0), "reward"),
+        ((0, 0, 0.0, 3, 0), "next_code"),
+        ((0, 0, 0.0, 0, 1), "layer"),
+    ],
+)
+def test_add_checks_its_indices_before_it_changes_anything(transition, name):
+    belief = Belief(3, 2)
+    with pytest.raises(InputError, match=name):
+        belief.add(*transition)
+    assert belief.codes == []

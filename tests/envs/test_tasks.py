@@ -128,3 +128,34 @@ def test_dense_and_sparse_arrays_give_the_same_environment():
         from_arrays(p * np.where(np.arange(12) == 0, 0.5, 1).reshape(6, 2, 1), reward)
     with pytest.raises(InputError, match="transitions must have shape"):
         from_arrays(p.swapaxes(0, 1), reward)
+
+
+@pytest.mark.parametrize(("asked", "limit"), [(None, 20), (7, 7), (50, 50), (-1, None)])
+def test_max_episode_steps_replaces_a_tasks_own_limit(asked, limit):
+    env = gym.make("dmfp/RiverSwim-v0", max_episode_steps=asked)
+    env.reset(seed=0)
+    assert next((n for n in range(1, 99) if env.step(0)[3]), None) == limit
+    assert env.spec.max_episode_steps == Task.of(env).time_limit == limit
+    assert Task.of(gym.make(env.spec)).time_limit == limit
+
+
+@pytest.mark.parametrize(
+    "row",
+    [[0.33] * 3, [0.333] * 3, [0.67, 0.17, 0.17], np.float16([1 / 3] * 3), [0.9, 0.1, -3e-17]],
+)
+def test_probabilities_that_are_off_by_rounding_are_accepted(row):
+    mdp = from_arrays(np.tile(row, (3, 3, 1)), np.ones((3, 3)), start=row).mdp
+    assert mdp.optimal_value(4) == pytest.approx(4)
+    assert mdp.evaluate(np.tile(row, (3, 1)), 4) == pytest.approx(4)
+
+
+@pytest.mark.parametrize("row", [[0.3] * 3, [0.99, 0, 0], [0.331, 0.331, 0.331], [1.1, -0.1, 0]])
+def test_probabilities_that_are_wrong_are_not(row):
+    with pytest.raises(InputError, match="probabilities"):
+        from_arrays(np.tile(row, (3, 1, 1)), np.ones((3, 1)))
+
+
+def test_a_terminal_state_needs_no_action():
+    mdp = from_arrays(np.array([[[0, 1]], [[0, 1]]]), [[1], [0]], terminal=[1]).mdp
+    allowed = np.array([[True], [False]])
+    assert mdp.optimal_value(5, 1.0, allowed) == mdp.optimal_value(None, 0.9, allowed) == 1

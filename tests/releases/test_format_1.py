@@ -17,7 +17,7 @@ DATA = ROOT / "tests/data"
 
 
 @pytest.mark.parametrize("folder", sorted((DATA / "format-1").iterdir()), ids=lambda p: p.name)
-def test_a_run_opens_whole_evaluates_and_resumes(folder):
+def test_a_run_opens_whole_evaluates_and_resumes(folder, capsys):
     shutil.copytree(folder, "run")
     rows, state = table("run/episodes.csv"), open_run(Path("run"))[2].state_dict()
     with np.load("run/checkpoint.npz") as saved:
@@ -27,6 +27,8 @@ def test_a_run_opens_whole_evaluates_and_resumes(folder):
         assert state["visits"].sum() == sum(int(row["steps"]) for row in rows)
     assert dmfp("evaluate run --episodes 2") == 0
     assert dmfp(f"train --resume run --episodes {len(rows) + 3}") == 0
+    assert capsys.readouterr().err.count("goes on under a newer method") == 1
+    assert all(int(row["steps"]) <= 200 for row in table("run/episodes.csv"))
     resumed = table("run/episodes.csv")
     assert resumed[:-3] == rows
     assert all(bool(row["regret"]) == bool(rows[0]["regret"]) for row in resumed)
@@ -40,9 +42,13 @@ def test_a_comparison_takes_more_seeds_and_episodes():
     assert dmfp(f"{line} --episodes 8 --seeds 3") == 0
     assert table("out/dmfp/seed-0/episodes.csv")[:6] == before
     assert {(row["metric"], row["seeds"]) for row in table("out/summary.csv")} == {("regret", "3")}
+    assert {row["regret_kind"] for row in table("out/summary.csv")} == {"policy"}
+    assert dmfp(f"{line} --episodes 8 --agents dmfp q-learning") == 0
+    assert {row["metric"] for row in table("out/summary.csv")} == {"return"}
 
 
 def test_a_saved_agent_still_reaches_its_goal():
     env = gym.make("FrozenLake-v1", is_slippery=False)
     agent = load_agent(DATA / "format-1-agents/firm-lake.npz", env)
-    assert evaluate(agent, env, 1, seed=0).returns.tolist() == [1]
+    history = evaluate(agent, env, 1, seed=0)
+    assert (history.returns[0], history.steps[0]) == (1, 6)

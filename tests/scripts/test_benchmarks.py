@@ -23,7 +23,12 @@ def test_the_regret_benchmark_reports_what_training_gives_and_keeps_its_runs(mon
     assert dmfp(line) == 0
     rows, env = table("out/regret.csv"), gym.make("CliffWalking-v1", max_episode_steps=50)
     mean = {
-        name: np.mean([train(make_agent(name, env, s), env, 300, s).regret.sum() for s in (5, 6)])
+        name: np.mean(
+            [
+                train(make_agent(name, env, s), env, 300, s, regret="gaps").regret.sum()
+                for s in (5, 6)
+            ]
+        )
         for name in ("ce", "psrl")
     }
     for row in rows:
@@ -36,9 +41,10 @@ def test_the_regret_benchmark_reports_what_training_gives_and_keeps_its_runs(mon
 
 def test_every_task_of_the_suite_has_exact_regret_and_a_random_start_counts_as_stuck():
     for task in SUITE:
-        settings = dataclasses.replace(suite_runs.suite_settings(task, "ce", {}, 0), episodes=1)
-        result = suite_runs._run("", settings)[1]
-        assert result.regret == pytest.approx(result.random_regret)
+        settings = suite_runs.suite_settings(task, "ce", {"fixed_policy": True}, 0)
+        result = suite_runs._run("", dataclasses.replace(settings, episodes=1, regret="auto"))[1]
+        one_start = task != "taxi" and not task.startswith("dirichlet")
+        assert result.regret == pytest.approx(result.random_regret, 1e-6 if one_start else 0.3)
         assert result.stuck
 
 

@@ -68,9 +68,8 @@ def test_the_report_matches_the_runs_and_a_repeat_does_only_what_is_missing(caps
     assert Path("out/regret.pdf").read_bytes().startswith(b"%PDF")
     assert Path("out/regret.png").exists()
 
-    assert (
-        dmfp("train --agent psrl --env dmfp/RiverSwim-v0 --seed 2 --episodes 45 --out alone") == 0
-    )
+    alone = "train --agent psrl --env dmfp/RiverSwim-v0 --seed 2 --episodes 45 --out alone"
+    assert dmfp(f"{alone} --regret gaps") == 0
     shutil.rmtree("out/psrl/seed-1")
     untouched = snapshot("out/psrl/seed-0")
     assert dmfp(f"{line} 40") == 0
@@ -202,3 +201,19 @@ def test_two_files_of_one_name_are_not_confused(capsys):
         Path(folder, "twice.py").write_text("from dmfp_agents.tabular.beb import Beb")
     assert dmfp("compare --agents a/twice.py:Beb b/twice.py:Beb") == 2
     assert "another module has the name 'twice'" in capsys.readouterr().err
+
+
+def test_one_kind_of_regret_serves_all_even_when_an_agent_is_added_later():
+    line = "compare --env dmfp/RiverSwim-v0 --episodes 30 --seeds 1 --workers 1"
+    assert dmfp(f"{line} --agents psrl 'beb --fixed-policy' --out later") == 0
+    assert {row["regret_kind"] for row in table("later/summary.csv")} == {"policy"}
+    means = []
+    for out in ("later", "at-once"):
+        assert dmfp(f"{line} --agents psrl q-learning --out {out}") == 0
+        summary = table(f"{out}/summary.csv")
+        assert {row["regret_kind"] for row in summary} == {"gaps"}
+        means.append({row["agent"]: float(row["mean"]) for row in summary})
+    assert means[0] == pytest.approx(means[1])
+    by_gaps, by_policy = (table(f"{x}/psrl/seed-0/episodes.csv")[-1] for x in ("at-once", "later"))
+    assert float(by_gaps["cumulative_regret"]) == pytest.approx(means[0]["psrl"])
+    assert by_gaps["cumulative_regret"] != by_policy["cumulative_regret"]

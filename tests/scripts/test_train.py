@@ -24,6 +24,7 @@ def test_the_main_job_fills_its_folder_and_repeats_in_a_fresh_process_without_to
         sum(float(r["regret"]) for r in rows)
     )
     tags = {
+        "length/episode": "steps",
         "return/episode": "return",
         "regret/episode": "regret",
         "regret/cumulative": "cumulative_regret",
@@ -33,7 +34,8 @@ def test_the_main_job_fills_its_folder_and_repeats_in_a_fresh_process_without_to
             events[tag], [(int(r["episode"]), float(r[column])) for r in rows], 1e-6
         )
     config = json.loads((folder / "config.json").read_text())
-    assert (config["format"], config["options"]["variance"]) == (1, "propagated")
+    assert (config["format"], config["options"]["variance"]) == (2, "propagated")
+    assert config["regret"] == "gaps"
     assert config["versions"]["numpy"] == np.__version__
     assert (folder / "regret.png").read_bytes().startswith(b"\x89PNG")
 
@@ -76,7 +78,13 @@ def test_help_explains_every_option(capsys):
             "train --env CartPole-v1 --bins 5",
             "dimensions [1, 3] of the observations have no bounds",
         ),
-        ("train --env toy_envs:continuous_actions", "continuous actions"),
+        ("train --env toy_envs:continuous_actions", "bin them with --action-bins"),
+        ("train --action-bins 3", "needs Box actions"),
+        ("train --wrapper ClipRewrd", "the nearest is 'ClipReward'"),
+        ("train --wrapper 'ClipReward(least=0)'", "unexpected keyword argument 'least'"),
+        ("train --wrapper 'ClipReward(print(1))'", "cannot read the wrapper"),
+        ("train --reset-options 3", "--reset-options must be a JSON object"),
+        ("train --action-masks --wrapper 'TimeLimit(0)'", "cannot apply the wrapper TimeLimit"),
         ("train --env toy_envs:vector", "vector environment"),
         ("train --agent toy_envs:Corridor", "subclass of dmfp_core.Agent"),
         ("train --env Blackjack-v1 --known-rewards", "offers its table"),
@@ -139,18 +147,18 @@ def test_a_contradicted_table_leaves_no_regret_at_all(capsys):
     rows = table("run/episodes.csv")
     assert (len(rows), rows[0]["return"]) == (90, "0.0")
     assert {row["regret"] + row["cumulative_regret"] for row in rows} == {""}
-    assert list(scalars("run")) == ["return/episode"]
+    assert list(scalars("run")) == ["length/episode", "return/episode"]
 
 
-def test_a_task_without_a_limit_prints_its_horizon_and_ends(capsys):
+def test_a_task_without_a_limit_prints_its_bound_and_ends(capsys):
     assert (
-        dmfp("train --env toy_envs:endless --gamma 0.9 --replan-every 20 --episodes 4 --out run")
+        dmfp("train --env toy_envs:endless --gamma 0.9 --replan-every 20 --episodes 2 --out run")
         == 0
     )
-    assert "using --horizon 200" in capsys.readouterr().out
+    assert "cut at 10,000 steps" in capsys.readouterr().out
     last = table("run/episodes.csv")[-1]
-    assert last["steps"] == "200"
-    assert float(last["return"]) > 150
+    assert last["steps"] == "10000"
+    assert float(last["return"]) > 9900
 
 
 def test_horizon_can_lengthen_a_limit_and_steps_can_be_the_budget():
@@ -173,6 +181,11 @@ def test_flags_as_people_type_them_give_the_same_run():
     [
         "--env CartPole-v1 --bins 3 --bounds -2 2",
         "--env Taxi-v4 --action-masks --horizon 20",
+        "--env Taxi-v4 --action-masks --horizon 20 --agent q-learning",
+        "--env Taxi-v4 --horizon 80",
+        "--env CliffWalking-v1 --agent psrl",
+        "--env Pendulum-v1 --bins 4 --action-bins 3 --wrapper 'TimeLimit(20)'",
+        """--env toy_envs:SelfTruncating --env-kwargs '{"table":true, "slip":0.8, "limit":25}'""",
         "--env toy_envs:Corridor-v0 --regret-every 2",
         """--env dmfp/DirichletMDP-v0 --env-kwargs '{"stage_dependent": true}' """
         "--stage-dependent --known-rewards",
@@ -191,3 +204,34 @@ def test_evaluate_plays_the_learned_policy_and_changes_nothing(capsys):
     assert dmfp("evaluate run --episodes 3") == 0
     assert "mean return   -13 " in capsys.readouterr().out
     assert snapshot("run") == before
+
+
+def test_wrappers_as_people_type_them_apply_in_order():
+    cliff = "train --env CliffWalking-v1 --episodes 3"
+    spellings = [
+        "--wrapper 'ClipReward(-2, 0)' 'TimeLimit(max_episode_steps=7)'",
+        "--wrapper='gymnasium.wrappers.ClipReward( min_reward = -2, max_reward=null )' "
+        """--seed 0 --wrapper 'gymnasium.wrappers:TimeLimit {"max_episode_steps": 7}'""",
+    ]
+    for i, flags in enumerate(spellings):
+        assert dmfp(f"{cliff} {flags} --out run-{i}") == 0
+    assert episodes("run-0") == episodes("run-1")
+    assert all(r["steps"] == "7" and float(r["return"]) >= -14 for r in table("run-0/episodes.csv"))
+    again = "--wrapper 'ClipReward(-2,0)' --wrapper 'TimeLimit(max_episode_steps = 7)'"
+    assert dmfp(f"train --resume run-0 --episodes 4 {again}") == 0
+
+
+def test_reset_options_apply_in_training_and_in_evaluation(capsys):
+    flags = """--env toy_envs:Placed --reset-options '{"cell": 2}'"""
+    assert dmfp(f"train {flags} --episodes 40 --out run") == 0
+    assert table("run/episodes.csv")[-1]["steps"] == "1"
+    assert dmfp("evaluate run --episodes 2") == 0
+    assert "mean steps    1\n" in capsys.readouterr().out
+
+
+def test_minigrid_needs_no_flag(capsys):
+    assert dmfp("train --env minigrid:MiniGrid-Empty-5x5-v0 --steps 1500 --out run") == 0
+    assert max(int(row["steps"]) for row in table("run/episodes.csv")) == 100
+    capsys.readouterr()
+    assert dmfp("evaluate run --episodes 1") == 0
+    assert float(capsys.readouterr().out.split("mean return")[1].split()[0]) > 0.9

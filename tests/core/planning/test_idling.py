@@ -40,7 +40,9 @@ def test_nothing_idles_without_stages_to_vary_or_an_idle_outcome():
 @pytest.mark.parametrize(("move_on", "share"), [(True, 1 / 4), (False, 1)])
 def test_an_untried_action_is_played_at_the_stated_share_of_stages(move_on, share):
     task = Task(gym.spaces.Discrete(1), gym.spaces.Discrete(2), 30, (0, 1))
-    agent = make_agent("dmfp", task, 0, move_on=move_on, beta=100, variance="paper")
+    agent = make_agent(
+        "dmfp", task, 0, move_on=move_on, fixed_policy=True, beta=100, variance="paper"
+    )
     agent.observe(0, 0, 0, 0, False, True)
     agent.plans = 1000
     tables = [agent.plan(agent.belief.model())[:, :, 0] for _ in range(100)]

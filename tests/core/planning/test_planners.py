@@ -12,7 +12,7 @@ from dmfp_core import max_moments
 from dmfp_core.numerics.draws import new_stream
 from dmfp_core.planning.greedy import plan_greedy
 from dmfp_core.planning.idling import idling
-from dmfp_core.planning.moments import plan_moments
+from dmfp_core.planning.moments import Rule, plan_moments
 from dmfp_core.planning.quantile import plan_quantile, top_up
 from dmfp_core.planning.rows import Objective
 from dmfp_core.planning.soft import plan_soft
@@ -144,7 +144,7 @@ def test_dmfp_planner_matches_its_twin(objective, layers, seed, switches):
         return mu, nu
 
     moments = backward(backup, objective.horizon or 50, layers, None)
-    table, *found = plan_moments(model, 1.3, objective, propagate, exact, idle)
+    table, *found = plan_moments(model, Rule(1.3, propagate, exact), objective, idle)
     for ours, wanted in zip(found, moments[-1], strict=True):
         np.testing.assert_allclose(ours.T[:-1], wanted[belief.codes], atol=1e-6)
     assert_plays_best(

@@ -1,13 +1,21 @@
+from unittest import mock
+
 import gymnasium as gym
 import numpy as np
 import pytest
 import toy_envs
 from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dmfp_agents import make_agent
-from dmfp_core import Agent, BonusAgent, InputError, Task, evaluate, train
+from dmfp_core import Agent, BonusAgent, TabularAgent, Task, evaluate, train
+from dmfp_core.planning.rows import Objective
+from dmfp_core.run import gaps
 from dmfp_core.run.env_table import read_table
 from dmfp_core.run.regret import NoRegretWarning
+from dmfp_envs import from_arrays
+from dmfp_envs.tasks.dirichlet_mdp import dirichlet_mdp
 
 
 def assert_agrees(history, best, least_deviation=0):
@@ -17,21 +25,25 @@ def assert_agrees(history, best, least_deviation=0):
 
 
 @pytest.mark.parametrize(
-    ("agent", "name", "horizon", "options"),
+    ("agent", "name", "horizon", "options", "kind"),
     [
-        ("dmfp", "dmfp/FiveRooms-v0", 30, {}),
-        ("psrl", "FrozenLake-v1", 100, {}),
-        ("psrl", "FrozenLake-v1", 20, {"horizon": 20}),
-        ("psrl", "dmfp/RiverSwim-v0", 20, {"horizon": 50}),
-        ("k-learning", "dmfp/RiverSwim-v0", 20, {"temperature": 0.3}),
-        ("rlsvi", "dmfp/Chain-v0", 10, {"stage_dependent": True}),
+        ("dmfp", "dmfp/FiveRooms-v0", 30, {}, "gaps"),
+        ("dmfp", "dmfp/FiveRooms-v0", 30, {"fixed_policy": True}, "policy"),
+        ("q-learning", "dmfp/DirichletMDP-v0", 20, {}, "gaps"),
+        ("ucb-q", "FrozenLake-v1", 100, {}, "gaps"),
+        ("psrl", "FrozenLake-v1", 100, {}, "policy"),
+        ("psrl", "FrozenLake-v1", 20, {"horizon": 20}, "policy"),
+        ("psrl", "dmfp/RiverSwim-v0", 20, {"horizon": 50}, "policy"),
+        ("k-learning", "dmfp/RiverSwim-v0", 20, {"temperature": 0.3}, "gaps"),
+        ("rlsvi", "dmfp/Chain-v0", 10, {"stage_dependent": True}, "policy"),
     ],
 )
-def test_exact_regret_agrees_with_returns(agent, name, horizon, options):
+def test_exact_regret_agrees_with_returns(agent, name, horizon, options, kind):
     env = gym.make(name)
     learner, best = make_agent(agent, env, 0, **options), read_table(env).optimal_value(horizon)
     history = train(learner, env, 1500, seed=0)
     assert history.regret.sum() > 10 * best
+    assert history.regret_kind == kind
     assert_agrees(history, best)
 
 
@@ -47,7 +59,7 @@ def test_regret_holds_for_a_half_trained_taxi_in_training_and_evaluation(masks):
 
 def test_discounted_regret_is_that_of_the_stationary_policy():
     env = gym.make("dmfp/RiverSwim-v0")
-    history = train(make_agent("dmfp", env, 0, gamma=0.95), env, 200, seed=0)
+    history = train(make_agent("dmfp", env, 0, gamma=0.95, fixed_policy=True), env, 200, seed=0)
     mdp = env.unwrapped.mdp
     assert history.regret[0] == pytest.approx(
         mdp.optimal_value(gamma=0.95) - mdp.evaluate(np.full((6, 2), 0.5), gamma=0.95)
@@ -78,7 +90,7 @@ def test_a_table_without_a_start_distribution_is_measured_from_each_real_start()
     env.P = {
         s: {0: [(1, max(s - 1, 0), 0, False)], 1: [(1, s + 1, s == 2, s == 2)]} for s in range(3)
     }
-    history = train(make_agent("dmfp", env, 0, horizon=3), env, 60, seed=0)
+    history = train(make_agent("dmfp", env, 0, horizon=3, fixed_policy=True), env, 60, seed=0)
     assert history.regret[0] == pytest.approx(1 - 0.5**3)
     assert history.regret[-1] == 0
 
@@ -115,7 +127,7 @@ def test_masks_that_differ_from_the_tables_give_no_regret():
             return *rest, {"action_mask": info["action_mask"] * [1, 1, 1, 1, 0, 1]}
 
     env = NoPickup(gym.make("Taxi-v4", max_episode_steps=40))
-    with pytest.warns(NoRegretWarning, match="action_mask"):
+    with pytest.warns(NoRegretWarning, match="masks differ"):
         assert np.isnan(train(make_agent("ce", env, 0), env, 30, 0, True).regret).all()
 
 
@@ -128,16 +140,157 @@ def test_an_agent_is_not_taken_at_its_word():
             super().act(observation)
             return int(self.rng.integers(2))
 
-    class Transposed(Agent):
-        act = observe = None
-
+    class Boasting(Coin):
         def action_probabilities(self, observations, action_masks):
-            return np.full((2, 6), 0.5)
+            return np.eye(2)[[1] * 6]
 
     env = gym.make("dmfp/RiverSwim-v0")
-    with pytest.warns(NoRegretWarning, match="does not follow"):
-        assert np.isnan(
-            train(Dithering(Task.of(env), Dithering.Options(), 0), env, 5, 0).regret
-        ).all()
-    with pytest.raises(InputError, match="action_probabilities"):
-        train(Transposed(Task.of(env), None), env, 1)
+    mdp, task = env.unwrapped.mdp, Task.of(env)
+    wanted = mdp.optimal_value(20) - mdp.evaluate(np.full((6, 2), 0.5), 20)
+    for agent in Dithering(task, Dithering.Options(fixed_policy=True), 0), Boasting(task, None, 0):
+        history = train(agent, env, 400, 0)
+        assert history.regret_kind == "gaps"
+        assert abs(history.regret.mean() - wanted) < 4 * history.regret.std() / 20
+
+
+class Coin(Agent):
+    def act(self, observation):
+        return int(self.rng.integers(self.task.action_space.n))
+
+    def observe(self, *transition):
+        pass
+
+
+def coin(env):
+    return Coin(Task.of(env), None, 0)
+
+
+SMALL_NETWORK = {"shared_layers": (8,), "batch_size": 8, "warmup_steps": 8}
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("q-learning", {}), ("dmfp", {}), ("bayes-ucbdqn", SMALL_NETWORK)]
+)
+def test_regret_is_the_optimum_less_the_return_for_any_kind_of_agent(name, options):
+    firm = gym.make("CliffWalking-v1", max_episode_steps=30)
+    history = train(make_agent(name, firm, 0, **options), firm, 20, seed=0)
+    np.testing.assert_allclose(history.regret, -13 - history.returns, atol=1e-9)
+    assert history.regret.sum() > 100
+
+    noisy = gym.make("dmfp/DirichletMDP-v0", horizon=5, noise=0.1)
+    history = train(make_agent(name, noisy, 0, **options), noisy, 300, seed=0)
+    assert_agrees(history, noisy.unwrapped.mdp.optimal_value(5))
+
+
+@given(seed=st.integers(0, 10**6), gamma=st.sampled_from([1, 0.8]), kept=st.sampled_from([5, 999]))
+def test_gaps_match_the_q_table_also_when_stages_are_solved_in_blocks(seed, gamma, kept):
+    rng, mdp = np.random.default_rng(seed), dirichlet_mdp(3, 2, layout_seed=seed).mdp
+    states, actions = rng.integers(3, size=8), rng.integers(2, size=7)
+    for horizon in 9, *[None] * (gamma < 1):
+        q = np.broadcast_to(mdp.optimal_q(horizon, gamma), (9, 3, 2))[range(7), states[:7]]
+        wanted = gamma ** np.arange(7) @ (q.max(axis=1) - q[range(7), actions])
+        with mock.patch.object(gaps, "KEPT_VALUES", 2 * kept):
+            found = gaps.Gaps(mdp, Objective(horizon, gamma), np.ones((3, 2), bool))
+        assert found.total(states, actions) == pytest.approx(wanted)
+
+
+def test_nan_never_becomes_zero():
+    class Lost(TabularAgent):
+        def plan(self, model):
+            weights = np.ones((2, *model.visits.shape[1:]))
+            weights[..., 1:] = np.nan
+            return weights
+
+    env = from_arrays(np.eye(2)[:, None].repeat(2, axis=1), [[0, 1], [0, 0]], horizon=2)
+    assert np.isnan(train(Lost(Task.of(env), Lost.Options(), 0), env, 2, 0).regret[1])
+    env = toy_envs.SelfTruncating(table=True)
+    env.P[2][0] = [(1, 1, np.nan, False)]
+    with pytest.warns(NoRegretWarning, match="finite"):
+        assert np.isnan(train(coin(env), env, 2, 0).regret).all()
+
+
+@pytest.mark.parametrize("order", [[1, 2, 3, 0], [2, 2, 0]])
+def test_an_action_wrapper_gives_the_regret_of_the_task_that_the_agent_sees(order):
+    plain = gym.make("dmfp/DirichletMDP-v0", noise=0)
+    env = gym.wrappers.TransformAction(plain, order.__getitem__, spaces.Discrete(len(order)))
+    best = plain.unwrapped.mdp.optimal_value(20, 1, np.isin(range(4), order) * np.ones((10, 1)))
+    for name in ("dmfp", "psrl"):
+        assert_agrees(train(make_agent(name, env, 0), env, 300, 0), best)
+
+
+class Shifted(gym.Wrapper):
+    def step(self, action):
+        return self.env.step((action + 1) % 4)
+
+
+class Renamed(gym.Wrapper):
+    def step(self, action):
+        observation, *rest = self.env.step(action)
+        return (observation + 1) % 10, *rest
+
+
+class HeadStart(gym.Wrapper):
+    def reset(self, **kwargs):
+        self.env.reset(**kwargs)
+        return self.env.step(0)[0], {}
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        Shifted,
+        Renamed,
+        HeadStart,
+        gym.wrappers.NormalizeReward,
+        lambda env: gym.wrappers.StickyAction(env, 0.1),
+        lambda env: gym.wrappers.RepeatAction(env, 2),
+        lambda env: gym.wrappers.ClipReward(env, 0, 1),
+    ],
+)
+def test_a_wrapper_that_makes_no_impossible_step_is_still_seen_at_once(wrap):
+    env = wrap(gym.make("dmfp/DirichletMDP-v0"))
+    with pytest.warns(NoRegretWarning, match="wrapper"):
+        assert np.isnan(train(coin(env), env, 1, 0).regret).all()
+    assert "step" not in vars(env.unwrapped)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["psrl", "dmfp"])
+def test_a_wrapper_that_chooses_the_start_is_measured_from_there(name):
+    class NearTheGoal(gym.Wrapper):
+        def reset(self, **kwargs):
+            self.env.reset(**kwargs)
+            self.unwrapped.s = 24
+            return 24, {}
+
+    env = NearTheGoal(gym.make("CliffWalking-v1", max_episode_steps=30))
+    history = train(make_agent(name, env, 0), env, 200, 0)
+    assert history.regret[-1] == 0
+    assert_agrees(history, -12)
+
+
+def test_outcomes_that_come_too_often_are_noticed():
+    env = toy_envs.SelfTruncating(table=True, slip=0.5)
+    env.slip = 0.3
+    with pytest.warns(NoRegretWarning, match="as often"):
+        assert np.isnan(train(coin(env), env, 200, 0).regret).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_hidden_limit_is_found_and_the_episodes_before_it_are_measured_again():
+    hidden, told = (toy_envs.SelfTruncating(40, table=True, slip=0.5) for _ in range(2))
+    told = gym.wrappers.TimeLimit(told, 40)
+    found, wanted = (train(coin(env), env, 60, seed=1) for env in (hidden, told))
+    assert found.steps[0] < 40 == found.steps.max()
+    np.testing.assert_allclose(found.regret, wanted.regret)
+
+
+def test_a_limit_that_varies_gives_no_regret():
+    class Impatient(toy_envs.SelfTruncating):
+        def reset(self, **kwargs):
+            self.limit = 5 - self.limit
+            return super().reset(**kwargs)
+
+    env = Impatient(2, table=True)
+    with pytest.warns(NoRegretWarning, match="truncated"):
+        assert np.isnan(train(coin(env), env, 5, 0).regret).all()

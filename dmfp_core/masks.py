@@ -1,0 +1,135 @@
+"""Action masks, in the conventions of Gymnasium, sb3-contrib, PettingZoo, RLlib and OpenSpiel."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from .arrays import Bools
+from .errors import InputError, require
+from .spaces import Codec, codec
+
+MaskSource = Callable[[Any, dict[str, Any]], Any]
+"""From an observation and its info, the mask."""
+
+
+def checked_mask(mask: Any, actions: Codec) -> Bools:
+    """One boolean for each action code, in a new array."""
+    joint = _joint(mask, actions)
+    require(joint.any(), "the action mask allows no action")
+    return joint
+
+
+def mask_after(mask: Any, actions: Codec, terminated: bool, truncated: bool) -> Bools | None:
+    """The mask of the state arrived in, if it says anything. An episode's last may be empty."""
+    if mask is None or terminated or (truncated and not _joint(mask, actions).any()):
+        return None
+    return checked_mask(mask, actions)
+
+
+def mask_source(env: gym.Env[Any, Any], observation: Any, info: dict[str, Any]) -> MaskSource:
+    """Where this environment gives its masks, judged by what `reset` returned."""
+    for key in ("action_mask", "action_masks"):
+        if key in info:
+            return lambda _, info: _entry(info, key)
+    if env.has_wrapper_attr("action_masks"):
+        method, actions = env.get_wrapper_attr("action_masks"), codec(env.action_space, "action")
+        if callable(method):
+            return lambda *_: _end_to_end(method(), actions)
+    for key in ("action_mask", "action_masks", "mask"):
+        if isinstance(observation, Mapping) and key in observation:
+            return lambda observation, _: observation[key]
+    space = env.action_space
+    if "legal_actions" in info and isinstance(space, spaces.Discrete):
+        return lambda _, info: _listed(_entry(info, "legal_actions"), space)
+    raise InputError(
+        "action masks were asked for, but the environment has no info['action_mask'], method "
+        "action_masks(), observation['action_mask'] or info['legal_actions']"
+    )
+
+
+def _entry(info: dict[str, Any], key: str) -> Any:
+    require(key in info, f"action masks were asked for, but this step's info has no {key!r}")
+    return info[key]
+
+
+def _listed(legal: Any, space: spaces.Discrete[Any]) -> Any:
+    mask = np.isin(space.start + np.arange(space.n), list(legal))
+    require(mask.sum() == len(set(legal)), f"legal_actions {legal} are not all in {space}")
+    return mask.astype(np.int8)
+
+
+def _end_to_end(mask: Any, actions: Codec) -> Any:
+    """sb3-contrib's form, known as such by where it came from, as Gymnasium's."""
+    if len(actions.radices) == 1 or not isinstance(mask, np.ndarray | list):
+        return mask
+    flat = np.concatenate(mask, axis=None)
+    if flat.size != sum(actions.radices):
+        return mask
+    return tuple(part.astype(np.int8) for part in _split(_flags(flat), actions))
+
+
+def _joint(mask: Any, actions: Codec) -> Bools:
+    radices, n = actions.radices, actions.size
+    if isinstance(mask, Mapping) and isinstance(actions.space, spaces.Dict):
+        require(mask.keys() == actions.space.keys(), "the action mask has other keys than actions")
+        mask = tuple(mask[key] for key in actions.space)
+    if isinstance(mask, tuple | list) and mask and not np.isscalar(mask[0]):
+        dimensions = [_flags(part).ravel() for part in _leaves(mask)]
+        sizes = [part.size for part in dimensions]
+        if isinstance(mask, tuple) or sizes == radices:
+            joint_too = isinstance(mask, list) and radices == [2, 2] and not np.all(dimensions)
+            require(not joint_too, _AMBIGUOUS)
+            fits = sizes == radices or (len(sizes) != len(radices) and np.prod(sizes) == n)
+            require(fits, f"the action mask has parts of sizes {sizes}, not {radices}")
+            return _combined(dimensions)
+    if isinstance(actions.space, spaces.MultiBinary) and np.size(mask) == len(radices):
+        forced = np.ravel(mask)  # Gymnasium: 0 and 1 force a bit, and 2 leaves it free
+        require(np.isin(forced, (0, 1, 2)).all() and 2 in forced, _AMBIGUOUS)
+        return _combined([np.array([bit != 1, bit != 0]) for bit in forced])
+    flags = _flags(mask)
+    if len(radices) > 1 and flags.size == sum(radices) and list(flags.shape) != radices:
+        require(flags.size != n or flags.all(), _AMBIGUOUS)
+        return _combined(_split(flags.ravel(), actions))
+    require(flags.size == n, f"the action mask has {flags.size} entries for {n} actions")
+    return flags.ravel()
+
+
+_AMBIGUOUS = (
+    "the action mask could be read in two ways; give a tuple with one mask for each dimension, "
+    "or an array with one axis for each"
+)
+
+
+def _flags(mask: Any) -> Bools:
+    """Refuses what only looks like a mask: logits to add, or a list of the legal actions."""
+    values = np.array(mask)
+    if values.dtype != bool:
+        require(values.dtype.kind in "iuf", f"the action mask {mask!r} is not an array of 0 and 1")
+        low, high = values.min(initial=0), values.max(initial=0)
+        listed = 1 < high < values.size and np.array_equal(
+            np.sort(values, axis=None), np.arange(values.size)
+        )
+        if listed or not low >= 0:
+            raise InputError(
+                f"the action mask {values.ravel()[:8].tolist()} looks like "
+                f"{'a list of actions' if listed else 'logits to add'}; give 1 for each allowed "
+                "action and 0 for each other"
+            )
+    return values.astype(bool, copy=False)
+
+
+def _leaves(mask: Any) -> list[Any]:
+    nested = isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0])
+    return [leaf for part in mask for leaf in _leaves(part)] if nested else [mask]
+
+
+def _split(flags: Bools, actions: Codec) -> list[Bools]:
+    return np.split(flags, np.cumsum(actions.radices)[:-1])
+
+
+def _combined(dimensions: list[Bools]) -> Bools:
+    return np.ravel(functools.reduce(np.logical_and.outer, dimensions))

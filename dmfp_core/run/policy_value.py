@@ -1,0 +1,59 @@
+"""The value on the true table of a policy that is known to be fixed for the episode."""
+
+import math
+
+import numpy as np
+
+from ..agent import Agent
+from ..arrays import Bools
+from ..mdp import Mdp
+from ..planning.rows import Objective
+from ..tabular import TabularAgent
+
+
+def is_fixed(agent: Agent, limit: int, greedy: bool) -> bool:
+    """Only our own acting code is sure to follow its table, so no agent is taken at its word."""
+    if not isinstance(agent, TabularAgent):
+        return False
+    acting = ("exploit", "greedy_policy") if greedy else ("act", "observe", "policy")
+    ours = all(
+        getattr(getattr(agent, name), "__func__", None) is getattr(TabularAgent, name)
+        for name in acting
+    )
+    return ours and (agent.horizon or limit if greedy else agent.fixed_steps) >= limit
+
+
+class PolicyValue:
+    """`states` gives the table's state for each observation code; None if it is the code."""
+
+    def __init__(
+        self,
+        agent: TabularAgent,
+        mdp: Mdp,
+        objective: Objective,
+        allowed: Bools,
+        states: dict[int, int] | None,
+    ) -> None:
+        self._agent, self._mdp, self._objective = agent, mdp, objective
+        self._allowed, self._states = allowed, states
+        self._column, self._columns_known = np.full(mdp.n_states, -1), 0
+
+    def of_coming_episode(self, state: int, greedy: bool) -> float:
+        agent, mdp, column = self._agent, self._mdp, self._column
+        table, known = agent.greedy_policy() if greedy else agent.policy()
+        if table.dtype != bool and not np.isfinite(table).all():
+            return math.nan
+        if self._objective.horizon:  # the episode may end before the agent's horizon
+            table = table[min((agent.horizon or 0) - self._objective.horizon, len(table) - 1) :]
+        for index in range(self._columns_known, known):
+            code = agent.belief.codes[index]
+            if (row := self._states.get(code, -1) if self._states else code) >= 0:
+                column[row] = index
+        self._columns_known = known
+        if greedy:  # `exploit` takes the first allowed action in a state it does not know
+            first = np.eye(mdp.n_actions, dtype=bool)[None]
+            column = np.where(column < 0, table.shape[2] + self._allowed.argmax(axis=1), column)
+            table = np.concatenate([table, first.repeat(len(table), axis=0)], axis=2)
+        start = np.zeros(mdp.n_states)
+        start[state] = 1
+        return mdp.value_of(table, column, self._allowed, self._objective, start)

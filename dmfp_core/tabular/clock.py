@@ -1,0 +1,46 @@
+"""Count the steps of episodes, and learn their limit from the truncations seen."""
+
+from dataclasses import dataclass
+
+_CUTS_TO_OVERRULE = 5
+"""One early truncation may be an interruption, so a stated limit yields only to several."""
+
+
+@dataclass
+class Clock:
+    """The limit is the length of the longest episode, once that one has been truncated.
+
+    An episode that runs on past that length makes the limit unknown again.
+    """
+
+    stated: int | None
+    firm: bool
+    """The user chose `stated`, so nothing overrules it."""
+    step: int = 0
+    total: int = 0
+    longest: int = 0
+    cuts: int = 0
+    """How many episodes were truncated at step `longest`."""
+
+    @property
+    def limit(self) -> int | None:
+        if self.stated is None:
+            return self.longest if self.cuts else None
+        earlier = self.cuts >= _CUTS_TO_OVERRULE and self.longest < self.stated and not self.firm
+        return self.longest if earlier else self.stated
+
+    def tick(self, terminated: bool, truncated: bool) -> None:
+        self.step += 1
+        self.total += 1
+        if self.step >= self.longest:
+            if self.step > self.longest or not (terminated or truncated):
+                self.longest, self.cuts = self.step, 0
+            self.cuts += bool(truncated and not terminated)
+        if terminated or truncated:
+            self.step = 0
+
+    def state(self) -> list[int]:
+        return [self.total, self.longest, self.cuts]
+
+    def restore(self, state: list[int]) -> None:
+        self.step, (self.total, self.longest, self.cuts) = 0, state

@@ -1,0 +1,113 @@
+"""What model-based and model-free agents share: numbered spaces, masks, a clock, an objective."""
+
+import math
+from bisect import bisect_right
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from ..agent import Agent, State
+from ..arrays import Bools
+from ..checks import checked_reward
+from ..errors import DivergenceError, require
+from ..masks import checked_mask, mask_after
+from ..spaces import codec
+from ..task import Task
+from .clock import Clock
+
+MAX_ACTIONS = 100_000
+MAX_HORIZON = 1_000_000
+
+
+class FiniteAgent(Agent):
+    """Turns observations, actions and masks into integers for `choose` and `learn`."""
+
+    @dataclass(frozen=True)
+    class Options(Agent.Options):
+        horizon: int | None = None
+        """Steps in an episode. Default: the environment's time limit, else learned."""
+        gamma: float | None = None
+        """Discount. Given without a horizon, the objective is a future without end."""
+
+        def __post_init__(self) -> None:
+            gamma, horizon = self.gamma, self.horizon
+            require(gamma is None or 0 <= gamma <= 1, f"gamma must lie in [0, 1], got {gamma}")
+            require(
+                not self.endless or (gamma or 0) <= 0.9999, "gamma above 0.9999 needs a horizon"
+            )
+            require(
+                horizon is None or 0 < horizon <= MAX_HORIZON,
+                f"horizon must be from 1 to {MAX_HORIZON:,}",
+            )
+
+        @property
+        def endless(self) -> bool:
+            return self.horizon is None and self.gamma not in (None, 1)
+
+    def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
+        super().__init__(task, options, seed)
+        self.actions = codec(task.action_space, "action")
+        self.observations = codec(task.observation_space)
+        require(self.actions.size <= MAX_ACTIONS, f"there are more than {MAX_ACTIONS:,} actions")
+        self.gamma = 1.0 if options.gamma is None else float(options.gamma)
+        self.episode_clock = Clock(
+            options.horizon or task.stated_limit, firm=options.horizon is not None
+        )
+        self._uniforms: list[float] = []
+
+    def _action_weights_in(self, code: int, mask: Bools | None) -> list[Any]:
+        """How likely each action is in this state, up to a factor."""
+        raise NotImplementedError
+
+    def _take_in_transition(
+        self, code: int, action: int, reward: float, next_code: int, ends: bool, mask: Bools | None
+    ) -> None:
+        """`ends` is termination, and `mask` is that of the next state."""
+        raise NotImplementedError
+
+    def act(self, observation: Any, action_mask: Any = None) -> Any:
+        mask = None if action_mask is None else checked_mask(action_mask, self.actions)
+        weights = self._action_weights_in(self.observations.encode(observation), mask)
+        if mask is not None:
+            weights = (mask * weights if (mask * weights).any() else mask).tolist()
+        if weights.count(0) == len(weights) - 1 and 1 in weights:
+            return self.actions.decode(weights.index(1))
+        if not self._uniforms:
+            self._uniforms = self.rng.random(32).tolist()
+        edges = list(accumulate(weights))
+        if not 0 < edges[-1] < math.inf:
+            raise DivergenceError(f"{type(self).__name__} planned the action weights {weights}")
+        return self.actions.decode(bisect_right(edges, self._uniforms.pop() * edges[-1]))
+
+    def observe(
+        self,
+        observation: Any,
+        action: Any,
+        reward: float,
+        next_observation: Any,
+        terminated: bool,
+        truncated: bool,
+        next_action_mask: Any = None,
+    ) -> None:
+        encode = self.observations.encode
+        code, next_code = encode(observation), encode(next_observation)
+        choice, reward = self.actions.encode(action), checked_reward(reward)
+        mask = mask_after(next_action_mask, self.actions, terminated, truncated)
+        self._take_in_transition(code, choice, reward, next_code, terminated, mask)
+        self.episode_clock.tick(terminated, truncated)
+        if terminated or truncated:
+            self._close_episode()
+
+    def abandon_episode(self) -> None:
+        self._close_episode()
+
+    def state_dict(self) -> State:
+        return {"rng": self.rng.bit_generator.state, "clock": self.episode_clock.state()}
+
+    def load_state_dict(self, state: State) -> None:
+        self.rng.bit_generator.state = state["rng"]
+        self.episode_clock.restore(state["clock"])
+        self._close_episode()
+
+    def _close_episode(self) -> None:
+        self.episode_clock.step, self._uniforms = 0, []

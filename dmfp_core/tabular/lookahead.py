@@ -1,0 +1,71 @@
+"""How far ahead to plan when the limit is far away, or unknown.
+
+A plan over all the steps that remain costs as much as the limit is long. It also expects an unseen
+state to pay for all of them, and a spare step costs it nothing. So the agent plans h steps ahead,
+discounted by 1 - 1 / h. h starts from four times the depth of the states seen, grows slowly with
+experience, and is doubled until such a plan loses nothing in the MDP as observed. Where h is over
+half the limit, the plan is the exact one.
+"""
+
+from dataclasses import dataclass
+
+from ..arrays import Bools
+from ..belief import Belief
+from ..planning.depth import depth
+from ..planning.rows import Objective
+from ..task import STEP_BOUND
+from .clock import Clock
+from .observed import Observed
+
+_LEAST_STEPS = 8
+_STEPS_PER_DEPTH = 4
+_GROWTH = 3
+"""After T steps of experience the lookahead is at least this times T^(1/4)."""
+_REVIEW_GROWTH = 1.25
+_CHECK_WORK = 4_000_000
+"""Backups that one solution of the observed MDP may always take."""
+
+
+@dataclass
+class Lookahead:
+    steps: int = 0
+    reviewed_total: int = 0
+    reviewed_states: int = 0
+
+    def objective(self, whole: Objective, belief: Belief, clock: Clock) -> Objective:
+        """What to plan for in the place of `whole`."""
+        grown = max(
+            clock.total - _REVIEW_GROWTH * self.reviewed_total,
+            len(belief.codes) - _REVIEW_GROWTH * self.reviewed_states,
+        )
+        if grown >= 0:
+            self.reviewed_total, self.reviewed_states = clock.total, len(belief.codes)
+            self.steps = self._needed(whole, belief, clock)
+        if 2 * self.steps <= whole.sweeps:
+            return whole.within(self.steps)
+        return Objective(whole.sweeps, whole.gamma).sooner()
+
+    def greedy_policy(self, whole: Objective, belief: Belief, by_step: bool) -> Bools:
+        """The best policy in the MDP as observed, for each step or for one who does not know it."""
+        least = max(_least(belief), self.steps)
+        if by_step:
+            return Observed.of(belief, whole).staged_policy(whole, least)
+        reference = whole if belief.layers > 1 else _reference(whole, belief, least)
+        return Observed.of(belief, reference).stationary_policy(reference, least)
+
+    def _needed(self, whole: Objective, belief: Belief, clock: Clock) -> int:
+        least = max(_least(belief), min(round(_GROWTH * clock.total**0.25), 2 * clock.longest))
+        if 2 * least > whole.sweeps:
+            return least
+        reference = _reference(whole, belief, max(least, self.steps))
+        return Observed.of(belief, reference).patience(reference, least) or reference.sweeps
+
+
+def _least(belief: Belief) -> int:
+    return max(_STEPS_PER_DEPTH * (1 + depth(belief.model().rows, belief.n_actions)), _LEAST_STEPS)
+
+
+def _reference(whole: Objective, belief: Belief, steps: int) -> Objective:
+    """As much of `whole` as the observed MDP is solved for, to judge a lookahead near `steps`."""
+    affordable = min(_CHECK_WORK // (2 * belief.n_actions * (len(belief.codes) + 1)), STEP_BOUND)
+    return Objective(min(whole.sweeps, max(affordable, 16 * steps)), whole.gamma)

@@ -1,0 +1,93 @@
+"""The bases of the agents whose plan follows from the counts, and so can be updated at any step."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..arrays import Floats
+from ..belief.model import Model
+from ..planning.greedy import plan_greedy
+from ..planning.rows import Objective
+from ..task import Task
+from .model_based import TabularAgent
+from .news import News
+from .patch import PlanValues
+
+_PATCHED_STATES = 8
+"""A patch covers the present state and the last few that were acted in."""
+
+
+@dataclass(frozen=True)
+class ReplanningOptions(TabularAgent.Options):
+    fixed_policy: bool = field(default=False, kw_only=True)
+    """Plan once an episode, over all its steps, as the papers do."""
+
+
+class OptimisticAgent(TabularAgent):
+    """A subclass supplies `back_up`. One that overrides `plan` keeps its policy for the episode."""
+
+    Options = ReplanningOptions
+
+    value_moments: ClassVar[int] = 1
+    """How many numbers make up the value of a state."""
+    pointwise: ClassVar[bool] = True
+    """A pair's terms depend on that pair alone, so `back_up` can be given a few states."""
+
+    def __init__(self, task: Task, options: Any, seed: int | None = None) -> None:
+        super().__init__(task, options, seed)
+        self._keeps_policy = self._keeps_policy or type(self).plan is not OptimisticAgent.plan
+        self._plan_values: PlanValues | None = None
+
+    def begin_round(self, model: Model) -> None:
+        """Set what stays the same until the next round."""
+
+    @abstractmethod
+    def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Any:
+        """The policy table from a planner, which is handed `objective` and `values`.
+
+        They cover the stages that are left. Bonuses are sized by `self.objective`.
+        """
+
+    def plan(self, model: Model) -> Any:
+        self.begin_round(model)
+        return self._plan_stages_left(model)
+
+    def _plan_stages_left(self, model: Model) -> Any:
+        if self._keeps_policy:
+            return self.back_up(model, self.objective, None)
+        stages = min(self.objective.sweeps, self._to_go)
+        patches = self.pointwise and not self.holds_sample
+        dear = patches and not News.always_affordable(self._plan_work(model))
+        self._plan_values = PlanValues(model, self.value_moments, stages) if dear else None
+        values = self._plan_values.array if self._plan_values else None
+        return self.back_up(model, Objective(stages, self.objective.gamma), values)
+
+    def _revise_plan(self, state: int, news: News) -> Any:
+        values = self._plan_values
+        if news.affordable or (values and not values.has_room(len(self.belief.codes))):
+            self._renew_plan(self._plan_stages_left)
+        elif values:
+            recent = dict.fromkeys([state, *news.path[: -2 * _PATCHED_STATES : -1]])
+            states = np.array(list(recent)[:_PATCHED_STATES])
+            stages = min(self._to_go, len(self._table))
+            model, local = values.around(self.belief.excerpt(states), states, stages)
+            table = self.back_up(model, Objective(stages, self.objective.gamma), local)
+            values.store(states, local)
+            return table[-1, :, 0]
+        return None
+
+
+class BonusAgent(OptimisticAgent):
+    """Plans greedily on the posterior mean, with `bonus` added to the reward."""
+
+    pointwise: ClassVar[bool] = False
+
+    @abstractmethod
+    def bonus(self, model: Model) -> Floats | float:
+        """An array shaped like `model.visits`, or one number."""
+
+    def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Any:
+        reward = model.reward_mean + self.bonus(model)
+        return plan_greedy(model.rows, reward, objective, values=values)[0]

@@ -1,0 +1,68 @@
+"""Update a plan's values around the agent, where planning again would cost too much.
+
+The rows of a few states are backed up over all stages, with every other state's values held. That
+is a small MDP for the agent's own planner, so the cost does not grow with the number of states.
+"""
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..belief.model import Model
+from ..errors import require_memory
+
+SPARE_STATES = 256
+"""How many states that the plan does not know can be patched in."""
+
+
+class PlanValues:
+    """The values of every stage, [moments, stages + 1, columns].
+
+    The columns are the plan's outcomes; then two that together have the mean and the spread of an
+    outcome drawn from the prior; then the states found since.
+    """
+
+    def __init__(self, model: Model, moments: int, stages: int) -> None:
+        self._base, self._known = model.rows.base, model.n_seen
+        shape = (moments, stages + 1, self._base.size + 2 + SPARE_STATES)
+        require_memory(8 * np.prod(shape, dtype=float), f"a plan of {stages:,} steps")
+        self.array, self._extended = np.zeros(shape), False
+
+    def has_room(self, n_seen: int) -> bool:
+        return n_seen <= self._known + SPARE_STATES
+
+    def around(self, excerpt: Model, states: Ints, stages: int) -> tuple[Model, Floats]:
+        """`excerpt` as an MDP of its own, and the values [moments, stages + 1, its outcomes].
+
+        Its outcomes are `states`, then one for each entry of its rows, then the prior's two and
+        termination.
+        """
+        if not self._extended:
+            self._extend()
+        rows, n, end = excerpt.rows, states.size, self._base.size - 1
+        successor = rows.successor.astype(int)
+        same = successor[:, None] == states
+        local = np.where(same.any(axis=1), same.argmax(axis=1), n + np.arange(successor.size))
+        ends = successor == excerpt.n_seen
+        local[ends] = n + successor.size + 2
+        held = np.where(ends, end, self._columns(successor))
+        columns = np.concatenate([self._columns(states), held, [end + 1, end + 2, end]])
+        base = np.zeros(columns.size)
+        base[-3:] = (1 - self._base[end]) / 2, (1 - self._base[end]) / 2, self._base[end]
+        rows = rows._replace(successor=local.astype(np.uint32), base=base)
+        return excerpt._replace(rows=rows), self.array[:, : stages + 1].take(columns, axis=2)
+
+    def store(self, states: Ints, values: Floats) -> None:
+        self.array[:, : values.shape[1], self._columns(states)] = values[..., : states.size]
+
+    def _columns(self, states: Ints) -> Ints:
+        return np.where(states < self._known, states, states - self._known + self._base.size + 2)
+
+    def _extend(self) -> None:
+        end, array = self._base.size - 1, self.array
+        weights = self._base[:end] / self._base[:end].sum()
+        mean = array[..., :end] @ weights
+        spread = np.sqrt(np.maximum(array[0, :, :end] ** 2 @ weights - mean[0] ** 2, 0))
+        array[..., end + 1 : end + 3] = mean[..., None]
+        array[0, :, end + 1 : end + 3] += spread[:, None] * [1, -1]
+        array[..., end + 3 :] = array[..., end - 1, None]  # the stand-in for unseen states
+        self._extended = True

@@ -1,0 +1,68 @@
+"""What an agent is told about its task before it acts."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+
+from .errors import require
+
+STEP_BOUND = 10_000
+"""Where the loop cuts an episode of an environment that states no time limit."""
+DEFAULT_HORIZON = 200
+"""The length of an episode where one is needed, and nothing is known."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that an agent may know before it acts. It never holds the environment itself."""
+
+    observation_space: gym.Space[Any]
+    action_space: gym.Space[Any]
+    time_limit: int | None = None
+    reward_range: tuple[float, float] | None = None
+    limit_is_bound: bool = False
+    """`time_limit` is only where the loop would cut; the environment may have a hidden one."""
+
+    @classmethod
+    def of(cls, env: gym.Env[Any, Any]) -> "Task":
+        require_single(env)
+        return cls(env.observation_space, env.action_space, time_limit(env), _reward_range(env))
+
+    @property
+    def stated_limit(self) -> int | None:
+        return None if self.limit_is_bound else self.time_limit
+
+
+def require_single(env: object) -> None:
+    require(
+        not isinstance(env, gym.vector.VectorEnv),
+        "this is a vector environment; pass a single one, made by gymnasium.make",
+    )
+    require(isinstance(env, gym.Env), f"{type(env).__name__} is not a gymnasium.Env")
+    for name in ("observation_space", "action_space"):
+        require(isinstance(getattr(env, name, None), gym.Space), f"the environment has no {name}")
+
+
+def time_limit(env: gym.Env[Any, Any]) -> int | None:
+    """The tightest limit among the wrappers, the spec and the `horizon` of one of our tasks."""
+    limits = []
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            limits.append(env._max_episode_steps)
+        env = env.env
+    limits += [env.spec.max_episode_steps] if env.spec and env.spec.max_episode_steps else []
+    horizon = getattr(env, "horizon", None) if hasattr(env, "mdp") else None
+    return min([*limits, horizon] if horizon else limits, default=None)
+
+
+def _reward_range(env: gym.Env[Any, Any]) -> tuple[float, float] | None:
+    """The declared range, if it is finite and no wrapper has changed the rewards since."""
+    while not hasattr(env, "reward_range"):
+        changes = isinstance(env, gym.RewardWrapper | gym.wrappers.NormalizeReward)
+        if changes or not isinstance(env, gym.Wrapper):
+            return None
+        env = env.env
+    low, high = (float(bound) for bound in env.reward_range or (0, 0))
+    return (low, high) if math.isfinite(high - low) and low < high else None

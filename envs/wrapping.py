@@ -1,0 +1,65 @@
+"""Apply a Gymnasium wrapper that is named in text. The text is parsed, never run."""
+
+import ast
+import inspect
+import re
+from typing import Any
+
+import gymnasium as gym
+
+from dmfp_core.errors import InputError, require, unknown
+from dmfp_core.task import require_single
+from dmfp_core.user_code import import_user_module
+
+_CALL = re.compile(r"\s*([^({]*?)[\s:=]*(\(.*\)|\{.*\})?\s*", re.DOTALL)
+_JSON_WORDS = {"true": True, "false": False, "null": None}
+
+
+def wrapped(env: gym.Env[Any, Any], text: str) -> gym.Env[Any, Any]:
+    """`text` is `Name`, `module:Name` or `module.Name`, then any arguments: `(0, high=1)` or JSON.
+
+    A bare name is one of `gymnasium.wrappers`.
+    """
+    name, args, kwargs = parse_call(text)
+    wrapper = _found(name)
+    try:
+        inspect.signature(wrapper).bind(env, *args, **kwargs)
+        outer: gym.Env[Any, Any] = wrapper(env, *args, **kwargs)
+    except (AssertionError, AttributeError, TypeError, ValueError, gym.error.Error) as error:
+        raise InputError(f"cannot apply the wrapper {name}: {error}") from None
+    require_single(outer)
+    return outer
+
+
+def parse_call(text: str) -> tuple[str, list[Any], dict[str, Any]]:
+    try:
+        name, rest = _CALL.fullmatch(text).groups()  # type: ignore[union-attr]
+        if rest and rest.startswith("{"):
+            return name, [], dict(_literal(ast.parse(rest, mode="eval").body))
+        call: Any = ast.parse(f"f{rest or '()'}", mode="eval").body
+        require(isinstance(call.func, ast.Name) and all(x.arg for x in call.keywords), "")
+        kwargs = {keyword.arg: _literal(keyword.value) for keyword in call.keywords}
+        return name, [_literal(x) for x in call.args], kwargs
+    except (AttributeError, SyntaxError, TypeError, ValueError):
+        raise InputError(
+            f"cannot read the wrapper {text!r}; write it as Name(argument=value), with numbers, "
+            "quoted text or lists as values"
+        ) from None
+
+
+class _JsonWords(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(_JSON_WORDS[node.id]) if node.id in _JSON_WORDS else node
+
+
+def _literal(node: ast.AST) -> Any:
+    return ast.literal_eval(_JsonWords().visit(node))
+
+
+def _found(name: str) -> Any:
+    path, _, attribute = name.rpartition(":" if ":" in name else ".")
+    module = import_user_module(path or "gymnasium.wrappers")
+    if not callable(found := getattr(module, attribute, None)):
+        names = [key for key, value in vars(module).items() if callable(value)]
+        raise unknown(f"wrapper in {module.__name__}", attribute, names)
+    return found

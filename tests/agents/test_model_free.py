@@ -1,0 +1,80 @@
+"""Each update against a plain NumPy twin of the paper's pseudocode, on the same transitions."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dmfp_agents import load_agent, make_agent, save_agent
+from dmfp_core import ModelFreeAgent, Task, evaluate, train
+
+S, A, H = 3, 2, 4
+TASK = Task(gym.spaces.Discrete(S), gym.spaces.Discrete(A), H, (0, 1))
+
+
+def steps(seed):
+    rng = np.random.default_rng(seed)
+    for n in range(200):
+        yield n % H, rng.integers(S), rng.integers(A), rng.random(), rng.integers(S)
+
+
+def rows(agent):
+    return [int(code, 16) for code in agent.state_dict()["codes"]]
+
+
+@given(st.integers(0, 10**6))
+def test_q_learning_is_watkins_rule(seed):
+    agent = make_agent("q-learning", TASK, 0, gamma=0.9, learning_rate=0.2)
+    q, n = np.zeros((2, S, A))
+    for h, s, a, r, t in steps(seed):
+        ends = r < 0.1
+        agent.observe(s, a, r, t, ends, h == H - 1)
+        n[s, a] += 1
+        q[s, a] += max(0.2, 1 / n[s, a]) * (r + 0.9 * (not ends) * q[t].max() - q[s, a])
+    np.testing.assert_allclose(agent.q[:S], q[rows(agent)])
+
+
+def test_q_learning_acts_at_random_with_chance_epsilon():
+    agent = make_agent("q-learning", TASK, 0, epsilon=0.3)
+    agent.observe(0, 1, 1.0, 0, True, False)
+    assert np.mean([agent.act(0) for _ in range(4000)]) == pytest.approx(0.85, abs=0.02)
+
+
+@given(st.integers(0, 10**6))
+def test_ucb_q_with_stages_is_algorithm_1_of_jin_et_al(seed):
+    agent = make_agent("ucb-q", TASK, 0, stage_dependent=True, scale=0.05)
+    q, n, v = np.full((H, S, A), float(H)), np.zeros((H, S, A)), np.full((H + 1, S), float(H))
+    v[H] = 0
+    for h, s, a, r, t in steps(seed):
+        assert q[h, s, agent.act(s)] == pytest.approx(q[h, s].max())
+        agent.observe(s, a, r, t, False, h == H - 1)
+        n[h, s, a] += 1
+        rate, bonus = (H + 1) / (H + n[h, s, a]), 0.05 * np.sqrt(H**3 / n[h, s, a])
+        q[h, s, a] = (1 - rate) * q[h, s, a] + rate * (r + v[h + 1, t] + bonus)
+        v[h, s] = min(H, q[h, s].max())
+    found = np.where(agent.visits, agent.upper, H)[: len(rows(agent))]
+    np.testing.assert_allclose(found, q.swapaxes(0, 1).reshape(-1, A)[rows(agent)])
+
+
+class Averaging(ModelFreeAgent):
+    tables = ("totals",)
+
+    def choose(self, state):
+        return self.greedy(-self.visits[state], state)
+
+    def update(self, state, action, reward, next_state):
+        self.totals[state, action] += reward
+        self.q[state, action] = self.totals[state, action] / self.visits[state, action]
+
+
+def test_a_subclass_gets_masks_checkpoints_regret_and_evaluation(tmp_path):
+    env = gym.make("Taxi-v4", max_episode_steps=20)
+    agent = make_agent(f"{__name__}:Averaging", env, 0)
+    history = train(agent, env, 30, 0, action_masks=True)
+    assert history.returns.min() == -20  # an action that the mask forbids costs 10
+    assert history.regret_kind == "gaps"
+    save_agent(agent, tmp_path / "agent.npz")
+    loaded = load_agent(tmp_path / "agent.npz", env)
+    assert loaded.totals.sum() == history.returns.sum()
+    assert evaluate(loaded, env, 3, 0, action_masks=True).returns.min() == -20
