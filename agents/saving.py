@@ -50,13 +50,16 @@ def load_agent(path: str | Path, env: gym.Env[Any, Any], **options: Any) -> Any:
         f"{path} was learned on other spaces than those of env: "
         f"{saved.get('spaces', saved['sizes'])}, not {present['spaces']}",
     )
+    require("seed" not in options, "a loaded agent keeps its saved generator, so it takes no seed")
+    limit_now = task.time_limit
     task = replace(
         task,
         time_limit=saved["time_limit"],
         reward_range=saved["reward_range"] and tuple(saved["reward_range"]),
         limit_is_bound=saved.get("limit_is_bound", False),
     )
-    agent = make_agent(saved["agent"], task, 0, **saved["options"] | options)
+    asked = replace(task, time_limit=limit_now) if options.get("horizon") else task
+    agent = make_agent(saved["agent"], asked, 0, **saved["options"] | options)
     before = build_options(type(agent.options), saved["options"])
     for name in agent.frozen_options():
         old, new = getattr(before, name), getattr(agent.options, name)

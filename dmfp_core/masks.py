@@ -52,7 +52,10 @@ def mask_source(env: gym.Env[Any, Any], observation: Any, info: dict[str, Any]) 
 
 
 def _entry(info: dict[str, Any], key: str) -> Any:
-    require(key in info, f"action masks were asked for, but this step's info has no {key!r}")
+    require(
+        info.get(key) is not None,
+        f"action masks were asked for, but this step's info has no {key!r}",
+    )
     return info[key]
 
 

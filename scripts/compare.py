@@ -91,9 +91,11 @@ def _runs_of_task(
     """The runs by folder, with one kind of regret, and whether the objectives are the same."""
     saved = {path.parent: Settings.read(path.parent) for path in home.glob(f"*/seed-*/{CONFIG}")}
     old = next((run for run in saved.values() if run.assumed_limit), None)
+    if old:
+        print("This comparison was begun by dmfp 0.1, so its agents keep one policy an episode.")
     limits, objectives, kinds, runs = set(), set(), set(), {}
     for folder, settings in agents.items():
-        if old:  # a comparison begun in format 1 keeps its protocol
+        if old:
             planner = hasattr(options_class(settings.agent), "fixed_policy")
             options = ({"fixed_policy": True} if planner else {}) | settings.options
             settings = replace(settings, options=options, assumed_limit=old.assumed_limit)

@@ -1,8 +1,8 @@
 """Report finished runs on one task: a table, `summary.csv`, a figure and TensorBoard bands.
 
 Agents are ranked by total regret, of one kind for all: by gaps unless every run evaluated its
-policy. Where any run lacks it, or the agents' objectives make it not
-`comparable`, they are ranked by the mean return of the last tenth of their episodes.
+policy. Where any run lacks it, or the agents' objectives make it not `comparable`, they are ranked
+by the mean return of the last tenth of their episodes.
 """
 
 from collections.abc import Mapping

@@ -9,6 +9,8 @@ import tyro
 
 from dmfp_core.errors import require
 from dmfp_core.run.loop import evaluate
+from dmfp_core.storage.files import read_checkpoint
+from dmfp_core.storage.folder import CHECKPOINT
 
 from .console import number
 from .runs import open_run
@@ -48,6 +50,8 @@ def run(args: Args) -> int:
     print(f"{settings.agent} on {settings.env}, {args.episodes:,} episodes")
     print(f"  mean return   {number(returns.mean())} (standard error {number(error)})")
     print(f"  mean steps    {number(history.steps.mean())}")
-    if np.isfinite(history.regret).all():
+    meter = read_checkpoint(args.run.expanduser() / CHECKPOINT, arrays=False).get("meter")
+    contradicted = meter and not meter["trusted"]  # in training, which saw more of the task
+    if np.isfinite(history.regret).all() and not contradicted:
         print(f"  mean regret   {number(history.regret.mean())}")
     return 0

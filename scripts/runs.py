@@ -21,10 +21,12 @@ from dmfp_core.errors import InputError, require
 from dmfp_core.options import build_options
 from dmfp_core.run.env_table import known_rewards
 from dmfp_core.run.loop import Loop, bounded
-from dmfp_core.storage.files import read_config, write_config
-from dmfp_core.storage.folder import CONFIG
+from dmfp_core.run.wrappers import unreadable
+from dmfp_core.storage.files import read_checkpoint, read_config, write_config
+from dmfp_core.storage.folder import CHECKPOINT, CONFIG
+from dmfp_core.storage.normalisers import restore_normalisers
 from dmfp_core.storage.recorder import Recorder
-from dmfp_core.task import Task
+from dmfp_core.task import Task, time_limit
 from dmfp_envs.bins import discretised, with_binned_actions
 from dmfp_envs.loading import load_env
 from dmfp_envs.wrapping import parse_call, wrapped
@@ -118,6 +120,8 @@ def make_env(settings: Settings) -> gym.Env[Any, Any]:
         env = make(settings.env, **settings.env_kwargs)
     else:
         env = load_env(settings.env, settings.env_kwargs, settings.horizon)
+    if settings.wrapper and settings.horizon and not time_limit(env):  # a wrapper may look for it
+        env = gym.wrappers.TimeLimit(env, settings.horizon)
     for text in settings.wrapper:
         env = wrapped(env, text)
     if settings.bins:
@@ -132,6 +136,8 @@ def new_loop(settings: Settings) -> Iterator[Loop]:
         task = Task.of(env)
         limit = settings.horizon or task.time_limit or settings.assumed_limit
         task = bounded(replace(task, time_limit=limit), env)
+        if settings.known_rewards and settings.wrapper and (hiding := unreadable(env)):
+            raise InputError(f"--known-rewards cannot tell what the wrapper {hiding[0]} changes")
         rewards = known_rewards(env) if settings.known_rewards else None
         agent = make_agent(settings.agent, task, settings.seed, rewards, **settings.options)
         regret = "gaps" if settings.regret in ("gaps", "mixed") else "auto"
@@ -166,4 +172,5 @@ def open_run(folder: Path, **options: Any) -> tuple[Settings, gym.Env[Any, Any],
     settings = Settings.read(folder)
     options_class(settings.agent)  # imports a user's agent from the path that it was given by
     env = make_env(settings)
+    restore_normalisers(env, read_checkpoint(folder / CHECKPOINT, arrays=False).get("normalisers"))
     return settings, env, load_agent(folder, env, **options)

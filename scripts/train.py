@@ -165,11 +165,12 @@ def _summarise(ready: Recorder, settings: Settings) -> None:
     if np.isfinite(history.regret).all():
         lines["cumulative regret"] = history.regret.sum()
     usual_start = not settings.reset_options and is_transparent(ready.loop.env)
-    if meter and meter.trusted and meter.optimal_value is not None and usual_start:
+    measured = np.isfinite(history.regret).any()
+    if meter and measured and meter.optimal_value is not None and usual_start:
         lines["optimal value V*"] = meter.optimal_value
     for name, value in lines.items():
         print(f"  {name:<26}{console.number(value)}")
-    if meter and meter.trusted:
+    if meter and measured:
         print(f"  regret is by {console.REGRET_KINDS[meter.kind]}")
     print(f"Figure: {folder / FIGURE}\nCurves: tensorboard --logdir {shlex.quote(str(folder))}")
 

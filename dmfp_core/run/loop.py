@@ -107,6 +107,8 @@ class Loop:
         if not (self.meter and self.exact):
             history.regret[:] = np.nan
             return history
+        if episodes:
+            self.meter.warn_of_doubts()
         history.regret[: len(self.meter.revised)] = np.array(self.meter.revised, float)
         return replace(history, regret_kind=self.meter.kind)
 
@@ -150,8 +152,10 @@ class Loop:
         options = {} if given is None else {"options": copy.deepcopy(dict(given))}
         try:
             result = self.env.reset(seed=seed, **options)
-        except TypeError as error:
+        except (LookupError, TypeError, ValueError) as error:
             require("reset() got an unexpected keyword" not in str(error), _OLD_RESET)
+            if given and not number:
+                raise InputError(f"reset failed with the options {given}: {error!r}") from error
             raise
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise InputError(_OLD_RESET)

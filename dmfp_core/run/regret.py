@@ -90,6 +90,13 @@ class RegretMeter:
         self._unsure: list[list[list[int]] | None] | None = [] if rules.limit_is_bound else None
         """While the limit is unknown, each episode's states and actions, or None if unmeasured."""
         self._unsure_steps = 0
+        self._needs_limit = np.zeros(mdp.n_states, bool)
+        """The states whose V* still grows at the bound, and so means nothing without the limit."""
+        if rules.limit_is_bound and self.objective.horizon and mdp.layers == 1:
+            half = self.mdp.optimal_values(rules.limit // 2, self.objective.gamma, self.allowed)
+            self._needs_limit = ~np.isclose(half, self._gaps.optimal_values, 1e-3, 1e-9)
+            if isinstance(agent, FiniteAgent) and (learned := agent.episode_clock.limit):
+                self._adopt_limit(learned)
         self.revised: list[float | None] = []
         """The regrets of the first episodes, measured again once the limit came to light."""
         self.last_gaps: float | None = None
@@ -144,8 +151,25 @@ class RegretMeter:
         if self._unsure is not None and self._unsure_steps <= _REMEMBERED_STEPS:
             self._unsure.append([x.tolist() for x in episode[:2]] if measure else None)
             self._unsure_steps += episode.actions.size
+        if self._unsure is not None and self._needs_limit[episode.states[0]]:
+            return None
         self.last_gaps = self._gaps.total(*episode[:2]) if measure else None
         return self._policy_regret if self._policy and measure else self.last_gaps
+
+    def warn_of_doubts(self) -> None:
+        """At the end of a run, name what its episodes have not shown."""
+        if not self.trusted:
+            return
+        if any(self._needs_limit[old[0][0]] for old in self._unsure or () if old):
+            _warn("it depends on a step limit that is not stated, and that no episode reached")
+        elif hiding := wrappers.unreadable(self._env):
+            top = self.mdp.reward[self.mdp.probability > 0].max()
+            if not self._check.has_seen(self.mdp.reward == top):
+                warnings.warn(
+                    f"regret assumes that the wrapper {hiding[0]} leaves the table's top reward, "
+                    f"{top:g}, as it is; no step has paid it yet",
+                    stacklevel=2,
+                )
 
     def state_dict(self) -> State:
         own = {"trusted": self.trusted, "optimal_value": self.optimal_value, "unsure": self._unsure}
@@ -191,10 +215,13 @@ class RegretMeter:
 
     def _limit_fault(self, episode: Trajectory) -> str | None:
         steps, horizon = episode.actions.size, self.objective.horizon
-        if horizon is None or steps == horizon or (episode.terminated and steps < horizon):
+        if horizon is None or (episode.terminated and steps <= horizon):
             return None
         earlier = self._unsure
         if earlier is None or self._unsure_steps > _REMEMBERED_STEPS or self.mdp.layers > 1:
+            if steps == horizon:
+                self._unsure = None
+                return None
             if steps < horizon:
                 return f"it truncated at step {steps}; if it always does, give that as the horizon"
             return f"it truncated an episode at step {horizon}, and let another go on"

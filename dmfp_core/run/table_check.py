@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..agent import State
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..mdp import Mdp, Table
 from ..numerics.jit import kernel
 
@@ -59,6 +59,9 @@ class TableCheck:
         if abs(total) > 7 * math.sqrt(n) or abs(squares - n) > 7 * math.sqrt(2 * n) + 50:
             return "its rewards do not have the mean and noise given in its table"
         return None
+
+    def has_seen(self, outcomes: Bools) -> bool:
+        return bool(self._counts[outcomes].any())
 
     def state_dict(self) -> State:
         outcomes, pairs = np.flatnonzero(self._counts), np.flatnonzero(self._log_stakes)

@@ -29,11 +29,18 @@ def wrappers(env: gym.Env[Any, Any], kind: Any = gym.Wrapper) -> list[Any]:
 
 def is_transparent(env: gym.Env[Any, Any]) -> bool:
     """Whether the wrappers are known to pass every step and reset through as it is."""
-    plain = (gym.Wrapper, *_TRANSPARENT)
-    return all(
-        any(type(x).step is kind.step and type(x).reset is kind.reset for kind in plain)
-        for x in wrappers(env)
-    )
+    return all(_inherits(x, "step") and _inherits(x, "reset") for x in wrappers(env))
+
+
+def unreadable(env: gym.Env[Any, Any]) -> list[str]:
+    """The names of the wrappers with a `step` of their own, which only running it can explain."""
+    maps = gym.ActionWrapper, gym.ObservationWrapper, gym.RewardWrapper
+    return [type(x).__name__ for x in wrappers(env) if not _inherits(x, "step", *maps)]
+
+
+def _inherits(wrapper: Any, method: str, *others: type) -> bool:
+    kinds = (gym.Wrapper, *_TRANSPARENT, *others)
+    return any(getattr(type(wrapper), method) is getattr(kind, method) for kind in kinds)
 
 
 def require_listed_rewards(env: gym.Env[Any, Any], mdp: Mdp) -> None:

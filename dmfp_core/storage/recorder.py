@@ -16,6 +16,7 @@ from ..errors import DivergenceError, require
 from ..run.loop import Episode, Loop
 from .files import FORMAT, read_checkpoint, write_checkpoint
 from .folder import CHECKPOINT
+from .normalisers import record_normalisers, restore_normalisers
 from .records import EPISODES, GAPS, Records, read_episodes
 from .space_record import same_spaces
 
@@ -62,6 +63,7 @@ class Recorder:
                 f"the environment has changed since {folder} was saved; nothing was changed",
             )
             self.format = saved["format"]
+            restore_normalisers(loop.env, saved.get("normalisers"))
             if self.progress.episodes:
                 require(
                     saved["state"] is not None,
@@ -116,6 +118,8 @@ class Recorder:
                     save_at = clock() + max(checkpoint_seconds, 20 * (clock() - now))
             self._save()
             report(progress, self._records.cumulative)
+            if loop.meter and progress.episodes:
+                loop.meter.warn_of_doubts()
         finally:
             with suppress(OSError):  # a full disk has been reported by the write that met it
                 self._records.close()
@@ -136,4 +140,5 @@ class Recorder:
         self._records.flush(to_disk=True)
         meter = self.loop.meter and self.loop.meter.state_dict()
         header = {**self.header, "progress": asdict(self.progress), "meter": meter}
+        header["normalisers"] = record_normalisers(self.loop.env)
         write_checkpoint(self.folder / CHECKPOINT, header, self.loop.agent.state_dict())

@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
@@ -63,3 +64,12 @@ def test_other_options_take_effect():
     assert (len(agent.policy()[0]), after.prior_mass, agent.reward_span) == (9, 7, 6)
     assert not after.reward_variance[after.visits > 0].any()
     np.testing.assert_array_equal(after.visits, before.visits)
+
+
+@pytest.mark.parametrize("name", ["dmfp", "q-learning"])
+def test_a_longer_horizon_also_lengthens_the_episodes(name):
+    short, long = (gym.make("dmfp/Chain-v0", horizon=steps) for steps in (10, 50))
+    save_agent(make_agent(name, short, 0), "agent.npz")
+    assert train(load_agent("agent.npz", long, horizon=50), long, 1, 0).steps.tolist() == [50]
+    with pytest.raises(InputError, match="no seed"):
+        load_agent("agent.npz", short, seed=1)

@@ -10,6 +10,7 @@ import pytest
 from commands import ROOT, dmfp, episodes, scalars, snapshot, table
 
 from dmfp_agents.registry import BUILT_IN, options_class
+from dmfp_core import TabularAgent
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -183,6 +184,9 @@ def test_flags_as_people_type_them_give_the_same_run():
         "--env Taxi-v4 --action-masks --horizon 20",
         "--env Taxi-v4 --action-masks --horizon 20 --agent q-learning",
         "--env Taxi-v4 --horizon 80",
+        "--env dmfp/Chain-v0 --wrapper NormalizeReward",
+        "--env CartPole-v1 --wrapper NormalizeObservation --bins 3 --bounds -2 2",
+        "--env toy_envs:Corridor --horizon 9 --wrapper 'TimeAwareObservation(flatten=False)'",
         "--env CliffWalking-v1 --agent psrl",
         "--env Pendulum-v1 --bins 4 --action-bins 3 --wrapper 'TimeLimit(20)'",
         """--env toy_envs:SelfTruncating --env-kwargs '{"table":true, "slip":0.8, "limit":25}'""",
@@ -235,3 +239,19 @@ def test_minigrid_needs_no_flag(capsys):
     capsys.readouterr()
     assert dmfp("evaluate run --episodes 1") == 0
     assert float(capsys.readouterr().out.split("mean return")[1].split()[0]) > 0.9
+
+
+def test_evaluate_gives_no_regret_where_training_contradicted_the_table(capsys, monkeypatch):
+    flags = "--env dmfp/RiverSwim-v0 --wrapper toy_envs:Doubled"
+    assert dmfp(f"train {flags} --episodes 1 --known-rewards --out refused") == 2
+    assert "the wrapper Doubled" in capsys.readouterr().err
+    assert dmfp("train --env FrozenLake-v1 --wrapper toy_envs:Doubled --episodes 99 --out run") == 0
+    monkeypatch.setattr(TabularAgent, "exploit", lambda *_: 0)  # never paid, so never found out
+    assert dmfp("evaluate run --episodes 1") == 0
+    assert "mean regret" not in capsys.readouterr().out
+
+
+def test_reset_options_that_the_environment_refuses_are_bad_input(capsys):
+    flags = """--env CartPole-v1 --bins 2 --bounds -1 1 --reset-options '{"low": "a"}'"""
+    assert dmfp(f"train {flags} --out run") == 2
+    assert "reset failed with the options" in capsys.readouterr().err

@@ -294,3 +294,37 @@ def test_a_limit_that_varies_gives_no_regret():
     env = Impatient(2, table=True)
     with pytest.warns(NoRegretWarning, match="truncated"):
         assert np.isnan(train(coin(env), env, 5, 0).regret).all()
+
+
+def paid_to_wait(limit):
+    """Each step in the first cell pays 0.01, so V* grows with the limit."""
+
+    class Waiting(toy_envs.SelfTruncating):
+        def step(self, action):
+            observation, reward, *rest = super().step(action)
+            return observation, reward + 0.01 * (observation == 0), *rest
+
+    env = Waiting(limit, table=True)
+    env.P[0][0] = env.P[1][0] = [(1, 0, 0.01, False)]
+    return env
+
+
+def test_regret_that_depends_on_a_limit_never_reached_is_not_given():
+    env = paid_to_wait(9000)
+    with pytest.warns(NoRegretWarning, match="no episode reached"):
+        assert np.isnan(train(coin(env), env, 5, 0).regret).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("limit", [10, None])
+def test_a_limit_once_reached_serves_earlier_episodes_and_evaluation(limit):
+    env, best = paid_to_wait(limit), 1 + 0.01 * ((limit or 10_000) - 3)
+    agent = make_agent("dmfp", env, 0)
+    for history in train(agent, env, 40 if limit else 4, 0), evaluate(agent, env, 1, 0):
+        np.testing.assert_allclose(history.regret, best - history.returns, atol=1e-9)
+
+
+def test_a_wrapper_that_has_not_yet_passed_the_top_reward_on_is_named():
+    env = toy_envs.Doubled(gym.make("FrozenLake8x8-v1"))
+    with pytest.warns(UserWarning, match="assumes that the wrapper Doubled"):
+        train(coin(env), env, 2, 0)
