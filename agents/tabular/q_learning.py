@@ -16,11 +16,11 @@ from dmfp_core.tabular import ModelFreeAgent
 class QLearning(ModelFreeAgent):
     @dataclass(frozen=True)
     class Options(ModelFreeAgent.Options):
-        epsilon: float = 0.1
+        epsilon: float = 0.03
         """The chance of a random action."""
-        learning_rate: float = 0.1
+        learning_rate: float = 0.3
         """The step size, once 1 / n has fallen to it."""
-        discount: float = 0.99
+        discount: float = 0.95
         """Of the values that it learns, where the objective has none."""
 
         def __post_init__(self) -> None:

@@ -25,7 +25,7 @@ from dmfp_core.tabular import ModelFreeAgent
 class UcbQ(ModelFreeAgent):
     @dataclass(frozen=True)
     class Options(ModelFreeAgent.Options):
-        scale: float = 0.001
+        scale: float = 0.0003
         """The multiple of the bonus."""
         discount: float = 0.95
         """Of the table that the steps share, where the objective has none."""
