@@ -1,6 +1,6 @@
 """Dynamic mean field programming: push the mean and variance of Q* through the Bellman equation.
 
-In episode t the agent is greedy on mu + beta sqrt(2 ln(t + 1) nu). The factor grows because a
+In round t the agent is greedy on mu + beta sqrt(2 ln(t + 1) nu). The factor grows because a
 constant one lets some seeds keep a poor policy for good.
 
 The variance of each mean reward is adjusted in two ways before it is propagated. A normal belief
@@ -8,7 +8,7 @@ is symmetric, so one large penalty would promise an equally large prize: its dev
 at half the room above. And a rarely tried pair may prove to pay again and again, which a single
 backup counts once: its variance is multiplied by 1 + novelty sqrt(t) / (1 + n)^3. That grows fast
 enough for unseen states to be sought in the end, even behind rare transitions. It stops growing
-after 3,000 episodes, since states that cannot be reached would otherwise be sought ever harder.
+after 3,000 rounds, since states that cannot be reached would otherwise be sought ever harder.
 """
 
 import math
@@ -25,6 +25,7 @@ from dmfp_core.planning.idling import NO_IDLING, idling
 from dmfp_core.planning.moments import Rule, plan_moments
 from dmfp_core.planning.rows import Objective
 from dmfp_core.tabular.optimistic import OptimisticAgent, ReplanningOptions
+from dmfp_core.task import Task
 
 _GROWTH_EPISODES = 3000
 
@@ -33,7 +34,7 @@ class Dmfp(OptimisticAgent):
     @dataclass(frozen=True)
     class Options(ReplanningOptions):
         beta: float = 0.5
-        """Deviations of optimism, in units of sqrt(2 ln(t + 1)) in episode t."""
+        """Deviations of optimism, in units of sqrt(2 ln(t + 1)) in round t."""
         variance: Literal["propagated", "paper"] = "propagated"
         """Carry uncertainty back from later states, or use the mean reward's alone."""
         maximum: Literal["clark", "exact"] = "clark"
@@ -51,6 +52,10 @@ class Dmfp(OptimisticAgent):
 
     options: Options
     value_moments = 2
+
+    def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
+        super().__init__(task, options, seed)
+        self.backup_cost = 20 if options.maximum == "exact" else 1
 
     def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Bools:
         options = self.options

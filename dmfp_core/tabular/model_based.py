@@ -56,7 +56,7 @@ class TabularAgent(FiniteAgent):
     """How many states of the model stand for all those never seen."""
     holds_sample: ClassVar[bool] = False
     """The plan is a random draw, which explores only if it is followed for a whole round."""
-    backup_cost: ClassVar[float] = 1
+    backup_cost: float = 1
     """The cost of a backup, that of plain value iteration being 1."""
 
     def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
