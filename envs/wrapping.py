@@ -12,6 +12,7 @@ from dmfp_core.task import require_single
 from dmfp_core.user_code import import_user_module
 
 _CALL = re.compile(r"\s*([^({]*?)[\s:=]*(\(.*\)|\{.*\})?\s*", re.DOTALL)
+_FUNCTION = re.compile(r"[\w.]*Callable(\[.*\])?( \| None)?")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -23,7 +24,7 @@ def wrapped(env: gym.Env[Any, Any], text: str) -> gym.Env[Any, Any]:
     name, args, kwargs = parse_call(text)
     wrapper = _found(name)
     try:
-        inspect.signature(wrapper).bind(env, *args, **kwargs)
+        _check_arguments(inspect.signature(wrapper).bind(env, *args, **kwargs))
         outer: gym.Env[Any, Any] = wrapper(env, *args, **kwargs)
     except (AssertionError, AttributeError, TypeError, ValueError, gym.error.Error) as error:
         raise InputError(f"cannot apply the wrapper {name}: {error}") from None
@@ -45,6 +46,17 @@ def parse_call(text: str) -> tuple[str, list[Any], dict[str, Any]]:
             f"cannot read the wrapper {text!r}; write it as Name(argument=value), with numbers, "
             "quoted text or lists as values"
         ) from None
+
+
+def _check_arguments(call: inspect.BoundArguments) -> None:
+    """Text gives no function, and a wrapper would find that out only at its first step."""
+    for name, value in call.arguments.items():
+        annotation = str(call.signature.parameters[name].annotation)
+        require(
+            value is None or not _FUNCTION.fullmatch(annotation),
+            f"its argument {name} must be a function; apply it in a function of your own that "
+            "takes the environment, and name that as module:function",
+        )
 
 
 class _JsonWords(ast.NodeTransformer):

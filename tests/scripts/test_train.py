@@ -84,6 +84,8 @@ def test_help_explains_every_option(capsys):
         ("train --wrapper ClipRewrd", "the nearest is 'ClipReward'"),
         ("train --wrapper 'ClipReward(least=0)'", "unexpected keyword argument 'least'"),
         ("train --wrapper 'ClipReward(print(1))'", "cannot read the wrapper"),
+        ("train --wrapper 'TransformReward(2)'", "its argument func must be a function"),
+        ("train --wrapper 'TransformAction(1, null)'", "its argument func must be a function"),
         ("train --reset-options 3", "--reset-options must be a JSON object"),
         ("train --action-masks --wrapper 'TimeLimit(0)'", "cannot apply the wrapper TimeLimit"),
         ("train --env toy_envs:vector", "vector environment"),
