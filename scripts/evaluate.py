@@ -46,7 +46,8 @@ def run(args: Args) -> int:
             reset_options=settings.reset_options,
         )
     returns = history.returns
-    error = returns.std(ddof=1) / np.sqrt(returns.size) if returns.size > 1 else np.nan
+    centred = returns - returns[0]  # so that equal returns have a spread of exactly 0
+    error = centred.std(ddof=1) / np.sqrt(returns.size) if returns.size > 1 else np.nan
     print(f"{settings.agent} on {settings.env}, {args.episodes:,} episodes")
     print(f"  mean return   {number(returns.mean())} (standard error {number(error)})")
     print(f"  mean steps    {number(history.steps.mean())}")

@@ -212,6 +212,13 @@ def test_evaluate_plays_the_learned_policy_and_changes_nothing(capsys):
     assert snapshot("run") == before
 
 
+def test_equal_returns_have_no_standard_error(capsys):
+    flags = "--env CliffWalking-v1 --wrapper 'ClipReward(-0.1, 0)' --horizon 1"
+    assert dmfp(f"train {flags} --episodes 1 --out run") == 0
+    assert dmfp("evaluate run --episodes 3") == 0
+    assert "-0.1 (standard error 0)" in capsys.readouterr().out
+
+
 def test_wrappers_as_people_type_them_apply_in_order():
     cliff = "train --env CliffWalking-v1 --episodes 3"
     spellings = [
