@@ -27,7 +27,7 @@ from dmfp_core.planning.rows import Objective
 from dmfp_core.tabular.optimistic import OptimisticAgent, ReplanningOptions
 from dmfp_core.task import Task
 
-_GROWTH_EPISODES = 3000
+_GROWTH_ROUNDS = 3000
 
 
 class Dmfp(OptimisticAgent):
@@ -82,5 +82,5 @@ class Dmfp(OptimisticAgent):
             room = high - np.minimum(model.reward_mean, min(max(0.0, low), high))
             variance = np.minimum(variance, room * room / 4)
         tries = 1 + model.visits
-        weight = self.options.novelty * math.sqrt(min(self.plans, _GROWTH_EPISODES))
+        weight = self.options.novelty * math.sqrt(min(self.plans, _GROWTH_ROUNDS))
         return variance * (1 + weight / (tries * tries * tries))
