@@ -13,7 +13,7 @@ from dmfp_scripts.seed_statistics import over_tasks, relative_regret
 from ..console import interval, number, print_table
 from ..flags import agent_entries
 from .suite import SUITE
-from .suite_runs import results, suite_settings
+from .suite_runs import Run, results
 
 ABLATION = (
     "dmfp",
@@ -55,7 +55,7 @@ def run(args: Args) -> int:
     agents = agent_entries(ABLATION if args.ablation else args.agents, ())
     agents["psrl"] = "psrl", {}
     runs = [
-        suite_settings(task, *agent, seed)
+        Run(task, *agent, seed)
         for agent in agents.values()
         for task in args.tasks
         for seed in range(args.first_seed, args.first_seed + args.seeds)

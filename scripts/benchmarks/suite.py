@@ -8,6 +8,7 @@ class SuiteTask(NamedTuple):
     kwargs: dict[str, Any]
     episodes: int
     horizon: int | None = None
+    known_rewards: bool = False
 
 
 _DECOY = {
@@ -35,5 +36,12 @@ SUITE = {
     "cliff-slippery": SuiteTask("CliffWalkingSlippery-v1", {}, 500, 100),
     "taxi": SuiteTask("Taxi-v4", {}, 1000, 30),
 }
+STRENS = {
+    "strens-chain": SuiteTask("dmfp/StrensChain-v0", {}, 1),
+    "strens-chain-known": SuiteTask("dmfp/StrensChain-v0", {}, 1, known_rewards=True),
+    "strens-loop": SuiteTask("dmfp/StrensLoop-v0", {}, 1),
+}
+TASKS = SUITE | STRENS | {"river-swim": SuiteTask("dmfp/RiverSwim-v0", {}, 3000)}
+"""The suite, and the tasks that are checked but not scored."""
 RANDOM_LAYOUT = ("dmfp/DirichletMDP-v0", "dmfp/DeepSea-v0")
 """These draw a new layout for each seed, so that no single instance can be fitted."""

@@ -2,25 +2,45 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import asdict
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dmfp_agents import make_agent
+from dmfp_core.errors import require
+from dmfp_core.run.loop import Loop
 from dmfp_core.storage.folder import locked
 
 from ..console import progress_bar
 from ..runs import Settings, new_loop
 from ..workers import in_parallel
-from .suite import RANDOM_LAYOUT, SUITE
+from .families import FAMILIES
+from .families.drawn import Drawn
+from .families.writing import Writing, written
+from .suite import RANDOM_LAYOUT, TASKS
 
 STUCK = 0.5
 """A run is stuck if its last tenth has this share of a uniformly random policy's regret."""
 
 
+class Run(NamedTuple):
+    task: str
+    """A fixed task or a family."""
+    agent: str
+    options: dict[str, Any]
+    seed: int
+    writing: Writing | None = None
+    """For a family, in the place of the one that the seed draws."""
+
+
 class Result(NamedTuple):
+    """In the task's plain units."""
+
     regret: float
     final_regret: float
     """The mean over the last tenth of the episodes."""
@@ -32,36 +52,57 @@ class Result(NamedTuple):
         return self.final_regret > STUCK * self.random_regret
 
 
-def suite_settings(task: str, agent: str, options: dict[str, Any], seed: int) -> Settings:
-    env, kwargs, episodes, horizon = SUITE[task]
-    kwargs = kwargs | {"layout_seed": seed} if env in RANDOM_LAYOUT else kwargs
-    return Settings(
-        agent, env, seed, options, kwargs, episodes, horizon=horizon, regret="gaps"
-    ).completed()
-
-
-def results(runs: Sequence[Settings], out: Path, workers: int | None) -> list[Result]:
+def results(runs: Sequence[Run], out: Path, workers: int | None) -> list[Result]:
     """In order. Runs that `out`/runs.jsonl holds already, by their settings, are not repeated."""
-    keys = [hashlib.sha256(json.dumps(asdict(run)).encode()).hexdigest()[:20] for run in runs]
+    keys = [_key(run) for run in runs]
     with locked(out), (out / "runs.jsonl").open("a+") as file, progress_bar() as bar:
         file.seek(0)
         whole = (json.loads(line) for line in file if line.endswith("}\n"))
         known = {line["key"]: Result(*line["result"]) for line in whole}
         missing = {key: run for key, run in zip(keys, runs, strict=True) if key not in known}
-        done = in_parallel(_run, missing.items(), workers)
+        done = in_parallel(_measured, missing.items(), workers)
         for key, result in bar.track(done, len(missing), description="runs"):
             known[key] = result
             print("", json.dumps({"key": key, "result": result}), sep="\n", file=file, flush=True)
-    return [known[key] for key in keys]
+    found = [known[key] for key in keys]
+    require(np.isfinite(found).all(), "a run has no regret; see its warning")
+    return found
 
 
-def _run(key: str, settings: Settings) -> tuple[str, Result]:
-    with new_loop(settings) as loop:
-        regret = loop.history(settings.episodes or 0).regret
-    assert loop.meter is not None, "every task of the suite has a table"
+def family_task(family: str, seed: int) -> tuple[Drawn, Writing]:
+    rng = np.random.default_rng([zlib.crc32(family.encode()), seed])
+    writing = Writing.drawn(rng)
+    return FAMILIES[family](rng), writing
+
+
+@contextmanager
+def loop_of(run: Run) -> Iterator[tuple[Loop, int, float]]:
+    """A fresh loop, its number of episodes, and the unit of its rewards."""
+    if run.task in FAMILIES:
+        drawn, writing = family_task(run.task, run.seed)
+        writing = run.writing or writing
+        env, task, episodes = written(drawn, writing)
+        agent = make_agent(run.agent, task, run.seed, **run.options)
+        yield Loop(agent, env, run.seed, regret="gaps"), episodes, writing.unit
+        return
+    name, kwargs, episodes, horizon, known = TASKS[run.task]
+    kwargs = kwargs | {"layout_seed": run.seed} if name in RANDOM_LAYOUT else kwargs
+    settings = Settings(run.agent, name, run.seed, run.options, kwargs, horizon=horizon)
+    with new_loop(replace(settings, known_rewards=known, regret="gaps").completed()) as loop:
+        yield loop, episodes, 1.0
+
+
+def _key(run: Run) -> str:
+    """With every option spelled out, so that a new default makes a new run."""
+    options = Settings(run.agent, "", options=run.options).completed().options
+    return hashlib.sha256(json.dumps(run._replace(options=options)).encode()).hexdigest()[:20]
+
+
+def _measured(key: str, run: Run) -> tuple[str, Result]:
+    with loop_of(run) as (loop, episodes, unit):
+        regret = loop.history(episodes).regret / unit
+    assert loop.meter is not None, "every task of the benchmark has a table"
     mdp, horizon = loop.meter.mdp, loop.limit
     uniform = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
-    random_regret = mdp.optimal_value(horizon) - mdp.evaluate(uniform, horizon)
-    return key, Result(
-        float(regret.sum()), float(regret[-len(regret) // 10 :].mean()), random_regret
-    )
+    random_regret = (mdp.optimal_value(horizon) - mdp.evaluate(uniform, horizon)) / unit
+    return key, Result(float(regret.sum()), float(regret[-episodes // 10 :].mean()), random_regret)

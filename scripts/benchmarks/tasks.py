@@ -15,7 +15,7 @@ from dmfp_envs.tasks.deep_sea import solved_at
 from ..console import number, print_table
 from ..runs import Settings, new_loop
 from ..workers import in_parallel
-from .suite_runs import results, suite_settings
+from .suite_runs import Run, loop_of, results
 
 T = TypeVar("T")
 Part = Literal["gymnasium", "deep-sea", "river-swim", "stuck"]
@@ -66,12 +66,8 @@ def run(args: Args) -> int:
             ([x, *(str(next(solved)) for _ in sizes)] for x in pair),
         )
     if "river-swim" in args.parts:
-        runs = [
-            Settings(x, "dmfp/RiverSwim-v0", seed, episodes=3000).completed()
-            for x in TABULAR
-            for seed in range(5)
-        ]
-        with new_loop(runs[0]) as loop:
+        runs = [Run("river-swim", x, {}, seed) for x in TABULAR for seed in range(5)]
+        with loop_of(runs[0]) as (loop, _, _):
             best = loop.meter and loop.meter.optimal_value
         final = np.reshape([r.final_regret for r in results(runs, args.out, args.workers)], (-1, 5))
         shares = zip(TABULAR, final.max(axis=1) / best, strict=True)
@@ -81,7 +77,7 @@ def run(args: Args) -> int:
         )
     if "stuck" in args.parts:
         for task in ("river-swim-12", "noisy-chain"):
-            runs = [suite_settings(task, "dmfp", {}, seed) for seed in range(1000, 1100)]
+            runs = [Run(task, "dmfp", {}, seed) for seed in range(1000, 1100)]
             found = results(runs, args.out, args.workers)
             worst = max(r.final_regret / r.random_regret for r in found)
             print(

@@ -11,7 +11,7 @@ from dmfp_scripts.seed_statistics import relative_regret
 from ..console import print_table
 from ..flags import agent_entries
 from .suite import SUITE
-from .suite_runs import results, suite_settings
+from .suite_runs import Run, results
 
 FIRST_SEED = 100
 """Far from the seeds that results are reported on."""
@@ -80,7 +80,7 @@ def run(args: Args) -> int:
         raise unknown("agent to tune", agent, GRIDS)
     entries = ["psrl", *(f"{agent} {flags}" for agent in args.agents for flags in GRIDS[agent])]
     runs = [
-        suite_settings(task, *agent, FIRST_SEED + seed)
+        Run(task, *agent, FIRST_SEED + seed)
         for agent in agent_entries(entries, ()).values()
         for task in SUITE
         for seed in range(args.seeds)

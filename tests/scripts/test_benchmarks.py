@@ -1,5 +1,3 @@
-import dataclasses
-
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -10,7 +8,7 @@ from dmfp_agents.registry import options_class
 from dmfp_core import train
 from dmfp_scripts.benchmarks import suite_runs, tasks, tune
 from dmfp_scripts.benchmarks.dense_psrl import dense_psrl_plan
-from dmfp_scripts.benchmarks.suite import SUITE
+from dmfp_scripts.benchmarks.suite import SUITE, TASKS
 from dmfp_scripts.flags import agent_entries
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -39,13 +37,13 @@ def test_the_regret_benchmark_reports_what_training_gives_and_keeps_its_runs(mon
     assert table("out/regret.csv") == rows
 
 
-def test_every_task_of_the_suite_has_exact_regret_and_a_random_start_counts_as_stuck():
+def test_every_task_of_the_suite_has_a_regret_and_random_play_counts_as_stuck(monkeypatch):
     for task in SUITE:
-        settings = suite_runs.suite_settings(task, "ce", {"fixed_policy": True}, 0)
-        result = suite_runs._run("", dataclasses.replace(settings, episodes=1, regret="auto"))[1]
-        one_start = task != "taxi" and not task.startswith("dirichlet")
-        assert result.regret == pytest.approx(result.random_regret, 1e-6 if one_start else 0.3)
-        assert result.stuck
+        monkeypatch.setitem(TASKS, task, TASKS[task]._replace(episodes=20))
+        run = suite_runs.Run(task, "q-learning", {"epsilon": 1}, 0)
+        result = suite_runs._measured("", run)[1]
+        assert result.regret / 20 == pytest.approx(result.random_regret, 0.4)
+        assert result._replace(final_regret=result.regret / 20).stuck
 
 
 @pytest.mark.parametrize("agent", tune.GRIDS)

@@ -1,0 +1,70 @@
+"""Run agents on MiniGrid, which has no table and so no regret."""
+
+import importlib.util
+from collections.abc import Sequence
+from itertools import count
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from dmfp_agents import make_agent
+from dmfp_core.errors import require
+from dmfp_core.run.loop import Loop
+
+from ..workers import in_parallel
+
+GRIDS = {
+    "Empty-8x8": 4000,
+    "LavaGapS5": 3000,
+    "DoorKey-5x5": 15_000,
+    "KeyCorridorS3R1": 5000,
+    "DoorKey-6x6": 40_000,
+}
+"""About three times the steps that it takes to try each pair once."""
+ONE_LAYOUT = ("KeyCorridorS3R1", "DoorKey-6x6")
+VIEWS = ("full", "partial")
+
+
+class GridRun(NamedTuple):
+    grid: str
+    view: str
+    agent: str
+    options: dict[str, Any]
+    seed: int
+    image_only: bool = False
+    """For an agent that cannot read the mission."""
+
+
+def final_returns(runs: Sequence[GridRun], workers: int | None) -> list[float]:
+    """For each run, the mean return of the episodes that end in the last fifth of its steps."""
+    require(
+        importlib.util.find_spec("minigrid"),
+        'this needs MiniGrid; in a clone of dmfp, run: pip install ".[minigrid]"',
+    )
+    found = dict(in_parallel(_final_return, enumerate(runs), workers))
+    return [found[i] for i in range(len(runs))]
+
+
+def _final_return(key: int, run: GridRun) -> tuple[int, float]:
+    from minigrid import wrappers
+
+    env = gym.make(f"MiniGrid-{run.grid}-v0")
+    env = _OneLayout(env) if run.grid in ONE_LAYOUT else env
+    env = wrappers.FullyObsWrapper(env) if run.view == "full" else env
+    env = wrappers.ImgObsWrapper(env) if run.image_only else env
+    loop = Loop(make_agent(run.agent, env, run.seed, **run.options), env, run.seed)
+    steps, returns, budget = 0, [], GRIDS[run.grid]
+    for number in count():
+        episode = loop.play(number)
+        steps += episode.steps
+        if steps > 0.8 * budget:
+            returns.append(episode.total_reward)
+        if steps >= budget:
+            break
+    return key, float(np.mean(returns))
+
+
+class _OneLayout(gym.Wrapper[Any, Any, Any, Any]):
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        return self.env.reset(seed=3, options=options)
