@@ -92,12 +92,13 @@ def _runs_of_task(
     saved = {path.parent: Settings.read(path.parent) for path in home.glob(f"*/seed-*/{CONFIG}")}
     old = next((run for run in saved.values() if run.assumed_limit), None)
     if old:
-        print("This comparison was begun by dmfp 0.1, so its agents keep one policy an episode.")
+        print("This comparison was begun by dmfp 0.1, so its agents keep their options of then.")
     limits, objectives, kinds, runs = set(), set(), set(), {}
     for folder, settings in agents.items():
         if old:
             planner = hasattr(options_class(settings.agent), "fixed_policy")
-            options = ({"fixed_policy": True} if planner else {}) | settings.options
+            begun = next((run.options for path, run in saved.items() if path.parent == folder), {})
+            options = ({"fixed_policy": True} if planner else {}) | begun | settings.options
             settings = replace(settings, options=options, assumed_limit=old.assumed_limit)
         agents[folder] = settings.completed()
         with warnings.catch_warnings(action="ignore"), new_loop(agents[folder]) as loop:

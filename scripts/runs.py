@@ -162,7 +162,7 @@ def recorder(folder: Path, settings: Settings, loop: Loop) -> Recorder:
 
 _NEWER_METHOD = "this run was begun by dmfp 0.1 and goes on under a newer method"
 _CHANGE = (
-    "it keeps one policy an episode, but DMFP's values are bounded and a hidden limit is learned",
+    "it keeps one policy an episode, but the learned priors and DMFP's backup have changed",
     "any regret now comes from the gaps of the actions taken",
 )
 

@@ -26,7 +26,7 @@ class BayesUcbvi(OptimisticAgent):
 
     @dataclass(frozen=True)
     class Options(ReplanningOptions):
-        kappa: float = 0.85
+        kappa: float = 0.95
         """The level of the quantile."""
         pseudo_count: float = 0.003
         """n0, the made-up visits from each pair to the optimistic state."""
@@ -56,22 +56,19 @@ class BayesUcbvi(OptimisticAgent):
         self, model: Model, objective: Objective | None = None, values: Floats | None = None
     ) -> tuple[Bools, Floats]:
         """Give weights to the visits that have none; return the policy and the first values."""
-        options, top = self.options, self.belief.reward_range[1]
+        options, model = self.options, model.as_seen()
+        top = model.scale.ceiling(self.objective.length, self.plans) - model.origin
         edges = int(model.edge.max(initial=0)) + 1
         require_memory(32 * edges * options.samples, "the bootstrap weights")
         self._weights, self._drawn = grown(self._weights, edges), grown(self._drawn, edges)
         top_up(model, self._weights, self._drawn, float(options.pseudo_count), new_stream(self.rng))
         lift = NormalDist().inv_cdf(options.kappa) * np.sqrt(model.reward_variance)
-        reward = np.minimum(model.reward_mean + lift, top)
-        return plan_quantile(
-            model,
-            self._weights,
-            reward,
-            float(top),
-            options.kappa,
-            objective or self.objective,
-            values,
+        reward = np.minimum(model.reward_mean - model.origin + lift, top)
+        objective = objective or self.objective
+        policy, value = plan_quantile(
+            model, self._weights, reward, top, options.kappa, objective, values
         )
+        return policy, value + model.origin * objective.length
 
 
 class IncrementalBayesUcbvi(BayesUcbvi):

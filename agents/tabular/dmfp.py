@@ -1,86 +1,207 @@
-"""Dynamic mean field programming: push the mean and variance of Q* through the Bellman equation.
+"""Dynamic mean field programming: push the moments of Q* through the Bellman equation.
 
-In round t the agent is greedy on mu + beta sqrt(2 ln(t + 1) nu). The factor grows because a
-constant one lets some seeds keep a poor policy for good.
+A state's value has mean m and deviation s. A pair has the posterior mean row P, of concentration
+a0, and a mean reward with mean r and variance v. One stage is
 
-The variance of each mean reward is adjusted in two ways before it is propagated. A normal belief
-is symmetric, so one large penalty would promise an equally large prize: its deviation is capped
-at half the room above. And a rarely tried pair may prove to pay again and again, which a single
-backup counts once: its variance is multiplied by 1 + novelty sqrt(t) / (1 + n)^3. That grows fast
-enough for unseen states to be sought in the end, even behind rare transitions. It stops growing
-after 3,000 rounds, since states that cannot be reached would otherwise be sought ever harder.
+    moments            mu = r + gamma (P m + tau max(U - P m, 0))
+                       e^2 = v + gamma^2 (Var_P m + Var_P s) / (a0 + 1)
+                       d = gamma P s,      nu = e^2 + 2 rho e d
+    expected maximum   M = E max_a (mu + sqrt(nu) Z_a + d Z)
+    index              I = max_a (mu + beta sqrt(nu + d^2))
+                       m = min(M, I),      s = (I - m) / beta
+
+and the agent takes the action that attains I. A pair's own error e has the correlation rho with the
+error d that it inherits. A state's actions share the normal factor Z, since they share a future.
+tau is the weight of an outcome not seen yet, and U its worth. docs/dmfp.md derives each line.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+import warnings
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from dmfp_core.arrays import Bools, Floats
 from dmfp_core.belief.model import Model
+from dmfp_core.belief.tail import Tail, tail_of
 from dmfp_core.errors import require
-from dmfp_core.numerics.draws import new_stream
-from dmfp_core.planning.idling import NO_IDLING, idling
-from dmfp_core.planning.moments import Rule, plan_moments
-from dmfp_core.planning.rows import Objective
+from dmfp_core.maxima.clark import pair_moments
+from dmfp_core.numerics.jit import fast_kernel
+from dmfp_core.planning.plain import plan_plain
+from dmfp_core.planning.rows import (
+    TOLERANCE,
+    Objective,
+    can_settle,
+    choose,
+    dot,
+    first_row,
+    in_and_out,
+    settled,
+    value_ring,
+)
+from dmfp_core.rows import Rows
 from dmfp_core.tabular.optimistic import OptimisticAgent, ReplanningOptions
 from dmfp_core.task import Task
 
-_GROWTH_ROUNDS = 3000
+
+class Terms(NamedTuple):
+    """What a stage reads. The arrays have an entry for each row of P."""
+
+    P: Rows
+    r: Floats
+    v: Floats
+    a0: Floats
+    tail: Tail
+    gamma: float
+    beta: float
+    ceiling: float
+    """The most that a step is hoped to pay."""
+    rho: float
 
 
 class Dmfp(OptimisticAgent):
     @dataclass(frozen=True)
     class Options(ReplanningOptions):
-        beta: float = 0.5
+        beta: float = 0.4
         """Deviations of optimism, in units of sqrt(2 ln(t + 1)) in round t."""
         variance: Literal["propagated", "paper"] = "propagated"
-        """Carry uncertainty back from later states, or use the mean reward's alone."""
+        """Carry uncertainty back from later states, or take the paper's plain form."""
         maximum: Literal["clark", "exact"] = "clark"
-        """Match moments two actions at a time, or integrate over all of them."""
-        novelty: float = 0.7
-        """How much the reward variance of a rarely tried pair is raised; 0 for not at all."""
+        """In the paper's form: match moments two actions at a time, or integrate over all."""
+        novelty: float | None = None
+        """Retired: it has no effect."""
         bounded: bool = True
-        """Hope for no reward above the reward range. Ignored with a fixed reward prior."""
+        """Hope for no mean reward above the reward range. Ignored with a fixed reward prior."""
         move_on: bool = True
-        """With a fixed policy, vary untried actions over the steps, in case one does nothing."""
+        """Retired: it has no effect."""
+        tail: float = 12.0
+        """The weight of outcomes not seen yet; 0 for none."""
+        presumed_top: float | None = field(default=None, kw_only=True)
+        """With no declared range, hope for rewards of at least this size. None: presume no unit."""
 
         def __post_init__(self) -> None:
             super().__post_init__()
-            require(min(self.beta, self.novelty) >= 0, "beta and novelty must not be negative")
+            require(min(self.beta, self.tail) >= 0, "beta and tail must not be negative")
+            if self.novelty is not None or not self.move_on:
+                warnings.warn(
+                    "dmfp's novelty and move_on are retired, and have no effect", FutureWarning, 1
+                )
+            if (self.maximum, self.variance) == ("exact", "propagated"):
+                warnings.warn("dmfp's maximum now needs variance 'paper'", FutureWarning, 1)
 
     options: Options
     value_moments = 2
 
     def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
         super().__init__(task, options, seed)
-        self.backup_cost = 20 if options.maximum == "exact" else 1
+        self.backup_cost = 20 if (options.variance, options.maximum) == ("paper", "exact") else 1
 
     def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Bools:
-        options = self.options
-        beta = options.beta * math.sqrt(2 * math.log(self.plans + 1))
-        propagate, exact = options.variance == "propagated", options.maximum == "exact"
-        rule = Rule(beta, propagate, exact, *self.reward_limits(model))
-        adjusted = model._replace(reward_variance=self.reward_variance(model))
-        moves_on = options.move_on and self.fixed_steps
-        idle = idling(model, objective.horizon, new_stream(self.rng)) if moves_on else NO_IDLING
-        return plan_moments(adjusted, rule, objective, idle, values)[0]
+        if self.options.variance == "paper":
+            reward, exact = model.reward_mean - model.origin, self.options.maximum == "exact"
+            terms = model.rows, reward, model.reward_variance, self._beta()
+            return plan_plain(*terms, exact, objective, values)[0]
+        policy = objective.table(model.visits.shape[1], model.visits.shape[2], bool)
+        ring = value_ring(model.rows, values, 2)
+        return policy[: induct(self.terms(model, objective.gamma), objective.sweeps, policy, ring)]
 
-    def reward_limits(self, model: Model) -> tuple[float, float]:
-        """The least and the most that a step can pay: the range, unless the belief overrules it."""
-        low, high = self.belief.reward_range
-        if self.options.reward_prior:
-            mean, deviation = self.options.reward_prior
-            low, high = min(low, mean - 3 * deviation), max(high, mean + 3 * deviation)
-        return float(low), float(max(high, model.reward_mean.max()))
+    def terms(self, model: Model, gamma: float) -> Terms:
+        scale, length, t = model.scale, self.objective.length, self.plans
+        r, v = model.reward_mean - model.origin, self.reward_variance(model)
+        tail = tail_of(model, self.options.tail, length, t)
+        ceiling = max(max(scale.top, scale.hope(length, t)) - model.origin, r.max())
+        by_pair = r.ravel(), v.ravel(), model.concentration.ravel()
+        return Terms(model.rows, *by_pair, tail, gamma, self._beta(), ceiling, rho=0.5)
 
     def reward_variance(self, model: Model) -> Floats:
-        variance = model.reward_variance
+        """v, such that beta sqrt(v) is a quantile of Student's t that stays within the range."""
+        beta, r, scale = max(self._beta(), 1e-9), model.reward_mean, model.scale
+        x = np.minimum(beta**2 / (model.visits + 1), 50)
+        v = model.reward_variance * np.expm1(x) / x
         if self.options.bounded and self.options.reward_prior is None:
-            low, high = self.belief.reward_range
-            room = high - np.minimum(model.reward_mean, min(max(0.0, low), high))
-            variance = np.minimum(variance, room * room / 4)
-        tries = 1 + model.visits
-        weight = self.options.novelty * math.sqrt(min(self.plans, _GROWTH_ROUNDS))
-        return variance * (1 + weight / (tries * tries * tries))
+            top = scale.top if r.max() <= scale.top else max(scale.best, r.max())
+            v = np.minimum(v, ((top - r) / beta) ** 2)
+        return v
+
+    def _beta(self) -> float:
+        return self.options.beta * math.sqrt(2 * math.log(self.plans + 1))
+
+
+@fast_kernel
+def induct(x: Terms, sweeps: int, policy: Bools, values: Floats) -> int:
+    """Fill `policy` from the last stage back, with m and s in `values`. Returns the stages done."""
+    _, n_actions, n = policy.shape
+    q, steps, top = np.empty((3, n_actions, n)), 0.0, 0.0
+    for k in range(sweeps):
+        (later_m, m), (later_s, s) = in_and_out(values[0], k), in_and_out(values[1], k)
+        moments(x, first_row(x.r.size, n_actions * n, k), steps, later_m, later_s, q)
+        steps, top = 1 + x.gamma * steps, x.ceiling + x.gamma * max(top, 0.0)
+        expected_maximum(q, m, s)
+        index(q, x.beta, top + x.tail.most, m, s, policy[min(k, len(policy) - 1)])
+        done = settled(m, later_m, TOLERANCE) and settled(s, later_s, TOLERANCE)
+        if done and can_settle(x.P, n_actions, n):
+            return k + 1
+    return sweeps
+
+
+@fast_kernel
+def moments(x: Terms, first: int, steps: float, m: Floats, s: Floats, q: Floats) -> None:
+    """Fill q [3, A, N] with mu, nu and d for the rows from `first` on, with `steps` to follow."""
+    mu, nu, d = q[0].ravel(), q[1].ravel(), q[2].ravel()
+    start, share, base = x.P.start[first:], x.P.share[first:], x.P.base
+    successor, probability, gamma = x.P.successor, x.P.probability, x.gamma
+    r, v, a0 = x.r[first:], x.v[first:], x.a0[first:]
+    tau, prize = x.tail.tau[first:], x.tail.prize[first:]
+    base_m, base_s, base_square = dot(base, m), dot(base, s), 0.0
+    for t in range(base.size):
+        base_square += base[t] * ((m[t] - base_m) ** 2 + s[t] ** 2)
+    worth = steps * x.tail.rate
+    for t in range(base.size - 1 if x.tail.closed else 0):
+        worth = max(worth, m[t]) if base[t] > 0 else worth
+    e = np.uint64(start[0])
+    for i in range(mu.size):
+        end = np.uint64(start[i + 1])
+        centre = m[successor[e]] if e < end else base_m  # deviations from it keep their digits
+        gap = base_m - centre
+        shift, p_s, square = share[i] * gap, share[i] * base_s, share[i] * (gap**2 + base_square)
+        while e < end:
+            t, p = successor[e], probability[e]
+            gap = m[t] - centre
+            shift, p_s, square = shift + p * gap, p_s + p * s[t], square + p * (gap**2 + s[t] ** 2)
+            e += np.uint64(1)
+        p_m, spread = centre + shift, max(square - shift**2 - p_s**2, 0.0)
+        mu[i] = r[i] + gamma * (p_m + tau[i] * max(prize[i] + worth - p_m, 0.0))
+        nu[i], d[i] = v[i] + gamma**2 * spread / (a0[i] + 1), gamma * p_s
+    for i in range(mu.size):
+        nu[i] += 2 * x.rho * d[i] * math.sqrt(nu[i])
+
+
+@fast_kernel
+def expected_maximum(q: Floats, m: Floats, w: Floats) -> None:
+    """Its mean and variance for each state, by Clark's rule: one action at a time."""
+    mu, nu, d = q[0], q[1], q[2]
+    loading = d[0].copy()  # of the running maximum on Z
+    for t in range(loading.size):
+        m[t], w[t] = mu[0, t], nu[0, t] + d[0, t] ** 2
+    for a in range(1, len(mu)):
+        for t in range(loading.size):
+            variance, covariance = nu[a, t] + d[a, t] ** 2, loading[t] * d[a, t]
+            lift, w[t], stays = pair_moments(m[t] - mu[a, t], w[t], variance, covariance)
+            m[t] = (m[t] if m[t] >= mu[a, t] else mu[a, t]) + lift
+            loading[t] = stays * loading[t] + (1 - stays) * d[a, t]
+
+
+@fast_kernel
+def index(q: Floats, beta: float, top: float, m: Floats, s: Floats, chosen: Bools) -> None:
+    """Choose the actions, and make each state look exactly as good as its best one, up to `top`."""
+    mu, nu, d = q[0], q[1], q[2]
+    n_actions, n = mu.shape
+    for a in range(n_actions):
+        for t in range(n):
+            mu[a, t] += beta * math.sqrt(nu[a, t] + d[a, t] ** 2)
+    choose(mu, s, chosen)
+    for t in range(n):
+        best = min(s[t], top)
+        m[t] = min(m[t], best)
+        s[t] = (best - m[t]) / max(beta, 1e-300)

@@ -30,7 +30,7 @@ from .scaled import ScaledOptions
 class KLearning(OptimisticAgent):
     @dataclass(frozen=True)
     class Options(ScaledOptions):
-        scale: float = 0.01
+        scale: float = 0.005
         """The multiple of the scheduled temperature and of the value still to come."""
         temperature: Literal["scheduled", "optimised"] | float = "scheduled"
         """Fall with the episode, minimise the bound in each episode, or stay at this number."""
@@ -58,7 +58,9 @@ class KLearning(OptimisticAgent):
         transition_term = self._unit**2 / np.maximum(model.visits, 1)
         paper = self.options.constants == "paper"
         terms = (transition_term if paper else model.reward_variance, transition_term)
-        return plan_soft(model.rows, model.reward_mean, *terms, tau, objective, values)
+        return plan_soft(
+            model.rows, model.reward_mean - model.origin, *terms, tau, objective, values
+        )
 
     @property
     def _unit(self) -> float:

@@ -27,4 +27,4 @@ class Psrl(TabularAgent):
 
     def plan(self, model: Model) -> Bools:
         rows, reward = sample_mdp(model, self.rng, self.options.tolerance)
-        return plan_greedy(rows, reward, self.objective)[0]
+        return plan_greedy(rows, reward - model.origin, self.objective)[0]

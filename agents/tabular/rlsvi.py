@@ -20,7 +20,7 @@ from .scaled import ScaledOptions
 class Rlsvi(BonusAgent):
     @dataclass(frozen=True)
     class Options(ScaledOptions):
-        scale: float = 6e-5
+        scale: float = 5e-4
         """An untried pair's noise beyond the reward belief's, as a share of the value range."""
 
     options: Options

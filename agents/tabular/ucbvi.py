@@ -28,7 +28,7 @@ from .scaled import ScaledOptions
 class Ucbvi(OptimisticAgent):
     @dataclass(frozen=True)
     class Options(ScaledOptions):
-        scale: float = 0.001
+        scale: float = 0.005
         """The multiple of the transition bonus."""
         bonus: Literal["hoeffding", "bernstein"] = "bernstein"
         """Bound the next value by its range, or by its variance."""
@@ -37,8 +37,9 @@ class Ucbvi(OptimisticAgent):
 
     def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Bools:
         bonus, spread = self.bonuses(model)
-        top = self.belief.reward_range[1]
-        return plan_greedy(model.rows, model.reward_mean + bonus, objective, spread, top, values)[0]
+        reward = model.reward_mean - model.origin + bonus
+        top = model.scale.ceiling(self.objective.length, self.plans) - model.origin
+        return plan_greedy(model.rows, reward, objective, spread, top, values)[0]
 
     def bonuses(self, model: Model) -> tuple[Floats, Floats]:
         """What is added to the reward, and the multiple of the next value's deviation."""

@@ -1,7 +1,6 @@
 """The belief about an MDP that every tabular agent shares. It stores only what was seen."""
 
 import math
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,11 +11,14 @@ from ..arrays import Bools, Floats, Ints
 from ..checks import checked_reward, finite, whole
 from ..errors import require, require_memory
 from ..rows import Rows
-from .evidence import END, Evidence, record
-from .model import Model, lay_out
-from .rewards import RewardPrior, pooled_noise
+from .evidence import END, Census, Evidence, pairs_of, record, survey
+from .mean_rows import mean_rows
+from .model import Model
+from .options import BeliefOptions
+from .rewards import KnownRewards, LearnedRewards, RewardModel
+from .scale import RewardScale, reward_scale, seen_range
 from .states import StateIndex
-from .transitions import next_prior_mass
+from .transitions import Base, EvenPrior, OpenPrior, TransitionPrior
 
 if TYPE_CHECKING:
     from .tables import BeliefTables
@@ -24,31 +26,10 @@ if TYPE_CHECKING:
 _BYTES_PER_PAIR = 128
 
 
-@dataclass(frozen=True)
-class BeliefOptions:
-    reward_range: tuple[float, float] | None = None
-    """Lowest and highest mean reward. Default: the environment's, else [0, 1] widened to cover
-    the rewards seen."""
-    prior_mass: float | None = None
-    """Total Dirichlet concentration of a row, spread evenly over its outcomes. Default: learned."""
-    reward_prior: tuple[float, float] | None = None
-    """Mean and deviation of the normal prior over a mean reward. Default: from the range."""
-    reward_noise: float | None = None
-    """Deviation of a reward about its mean. Default: learned."""
-    max_states: int = 1_000_000
-    """The most distinct states to keep; one more is an error."""
-
-    def __post_init__(self) -> None:
-        low, high = self.reward_range or (0, 1)
-        require(low < high, f"reward_range needs low < high, got {self.reward_range}")
-        require(self.prior_mass is None or self.prior_mass > 0, "prior_mass must be positive")
-        require((self.reward_prior or (0, 1))[1] > 0, "reward_prior needs a positive deviation")
-        require((self.reward_noise or 0) >= 0, "reward_noise must not be negative")
-        require(self.max_states > 0, "max_states must be positive")
-
-
 class Belief:
-    """Dirichlet transitions, with termination as one more outcome, and normal mean rewards.
+    """Dirichlet transitions, with termination as one more outcome, and a belief about rewards.
+
+    Its parts `transition_prior` and `reward_model` follow from the options, and can be replaced.
 
     States are known by integer codes below `n_states`, which may be astronomically large. They
     are stored in order of first sight, so what is learned does not depend on the codes.
@@ -69,13 +50,17 @@ class Belief:
         self._states = StateIndex(n_actions, self.options.max_states, self._width * _BYTES_PER_PAIR)
         self.codes, self.index = self._states.codes, self._states.index
         self.endings: set[int] = set()
-        self.prior_mass = self.options.prior_mass or 1.0
-        declared_range = self.options.reward_range or declared_range
-        self._range, self._widens = declared_range or (0.0, 1.0), declared_range is None
+        mass = self.options.prior_mass
+        self.transition_prior: TransitionPrior = EvenPrior(mass) if mass else OpenPrior()
+        self.reward_model: RewardModel = LearnedRewards(
+            self.options.reward_prior, self.options.reward_noise
+        )
+        self._declared = self.options.reward_range or declared_range
+        self._extremes: list[float] = []
+        """The lowest and highest reward seen, termination counting as 0."""
         self._seen, self._n_edges = Evidence.empty(), 1
         self._pending: list[float] = []
-        self._rewards: Floats | None = None
-        self._prior: RewardPrior
+        self._shared: tuple[Census, Base, RewardScale]
         """As of the latest `model`."""
 
     @classmethod
@@ -97,7 +82,7 @@ class Belief:
         pair, outcome = np.nonzero(flat)
         distinct = np.bincount(pair)
         seen = belief._seen = belief._seen.with_room(len(flat), len(pair) + 1)
-        belief.prior_mass, belief._n_edges = 0.0, len(pair) + 1
+        belief.transition_prior, belief._n_edges = EvenPrior(0.0), len(pair) + 1
         seen.visits[: len(flat)], seen.distinct[: len(flat)] = flat.sum(axis=1), distinct
         seen.newest_edge[: len(flat)] = np.cumsum(distinct)
         edges = slice(1, len(pair) + 1)
@@ -126,7 +111,8 @@ class Belief:
         self._widen([float(given["reward_mean"].min()), float(given["reward_mean"].max())])
         for code in range(self.n_states):
             self.admit(code)
-        self._rewards = np.stack([np.broadcast_to(x, shape).swapaxes(1, 2) for x in given.values()])
+        table = np.stack([np.broadcast_to(x, shape).swapaxes(1, 2) for x in given.values()])
+        self.reward_model = KnownRewards(table)
 
     def admit(self, code: int) -> int:
         """The index of a state, which is stored if it is new."""
@@ -170,26 +156,38 @@ class Belief:
         self._states.restrict(self.admit(code), mask)
 
     def learn_prior(self) -> None:
-        """Improve the prior mass, unless it is fixed. Agents call this before each plan."""
-        if self.options.prior_mass is None:
-            self.prior_mass = next_prior_mass(self._evidence(), self.prior_mass)
+        """Improve the transition prior. Agents call this before each plan."""
+        self.transition_prior.learn(self._evidence())
+
+    @property
+    def prior_mass(self) -> float:
+        return self.transition_prior.mass
+
+    @prior_mass.setter
+    def prior_mass(self, mass: float) -> None:
+        self.transition_prior.mass = mass
 
     @property
     def reward_range(self) -> tuple[float, float]:
         self._evidence()
-        return self._range
+        return self._declared or seen_range(self._extremes, self.options.presumed_top)
 
     def model(self, stand_ins: int = 1) -> Model:
         """The posterior, with up to `stand_ins` states sharing the mass of all unseen ones."""
-        n_seen, endings = len(self.codes), len(self.endings)
-        unseen = self.n_states - n_seen
-        n = n_seen + min(stand_ins, unseen)
-        base = np.full(n + 1, 1 / (self.n_states + 1))
-        base[n] *= 1 + endings
-        if n > n_seen:
-            base[n_seen:n] = (unseen - endings) / (self.n_states + 1) / (n - n_seen)
-        self._prior = self._reward_prior()
-        return self._laid_out(np.arange(n), base)
+        seen, stored, endings = self._evidence(), len(self.codes), len(self.endings)
+        counts, averages, total, steps = survey(seen, self._n_edges, stored, self._width)
+        census = Census(stored, self.n_states - stored - endings, endings, *counts)
+        if self._known is not None:
+            averages = self._known[0].ravel()
+        bounds, declared = self.reward_range, self._declared is not None
+        scale = reward_scale(averages, total, steps, self._extremes, bounds, declared)
+        self.reward_model.fit(seen, scale)
+        base = self.transition_prior.base(census)
+        self._shared = census, base, scale
+        n = stored + min(stand_ins, self.n_states - stored)
+        law = np.full(n + 1, base.state)
+        law[stored:], law[n] = base.unseen / max(n - stored, 1), base.end
+        return self._laid_out(np.arange(n), law)
 
     def excerpt(self, states: Ints) -> Model:
         """The rows of a few seen states as they are now, under the priors of the latest `model`.
@@ -204,8 +202,8 @@ class Belief:
 
         Fixed rewards are their own averages, and never vary.
         """
-        if self._rewards is not None:
-            return self._rewards[0], np.zeros_like(self._rewards[0])
+        if self._known is not None:
+            return self._known[0], np.zeros_like(self._known[0])
         seen, shape = self._evidence(), (len(self.codes), self.layers, self.n_actions)
         average, squares = (
             x[: math.prod(shape)].reshape(shape).transpose(1, 2, 0)
@@ -222,10 +220,10 @@ class Belief:
     def state_dict(self) -> State:
         seen = self._evidence().trimmed(len(self.codes) * self._width, self._n_edges)
         own = {
-            "fixed_rewards": self._rewards,
+            "fixed_rewards": self._known,
             "endings": [hex(code) for code in sorted(self.endings)],
             "prior_mass": self.prior_mass,
-            "reward_range": self._range,
+            "reward_range": self._extremes,
         }
         return seen._asdict() | self._states.state_dict() | own
 
@@ -233,40 +231,53 @@ class Belief:
         """Priors that the options fix stay as the options have them."""
         self._states.load_state_dict(state)
         self.endings = {int(code, 16) for code in state.get("endings", ())}
+        state = {"reward_cubes": np.zeros_like(state["visits"])} | state  # format 1 has none
         self._seen = Evidence(*(np.array(state[name]) for name in Evidence._fields))
         self._n_edges, self._pending = self._seen.outcome.size, []
-        self._rewards = state["fixed_rewards"]
+        if state["fixed_rewards"] is not None:
+            self.reward_model = KnownRewards(np.array(state["fixed_rewards"]))
         self.prior_mass = self.options.prior_mass or state["prior_mass"]
-        self._widen(list(state["reward_range"]))
+        self._extremes = [float(x) for x in state["reward_range"]]
 
-    def _reward_prior(self) -> RewardPrior:
-        seen, options = self._evidence(), self.options
-        low, high = map(float, self._range)
-        zero = min(max(0.0, low), high)
-        mean, deviation = options.reward_prior or (zero + (high - zero) / 4, (high - low) / 2)
-        variance, given = float(deviation**2), options.reward_noise
-        noise = pooled_noise(seen, variance) if given is None else float(given**2)
-        fixed, clip = given is not None, options.reward_prior is None
-        return RewardPrior(float(mean), variance, noise, fixed, low, high, clip)
+    @property
+    def _known(self) -> Floats | None:
+        return self.reward_model.table if isinstance(self.reward_model, KnownRewards) else None
 
-    def _laid_out(self, states: Ints, base: Floats) -> Model:
-        n_seen, c = len(self.codes), float(self.prior_mass)
-        by_pair = np.empty((4, self.layers, self.n_actions, states.size))
-        start, successor, probability, count, edge = lay_out(
-            self._evidence(), states, n_seen, c, self._prior, by_pair
+    def _laid_out(self, states: Ints, law: Floats) -> Model:
+        seen, stored, (census, base, scale) = self._evidence(), len(self.codes), self._shared
+        pairs, visits = pairs_of(seen, states, stored, self._width)
+        mass, lent = self.transition_prior.by_state(seen, census, base.mass, pairs)
+        *sparse, weights, counts, edge = mean_rows(
+            seen, pairs, mass, lent, max(stored, states.size)
         )
-        if self._rewards is not None:
-            by_pair[2:] = self._rewards[..., states]
+        shape = self.layers, self.n_actions, states.size
+        mean, variance = (x.reshape(shape) for x in self.reward_model.moments(seen, states, pairs))
         if (allowed := self._states.allowed) is not None:
             ruled_out = ~allowed.take(states, axis=0, mode="clip").T & (states < len(allowed))
-            by_pair[2][:, ruled_out] = -np.inf
-        rows = Rows(start, successor, probability, by_pair[1].ravel(), base)
-        uniform = 1 / (self.n_states + 1)
-        return Model(rows, count, edge, by_pair[0], by_pair[2], by_pair[3], c, n_seen, uniform)
+            mean[:, ruled_out] = -np.inf
+        unseen_squares = base.unseen**2 * (1 / max(census.waiting, 1))
+        return Model(
+            Rows._make([*sparse, law]),
+            counts,
+            edge,
+            visits.reshape(shape),
+            mean,
+            variance,
+            prior_mass=base.mass,
+            n_seen=stored,
+            uniform=base.state,
+            weights=weights,
+            mass=mass,
+            base_squares=census.stored * base.state**2 + unseen_squares + base.end**2,
+            transitions=census.transitions,
+            open_world=census.reached < self.n_states - census.endings,
+            scale=scale,
+            origin=0.0 if base.end else scale.low,
+        )
 
     def _widen(self, rewards: list[float]) -> None:
-        if self._widens:
-            self._range = (min(*rewards, self._range[0]), max(*rewards, self._range[1]))
+        rewards = rewards + self._extremes
+        self._extremes = [float(min(rewards)), float(max(rewards))]
 
     def _evidence(self) -> Evidence:
         """The statistics, after taking in the transitions that wait in one batch."""
@@ -275,6 +286,7 @@ class Belief:
         self._seen = self._seen.with_room(pairs, edges)
         if pending:
             self._n_edges = record(self._seen, self._n_edges, np.array(pending, float))
-            self._widen(pending[2::3])
+            rewards = pending[2::3] if self._known is None else []
+            self._widen(rewards + [0.0] * (END in pending[1::3]))
             self._pending = []
         return self._seen

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..numerics.jit import kernel
+from ..numerics.jit import fast_kernel, kernel
 
 END = -1
 """The outcome of a transition that terminated."""
@@ -20,6 +20,7 @@ class Evidence(NamedTuple):
     reward_average: Floats
     reward_squares: Floats
     """The sum of squared deviations from the average."""
+    reward_cubes: Floats
     distinct: Ints
     newest_edge: Ints
     """Edge 0 is never used, so 0 ends a list."""
@@ -30,15 +31,37 @@ class Evidence(NamedTuple):
     @classmethod
     def empty(cls) -> "Evidence":
         f, i = np.zeros(1), np.zeros(1, np.int32)
-        return cls(f, f.copy(), f.copy(), i, i.copy(), i.copy(), f.copy(), i.copy())
+        return cls(f, f.copy(), f.copy(), f.copy(), i, i.copy(), i.copy(), f.copy(), i.copy())
 
     def with_room(self, pairs: int, edges: int) -> "Evidence":
         if pairs <= self.visits.size and edges <= self.outcome.size:
             return self
-        return Evidence(*map(grown, self, [pairs] * 5 + [edges] * 3))
+        return Evidence(*map(grown, self, [pairs] * 6 + [edges] * 3))
 
     def trimmed(self, pairs: int, edges: int) -> "Evidence":
-        return Evidence._make(x[:n] for x, n in zip(self, [pairs] * 5 + [edges] * 3, strict=True))
+        return Evidence._make(x[:n] for x, n in zip(self, [pairs] * 6 + [edges] * 3, strict=True))
+
+
+class Census(NamedTuple):
+    """Counts over a whole belief."""
+
+    stored: int
+    """States."""
+    waiting: int
+    """Declared states that are neither stored nor endings."""
+    endings: int
+    """Observations met only at the end of episodes."""
+    terminated: bool
+    reached: int
+    """States that were acted in or arrived at."""
+    lone: int
+    """States that just one transition has led to."""
+    transitions: int
+    """Distinct ones."""
+    repeated: int
+    """Pairs tried more than once."""
+    forks: int
+    """Transitions beyond each pair's first."""
 
 
 def grown(array: np.ndarray, size: int, fill: object = 0) -> np.ndarray:
@@ -56,8 +79,12 @@ def record(seen: Evidence, n_edges: int, transitions: Floats) -> int:
     for i in range(0, transitions.size, 3):
         pair, outcome, reward = int(transitions[i]), int(transitions[i + 1]), transitions[i + 2]
         seen.visits[pair] += 1
-        gap = reward - seen.reward_average[pair]
-        seen.reward_average[pair] += gap / seen.visits[pair]
+        n, gap = seen.visits[pair], reward - seen.reward_average[pair]
+        step = gap / n
+        seen.reward_average[pair] += step
+        seen.reward_cubes[pair] += step * (
+            gap * step * (n - 1) * (n - 2) - 3 * seen.reward_squares[pair]
+        )
         seen.reward_squares[pair] += gap * (reward - seen.reward_average[pair])
         edge = seen.newest_edge[pair]
         while edge and seen.outcome[edge] != outcome:
@@ -69,3 +96,37 @@ def record(seen: Evidence, n_edges: int, transitions: Floats) -> int:
             seen.distinct[pair] += 1
         seen.outcome_count[edge] += 1
     return n_edges
+
+
+@fast_kernel
+def survey(
+    seen: Evidence, n_edges: int, stored: int, width: int
+) -> tuple[tuple[bool, int, int, int, int, int], Floats, float, float]:
+    """The `Census` from `terminated` on; the tried pairs' averages; the total reward and steps."""
+    arrivals, averages = np.zeros(stored + 1, np.int32), np.empty(stored * width)
+    for edge in range(1, n_edges):
+        arrivals[seen.outcome[edge]] += 1  # END is the last
+    reached = lone = tried = repeated = 0
+    total = steps = 0.0
+    for state in range(stored):
+        before = tried
+        for pair in range(state * width, (state + 1) * width):
+            n, averages[tried] = seen.visits[pair], seen.reward_average[pair]
+            total, steps = total + n * averages[tried], steps + n
+            tried, repeated = tried + (n > 0), repeated + (n > 1)
+        reached += arrivals[state] > 0 or tried > before
+        lone += arrivals[state] == 1
+    counts = arrivals[END] > 0, reached, lone, n_edges - 1, repeated, n_edges - 1 - tried
+    return counts, averages[:tried], total, steps
+
+
+@fast_kernel
+def pairs_of(seen: Evidence, states: Ints, stored: int, width: int) -> tuple[Ints, Floats]:
+    """The pairs [width, states], with -1 for an untried one, and their visits."""
+    pairs, visits = np.full((width, states.size), -1), np.zeros((width, states.size))
+    for s in range(states.size):
+        for i in range(width if states[s] < stored else 0):
+            pair = states[s] * width + i
+            if seen.visits[pair] > 0:
+                pairs[i, s], visits[i, s] = pair, seen.visits[pair]
+    return pairs, visits

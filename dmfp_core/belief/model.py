@@ -7,9 +7,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..numerics.jit import fast_kernel
 from ..rows import Rows
-from .evidence import Evidence
-from .rewards import RewardPrior, reward_belief
-from .transitions import mean_rows
+from .scale import RewardScale
 
 
 class Model(NamedTuple):
@@ -21,23 +19,37 @@ class Model(NamedTuple):
     rows: Rows
     """The posterior mean transitions."""
     counts: Floats
-    """For each entry of `rows`, how often it was seen."""
+    """For each entry of `rows`, how often it was seen: 0 if only another action has shown it."""
     edge: Ints
-    """For each entry of `rows`, a number that stays the same for as long as the belief lives."""
+    """For each entry that was seen, a number that stays the same while the belief lives."""
     visits: Floats
     reward_mean: Floats
     """-inf where an action mask rules the action out."""
     reward_variance: Floats
     """Of the belief about the mean reward."""
     prior_mass: float
+    """That of a state without evidence."""
     n_seen: int
     uniform: float
-    """The prior probability of any one state. Termination's is the last of `rows.base`."""
+    """The prior probability of any one seen state. Termination's is the last of `rows.base`."""
+    weights: Floats
+    """For each entry of `rows`, its count and the prior mass that its state places there."""
+    mass: Floats
+    """The prior mass c of each state."""
+    base_squares: float
+    """The sum of the squared prior probabilities of all outcomes, unseen states one by one."""
+    transitions: int
+    """How many distinct ones have been seen."""
+    open_world: bool
+    """Some declared state has not been reached."""
+    scale: RewardScale
+    origin: float
+    """A planner may take this from every reward. It is 0 unless the task seems never to end."""
 
     @property
     def concentration(self) -> Floats:
         """a0 = n + c, the total weight of each pair's Dirichlet law."""
-        return self.visits + self.prior_mass
+        return self.visits + self.mass
 
     def first_layers(self, count: int | None) -> "Model":
         """Without the layers of the stages after `count`."""
@@ -50,51 +62,44 @@ class Model(NamedTuple):
             rows=Rows(*sparse, rows.share[:n_rows], rows.base),
             counts=self.counts[entries],
             edge=self.edge[entries],
+            weights=self.weights[entries],
             visits=self.visits[:count],
             reward_mean=self.reward_mean[:count],
             reward_variance=self.reward_variance[:count],
         )
 
+    def as_seen(self) -> "Model":
+        """With the observed frequencies for rows. An untried pair's row is empty."""
+        rows, counts, edge = _as_seen(self.rows, self.counts, self.edge, self.visits.ravel())
+        return self._replace(rows=rows, counts=counts, edge=edge, weights=counts)
+
     def transition_variance(self) -> Floats:
         """The sum over outcomes of Var P, which is (1 - sum of Pbar^2) / (a0 + 1)."""
-        return _transition_variance(self).reshape(self.visits.shape)
+        spread = _spread(self.rows, self.base_squares).reshape(self.visits.shape)
+        return spread / (self.concentration + 1)
 
 
 @fast_kernel
-def _transition_variance(model: Model) -> Floats:
-    rows, visits = model.rows, model.visits.ravel()
-    out, end = np.empty(visits.size), rows.base.size - 1
-    base_squares = (1 - rows.base[end]) * model.uniform + rows.base[end] ** 2
+def _as_seen(rows: Rows, counts: Floats, edge: Ints, visits: Floats) -> tuple[Rows, Floats, Ints]:
+    start, successor, frequency = rows.start.copy(), rows.successor.copy(), np.empty(counts.size)
+    kept_counts, kept_edge, k = counts.copy(), edge.copy(), 0
     for row in range(visits.size):
+        for e in range(rows.start[row], rows.start[row + 1]):
+            if counts[e] > 0:
+                successor[k], frequency[k] = rows.successor[e], counts[e] / visits[row]
+                kept_counts[k], kept_edge[k], k = counts[e], edge[e], k + 1
+        start[row + 1] = k
+    kept = Rows(start, successor[:k], frequency[:k], np.zeros(visits.size), rows.base)
+    return kept, kept_counts[:k], kept_edge[:k]
+
+
+@fast_kernel
+def _spread(rows: Rows, base_squares: float) -> Floats:
+    out = np.empty(rows.share.size)
+    for row in range(out.size):
         squares = rows.share[row] ** 2 * base_squares
         for e in range(rows.start[row], rows.start[row + 1]):
             lift = rows.share[row] * rows.base[rows.successor[e]]
             squares += rows.probability[e] * (rows.probability[e] + 2 * lift)
-        out[row] = max(1 - squares, 0.0) / (visits[row] + model.prior_mass + 1)
+        out[row] = max(1 - squares, 0.0)
     return out
-
-
-@fast_kernel
-def lay_out(
-    seen: Evidence, states: Ints, n_seen: int, c: float, prior: RewardPrior, by_pair: Floats
-) -> tuple[Ints, Ints, Floats, Floats, Ints]:
-    """Fill `by_pair` [4, L, A, states] with visits, prior share, reward mean and reward variance.
-
-    Returns the `mean_rows`. A state from `n_seen` on is a stand-in, and termination comes after
-    all states.
-    """
-    _, layers, n_actions, n = by_pair.shape
-    width, pairs = layers * n_actions, np.full(layers * n_actions * n, -1)
-    visits, share, mean, variance = by_pair.reshape(4, -1)
-    row = 0
-    for offset in range(width):
-        for state in states:
-            pair = state * width + offset
-            tries = seen.visits[pair] if state < n_seen else 0.0
-            visits[row], share[row], mean[row], variance[row] = tries, 1, prior.mean, prior.variance
-            if tries > 0:
-                pairs[row], share[row] = pair, c / (tries + c)
-                average, squares = seen.reward_average[pair], seen.reward_squares[pair]
-                mean[row], variance[row] = reward_belief(prior, tries, average, squares)
-            row += 1
-    return mean_rows(seen, pairs, c, max(n_seen, n))

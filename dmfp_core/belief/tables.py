@@ -19,13 +19,14 @@ class BeliefTables:
     """N states, A actions and L layers: one layer, or one per stage if dynamics depend on it.
 
     There are N + 1 outcomes; the last is termination, worth 0. In layer l the outcome of (s, a)
-    has the law Dirichlet(counts[l][s * A + a] + prior), and its mean reward is independent of it.
+    has the law Dirichlet(counts[l][s * A + a] + prior_weight[l, s, a] * prior), and its mean
+    reward is independent of it.
     """
 
     counts: list[csr_array]
-    """L sparse matrices [N * A, N + 1]."""
+    """L sparse matrices [N * A, N + 1], with any prior mass that lies on a state's own outcomes."""
     prior: Floats
-    """[N + 1] concentrations that every row adds to its counts; all 0 for `from_arrays`."""
+    """[N + 1] concentrations that a row adds to its counts; all 0 for `from_arrays`."""
     reward_mean: Floats
     """[L, N, A]."""
     reward_variance: Floats
@@ -35,6 +36,18 @@ class BeliefTables:
     states: list[int]
     """The observation code of each state: 0 .. N - 1 unless the space is too large to list.
     Then it is the states seen, followed by a few stand-ins (-1) for all the others."""
+    prior_weight: Floats | None = None
+    """[L, N, A]; None for 1 throughout."""
+
+    def row_weights(self, layer: int) -> Floats:
+        """[N * A]."""
+        weight = self.prior_weight
+        return np.ones(self.allowed.size) if weight is None else weight[layer].ravel()
+
+    def concentration(self, layer: int = 0) -> Floats:
+        """Dense, [N * A, N + 1]."""
+        spread = np.outer(self.row_weights(layer), self.prior)
+        return np.asarray(self.counts[layer].toarray() + spread)
 
 
 def stand_ins(n_states: int, width: int) -> int:
@@ -51,11 +64,13 @@ def write_out(
     if n == n_states:
         states, seen = list(range(n)), set(codes)
         order = np.argsort(codes + [code for code in states if code not in seen])
-        base[order] = [0 if code in endings else model.uniform for code in states]
+        waits = np.array([code not in seen and code not in endings for code in states])
+        unseen, base[model.n_seen : n] = base[model.n_seen : n].sum(), 0
+        base[order[waits]] = unseen / max(waits.sum(), 1)
     outcomes = np.append(order, n)
     rows = model.rows
     counts = csr_array(
-        (model.counts, rows.successor.astype(int), rows.start.astype(int)),
+        (model.weights, rows.successor.astype(int), rows.start.astype(int)),
         shape=(layers * n_actions * n, n + 1),
     )[:, outcomes]
 
@@ -64,6 +79,7 @@ def write_out(
 
     row_of = by_state(np.arange(model.visits.size).reshape(model.visits.shape))
     allowed = np.isfinite(model.reward_mean)
+    spread = rows.share.reshape(allowed.shape) * model.concentration
     return BeliefTables(
         counts=[counts[layer.ravel()].sorted_indices() for layer in row_of],
         prior=model.prior_mass * base[outcomes],
@@ -71,4 +87,5 @@ def write_out(
         reward_variance=by_state(model.reward_variance),
         allowed=by_state(allowed)[0],
         states=states,
+        prior_weight=by_state(spread / (model.prior_mass or 1.0)),
     )

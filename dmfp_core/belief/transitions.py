@@ -1,22 +1,93 @@
-"""The belief about where a pair leads.
+"""Priors over where a pair leads.
 
-A pair visited n times has the outcome law Dirichlet(counts + c * base), so its mean row is
-(counts + c * base) / (n + c). The base is even over the states and termination, except that an
-observation met only at the end of episodes counts as termination. Over the pairs with n > 1,
-
-    c <- (1 + sum(distinct - 1)) / (1 + sum ln((c + n - 1/2) / (c + 1/2)))
+A pair of state s has the outcome law Dirichlet(counts + c_s * base). A prior says what the base
+is, what mass c_s each state has, and what share of it a state's tried pairs place on the outcomes
+that the state has shown. docs/belief.md gives the reasons for the formulas.
 """
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..numerics.jit import fast_kernel
-from .evidence import END, Evidence
+from .evidence import Census, Evidence
+
+
+class Base(NamedTuple):
+    """The law of an outcome that nothing is known about."""
+
+    mass: float
+    """The c of a state without evidence."""
+    state: float
+    """The probability of each stored state."""
+    unseen: float
+    """Of all other states together."""
+    end: float
+    """Of termination."""
+
+
+class TransitionPrior(ABC):
+    mass: float
+    """What it has learned, and all that a checkpoint keeps of it."""
+
+    def learn(self, seen: Evidence) -> None:  # noqa: B027
+        """Called before each plan."""
+
+    @abstractmethod
+    def base(self, census: Census) -> Base: ...
+
+    def by_state(
+        self, seen: Evidence, census: Census, c: float, pairs: Ints
+    ) -> tuple[Floats, Floats]:
+        """For each column of `pairs`, a state: its mass, and the share for its own outcomes."""
+        return np.full(pairs.shape[1], c), np.zeros(pairs.shape[1])
+
+
+class EvenPrior(TransitionPrior):
+    """A fixed mass, even over the declared states and termination, as the papers have it."""
+
+    def __init__(self, mass: float) -> None:
+        self.mass = mass
+
+    def base(self, census: Census) -> Base:
+        outcomes = census.stored + census.waiting + census.endings + 1
+        shares = 1 / outcomes, census.waiting / outcomes, (census.endings + 1) / outcomes
+        return Base(float(self.mass), *shares)
+
+
+class OpenPrior(TransitionPrior):
+    """Learns the mass, and expects new states only as often as they have been turning up."""
+
+    def __init__(self) -> None:
+        self.mass = 1.0
+
+    def learn(self, seen: Evidence) -> None:
+        self.mass = _next_mass(seen, float(self.mass))
+
+    def base(self, census: Census) -> Base:
+        ends = max(census.endings, census.terminated)
+        known = census.stored + ends
+        declared = census.waiting / (census.waiting + known)
+        unseen = min(declared, (census.lone + 1) / (census.transitions + 2)) if known else 1.0
+        state = (1 - unseen) / max(known, 1)
+        mass = self.mass if census.forks else self.mass / (1 + census.repeated)
+        return Base(float(mass), state, unseen, state * ends)
+
+    def by_state(
+        self, seen: Evidence, census: Census, c: float, pairs: Ints
+    ) -> tuple[Floats, Floats]:
+        return _by_state(seen, pairs, c, census.forks / (census.forks + 1))
 
 
 @fast_kernel
-def next_prior_mass(seen: Evidence, c: float) -> float:
-    """One step towards the Dirichlet process mass that best explains the distinct outcomes."""
+def _next_mass(seen: Evidence, c: float) -> float:
+    """One step towards the Dirichlet process mass that best explains the distinct outcomes:
+
+    c <- (1 + sum(distinct - 1)) / (1 + sum ln((c + n - 1/2) / (c + 1/2))), over pairs with n > 1
+    """
     found = expected = product = 1.0
     scale = 1 / (c + 0.5)
     for pair in range(seen.visits.size):
@@ -29,27 +100,18 @@ def next_prior_mass(seen: Evidence, c: float) -> float:
 
 
 @fast_kernel
-def mean_rows(
-    seen: Evidence, pairs: Ints, c: float, end: int
-) -> tuple[Ints, Ints, Floats, Floats, Ints]:
-    """The sparse part of the rows of these pairs, of which -1 is an untried one.
-
-    Returns where each row starts, and for each entry its successor (`end` for termination), its
-    probability, its count and its edge.
-    """
-    start = np.zeros(pairs.size + 1, np.uint32)
-    for row in range(pairs.size):
-        start[row + 1] = start[row] + (seen.distinct[pairs[row]] if pairs[row] >= 0 else 0)
-    successor, edge_of = np.empty(start[-1], np.uint32), np.empty(start[-1], np.uint32)
-    probability, count = np.empty(start[-1]), np.empty(start[-1])
-    entry = 0
-    for pair in pairs:
-        edge = seen.newest_edge[pair] if pair >= 0 else 0
-        scale = 1 / (seen.visits[pair] + c)
-        while edge:
-            outcome = seen.outcome[edge]
-            successor[entry], edge_of[entry] = end if outcome == END else outcome, edge
-            count[entry] = seen.outcome_count[edge]
-            probability[entry] = count[entry] * scale
-            edge, entry = seen.older_edge[edge], entry + 1
-    return start, successor, probability, count, edge_of
+def _by_state(seen: Evidence, pairs: Ints, c: float, lending: float) -> tuple[Floats, Floats]:
+    width, n = pairs.shape
+    mass, lent = np.full(n, c), np.zeros(n)
+    for s in range(n):
+        transitions, forks, expected = 0, 0, 0.0
+        for i in range(width):
+            if pairs[i, s] >= 0:
+                transitions += seen.distinct[pairs[i, s]]
+                forks += seen.distinct[pairs[i, s]] - 1
+        for i in range(width if forks else 0):
+            if pairs[i, s] >= 0:
+                expected += math.log((c + seen.visits[pairs[i, s]] - 0.5) / (c + 0.5))
+        mass[s] = max(c, (c + forks) / (1 + expected))
+        lent[s] = lending * transitions / (transitions + 1)
+    return mass, lent

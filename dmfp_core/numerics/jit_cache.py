@@ -1,7 +1,7 @@
 """Numba's cache of machine code, made safe against upgrades, damage and read-only installs.
 
 Numba stamps a cached function with its own file alone, though its machine code also holds every
-kernel that it calls. Here the stamp is a digest of all the sources that a kernel can import.
+kernel that it calls. Here the stamp is a digest of that file and of the core's kernels.
 """
 
 import functools
@@ -34,9 +34,10 @@ class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
     reuses the names of older files.
     """
 
-    def __init__(self, folder: str, name: str) -> None:
-        super().__init__(folder, name, _sources_digest())
-        self._version += _sources_digest()  # so that a stale index is not even read
+    def __init__(self, folder: str, name: str, source: Path) -> None:
+        stamp = _sources_digest() + hashlib.sha256(source.read_bytes()).hexdigest()
+        super().__init__(folder, name, stamp)
+        self._version += stamp  # so that a stale index is not even read
 
     def save(self, key: Any, data: Any) -> None:
         payload = self._dump((self._source_stamp, key, data))
@@ -59,7 +60,8 @@ class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
 class _Cache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base)
+        source = Path(function.__code__.co_filename)
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, source)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs the next process a compilation, no more
@@ -68,5 +70,5 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 def attach_cache(dispatcher: Any, function: Callable[..., Any]) -> None:
     """Where no folder is writable, the function is compiled in each process."""
-    with suppress(RuntimeError):
+    with suppress(RuntimeError, OSError):
         dispatcher._cache = _Cache(function)

@@ -55,13 +55,16 @@ def solve_values(
     objective: Objective,
     values: Floats | None = None,
     tolerance: float = 0.0,
+    then: Floats | float = 0.0,
 ) -> Floats:
     """The first stage's values, in memory that does not grow with the horizon.
 
-    `values` [H + 1, N + 1], if given, starts from its entry 0 and is filled for every stage.
+    The states are worth `then` after the last stage. `values` [H + 1, N + 1], if given, starts from
+    its entry 0 and is filled for every stage.
     """
     scratch = np.empty((1, *reward.shape[1:]), bool)
     ring = value_ring(rows, None)[0] if values is None else values
+    ring[0, :-1] += then
     gamma, sweeps = objective.gamma, objective.sweeps
     last = _induct(rows, reward, _NO_SPREAD, np.inf, gamma, sweeps, tolerance, scratch, ring)
     if values is not None:

@@ -21,28 +21,29 @@ from ..rows import Rows
 
 def sample_mdp(model: Model, rng: np.random.Generator, tolerance: float) -> tuple[Rows, Floats]:
     """Transition rows and mean rewards [L, A, N] of one MDP."""
-    sticks = 2 + model.prior_mass * math.log(1 / tolerance)
+    spare = model.rows.share * model.concentration.ravel()
+    heaviest = float(spare.max())
+    sticks = 2 + heaviest * math.log(1 / tolerance)
     room = int(min(2 * sticks, model.rows.base.size) + 8) * model.visits.size + model.counts.size
     if room > 2**24:
-        require_memory(12 * room, f"a sampled MDP with prior mass {model.prior_mass:g}")
-    return _sample(model, new_stream(rng), tolerance, room)
+        require_memory(12 * room, f"a sampled MDP with prior mass {heaviest:g}")
+    return _sample(model, spare, new_stream(rng), tolerance, room)
 
 
 @kernel
-def _sample(model: Model, stream: Ints, tolerance: float, room: int) -> tuple[Rows, Floats]:
-    first, seen, base, c = model.rows.start, model.rows.successor, model.rows.base, model.prior_mass
+def _sample(
+    model: Model, mass: Floats, stream: Ints, tolerance: float, room: int
+) -> tuple[Rows, Floats]:
+    first, seen, base = model.rows.start, model.rows.successor, model.rows.base
     n_rows, n = first.size - 1, base.size - 1
     weight, spare = np.empty(seen.size), np.empty(n_rows)
-    fill_gamma(stream, model.counts, weight)
-    fill_gamma(stream, np.full(n_rows, c), spare)
+    fill_gamma(stream, model.weights, weight)
+    fill_gamma(stream, mass, spare)
     start = np.zeros(n_rows + 1, np.uint32)
     successor, probability = np.empty(room + n + 1, np.uint32), np.empty(room + n + 1)
     unseen = base[model.n_seen] * (n - model.n_seen)
     goes_on = unseen + model.uniform * model.n_seen
-    dense_above, allowance = (
-        math.exp(min((n + 1) / c, 700)) * tolerance,
-        (room - seen.size) // n_rows,
-    )
+    allowance = (room - seen.size) // n_rows
     e = 0
     for row in range(n_rows):
         total = spare[row] = max(spare[row], 1e-300)
@@ -51,8 +52,8 @@ def _sample(model: Model, stream: Ints, tolerance: float, room: int) -> tuple[Ro
         for i in range(first[row], first[row + 1]):
             successor[e], probability[e] = seen[i], weight[i] / total
             e += 1
-        left = spare[row] / total
-        if left > dense_above and allowance > n:
+        left, c = spare[row] / total, mass[row]
+        if allowance > n and left > tolerance and c * math.log(left / tolerance) > n + 1:
             spread = probability[e : e + n + 1]
             fill_gamma(stream, c * base, spread)
             spread *= left / spread.sum()

@@ -1,7 +1,7 @@
 """One layer of a belief: the moments of its Dirichlet rows and of its mean rewards.
 
-A row P has mean Pbar = (counts + prior) / a0 and covariance (diag Pbar - Pbar Pbar') / (a0 + 1).
-So for fixed values m, and independent ones with variances w,
+A row P has mean Pbar = (counts + weight * prior) / a0 and covariance
+(diag Pbar - Pbar Pbar') / (a0 + 1). So for fixed values m, and independent ones with variances w,
 
     Var(P . m)           = Var_Pbar(m) / (a0 + 1)
     sum_t E[P_t^2] w_t   = sum_t (Pbar_t + a0 Pbar_t^2) w_t / (a0 + 1).
@@ -26,28 +26,31 @@ class Layer:
         self.reward_mean: Floats = tables.reward_mean[index]
         self.reward_variance: Floats = tables.reward_variance[index]
         self.counts, self.prior = tables.counts[index], tables.prior
-        total: Floats = self.counts @ np.ones(len(self.prior)) + self.prior.sum()
+        weight = self.weight = tables.row_weights(index)
+        total: Floats = self.counts @ np.ones(len(self.prior)) + weight * self.prior.sum()
         self.total = total.reshape(self.reward_mean.shape)
         self._length = np.diff(self.counts.indptr)
         self._seen: Floats = self.counts.data / np.repeat(total, self._length)
-        self.mean = self._rows(self._seen, 1 / total, self.prior)
+        self.mean = self._rows(self._seen, (weight / total)[:, None], self.prior[None])
 
     @cached_property
     def square(self) -> PairMatrix:
         """E[P^2], entry by entry."""
         total, counts, prior = self.total.ravel(), self.counts.data, self.prior
-        entries = self._seen * (1 + counts + 2 * prior[self.counts.indices])
+        added = np.repeat(self.weight, self._length) * prior[self.counts.indices]
+        entries = self._seen * (1 + counts + 2 * added)
         entries /= np.repeat(total + 1, self._length)
-        return self._rows(entries, 1 / total / (total + 1), prior * (1 + prior))
+        left = np.stack([self.weight, self.weight**2]) / total / (total + 1)
+        return self._rows(entries, left.T, np.stack([prior, prior**2]))
 
     @cached_property
     def pairs(self) -> Pairs:
-        """The layer as the agent's backup reads it."""
+        """The layer as the compiled backup reads it."""
         total, mass = self.total.ravel(), self.prior.sum()
         indices = self.counts.indptr.astype(np.uint32), self.counts.indices.astype(np.uint32)
-        rows = Rows(*indices, self._seen, mass / total, self.prior / (mass or 1.0))
+        rows = Rows(*indices, self._seen, self.weight * mass / total, self.prior / (mass or 1.0))
         rewards = self.reward_mean.ravel(), self.reward_variance.ravel()
-        return Pairs(rows, *rewards, total, 1 / (total + 1), rows.base)
+        return Pairs(rows, *rewards, total)
 
     def covariance(self, first: Floats, second: Floats) -> Floats:
         """Cov(P . first, P . second), [N, A]. It sums deviations, to keep its digits."""
@@ -72,11 +75,11 @@ class Layer:
     def _expect(self, seen: Floats, unseen: Floats) -> Floats:
         """The mean under Pbar, from a term per seen outcome and each row's sum by the prior."""
         total = self._like_counts(self._seen * seen) @ np.ones(len(self.prior))
-        return np.reshape(total + unseen / self.total.ravel(), self.total.shape)
+        return np.reshape(total + self.weight * unseen / self.total.ravel(), self.total.shape)
 
     def _like_counts(self, entries: Floats) -> csr_array:
         return csr_array((entries, self.counts.indices, self.counts.indptr), self.counts.shape)
 
     def _rows(self, entries: Floats, left: Floats, right: Floats) -> PairMatrix:
-        """entries + outer(left, right), without the column of termination."""
-        return PairMatrix(self._like_counts(entries)[:, :-1], left[:, None], right[None, :-1])
+        """entries + left @ right, without the column of termination."""
+        return PairMatrix(self._like_counts(entries)[:, :-1], left, right[:, :-1])

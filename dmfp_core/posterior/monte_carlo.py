@@ -66,7 +66,9 @@ def _mdps(
 ) -> Iterator[tuple[Floats, Floats | csr_array]]:
     """Endless draws of the mean rewards [N, A] and transitions [N * A, N]."""
     n, k = layer.reward_mean.shape
-    alpha = csr_array(layer.counts.toarray() + layer.prior) if layer.prior.any() else layer.counts
+    alpha = layer.counts
+    if layer.prior.any():
+        alpha = csr_array(alpha.toarray() + np.outer(layer.weight, layer.prior))
     dense = n <= DENSE_STATES or alpha.nnz > n * k * n / 4
     while True:
         drawn = dirichlet(rng, alpha.data, alpha.indptr)

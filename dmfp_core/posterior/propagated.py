@@ -1,4 +1,4 @@
-"""Carry both moments back, treating all values as independent. This is what the agent plans with.
+"""Carry both moments back, treating all values as independent.
 
 The backup is that of `planning/moments.py`, with m and w the mean and variance of max_a Q*(t, a).
 Under a discount m takes Newton steps. So does w, with the slope dw/dnu_a taken as p_a w / (p . nu):
@@ -20,7 +20,7 @@ def propagated(problem: Problem, moments: Moments) -> Solution:
 
     def backup(layer: Layer, m: Floats, w: Floats) -> tuple[Floats, Floats]:
         mu, nu = np.empty((2, n, problem.n_actions))
-        back_up(layer.pairs, 0, gamma, np.append(m, 0.0), np.append(w, 0.0), mu.ravel(), nu.ravel())
+        back_up(layer.pairs, gamma, np.append(m, 0.0), np.append(w, 0.0), mu.ravel(), nu.ravel())
         return mu, nu
 
     if problem.horizon:

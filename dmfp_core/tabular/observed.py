@@ -13,6 +13,9 @@ from ..rows import Rows
 
 LOSS_TOLERANCE = 1e-3
 """Policies whose values differ by less than this share are taken to be equally good."""
+_CLOCK_ERROR = 0.02
+"""The least error of a final reward that varies, as a share of it. Averaging does not remove the
+clock's part, since one way to the end is taken early and another late."""
 
 
 class Observed(NamedTuple):
@@ -31,34 +34,46 @@ class Observed(NamedTuple):
 
     @classmethod
     def of(cls, belief: Belief, objective: Objective) -> "Observed":
-        model = belief.model().first_layers(objective.horizon)
+        model = belief.model().first_layers(objective.horizon).as_seen()
         rows, visits, seen = model.rows, model.visits, np.s_[..., : model.n_seen]
         outcomes = np.diff(rows.start)
-        frequency = model.counts / np.repeat(visits.ravel(), outcomes)
         # The prior's hope must not make standing still look paid, and a lucky draw is shrunk.
         reward, error = model.reward_mean.copy(), np.zeros(visits.shape)
         average, squares = (x[: len(reward)] for x in belief.reward_statistics())
         steady = np.minimum(average, reward[seen]) if squares.any() else average
         reward[seen] = np.where(squares > 0, reward[seen], steady)
         error[seen] = np.sqrt(squares / np.maximum(visits * (visits - 1), 1)[seen])
+        if squares.any():  # a few rewards may agree by chance
+            error = np.maximum(error, np.sqrt(model.reward_variance))
+            ends = np.append(rows.successor, 0)[rows.start[:-1]] == rows.base.size - 1
+            scores = ends.reshape(error.shape)[seen] & (squares > 0)
+            error[seen] = np.maximum(error[seen], _CLOCK_ERROR * scores * abs(average))
         exists = np.isfinite(model.reward_mean)
         tried = exists & (visits > 0)
         unknown = exists & ~tried.any(axis=1, keepdims=True)
+        reward -= model.origin
         worst = reward[tried].min(initial=0) * objective.length
         return cls(
-            rows._replace(probability=frequency, share=np.zeros(visits.size)),
+            rows,
             np.where(tried, reward, np.where(unknown, worst, -np.inf)),
             error * (outcomes == 1).reshape(error.shape),
             visits.sum(axis=1),
         )
 
     def patience(self, objective: Objective, least: int) -> int | None:
-        """The first of `least`, twice that and so on that is far enough ahead to lose nothing."""
+        """The first of `least`, twice that and so on that is far enough ahead to lose nothing.
+
+        One who looks h steps ahead sees the deadline coming, and plays the last h as well as any.
+        """
         if len(self.reward) > 1 or 2 * least > objective.sweeps:
             return None
         value, slack = self._worth(self.reward - 2 * self.error, objective)
-        found = (h for h, _, earned in self._impatient(objective, least) if earned >= value - slack)
-        return next(found, None)
+        for steps, policy in self._impatient(objective, least):
+            last = solve_values(self.rows, self.reward, Objective(steps, objective.gamma))
+            before = Objective(objective.sweeps - steps, objective.gamma)
+            if self._worth(self._only(policy), before, last)[0] >= value - slack:
+                return steps
+        return None
 
     def staged_policy(self, objective: Objective, least: int) -> Bools:
         """[T, A, N], with one action for each stage and state: of equals, what pays sooner."""
@@ -78,27 +93,32 @@ class Observed(NamedTuple):
         if steps := self.patience(objective, least):
             return self._first_actions(objective.within(steps))
         best = self._first_actions(objective)
-        value, slack = self._worth(np.where(best, self.reward, -np.inf), objective)
-        for _, policy, earned in self._impatient(objective, 4):
+        value, slack = self._worth(self._only(best), objective)
+        for _, policy in self._impatient(objective, 4):
+            earned = self._worth(self._only(policy), objective)[0]
             if earned > value + slack:
                 best, value = policy, earned
         return best
 
-    def _impatient(self, objective: Objective, steps: int) -> Iterator[tuple[int, Bools, float]]:
-        """For `steps`, twice that and so on: its stationary policy, and what that earns."""
+    def _impatient(self, objective: Objective, steps: int) -> Iterator[tuple[int, Bools]]:
+        """`steps`, twice that and so on, each with its stationary policy."""
         while 2 * steps <= objective.sweeps:
-            policy = self._first_actions(objective.within(steps))
-            yield steps, policy, self._worth(np.where(policy, self.reward, -np.inf), objective)[0]
+            yield steps, self._first_actions(objective.within(steps))
             steps *= 2
+
+    def _only(self, policy: Bools) -> Floats:
+        return np.where(policy, self.reward, -np.inf)
 
     def _first_actions(self, objective: Objective) -> Bools:
         return _one_each(
             plan_greedy(self.rows, self.reward, objective.sooner(), first_only=True)[0]
         )
 
-    def _worth(self, reward: Floats, objective: Objective) -> tuple[float, float]:
+    def _worth(
+        self, reward: Floats, objective: Objective, then: Floats | float = 0
+    ) -> tuple[float, float]:
         """The best value with these rewards, summed over all visits, and a negligible share."""
-        value = solve_values(self.rows, reward, objective, tolerance=TOLERANCE)
+        value = solve_values(self.rows, reward, objective, tolerance=TOLERANCE, then=then)
         return float(self.visits[0] @ value), LOSS_TOLERANCE * float(self.visits[0] @ abs(value))
 
 

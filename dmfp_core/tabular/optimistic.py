@@ -89,5 +89,5 @@ class BonusAgent(OptimisticAgent):
         """An array shaped like `model.visits`, or one number."""
 
     def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Any:
-        reward = model.reward_mean + self.bonus(model)
+        reward = model.reward_mean - model.origin + self.bonus(model)
         return plan_greedy(model.rows, reward, objective, values=values)[0]

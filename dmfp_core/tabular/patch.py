@@ -61,8 +61,7 @@ class PlanValues:
         end, array = self._base.size - 1, self.array
         weights = self._base[:end] / self._base[:end].sum()
         mean = array[..., :end] @ weights
-        spread = np.sqrt(np.maximum(array[0, :, :end] ** 2 @ weights - mean[0] ** 2, 0))
-        array[..., end + 1 : end + 3] = mean[..., None]
-        array[0, :, end + 1 : end + 3] += spread[:, None] * [1, -1]
+        spread = np.sqrt(np.maximum(array[..., :end] ** 2 @ weights - mean**2, 0))
+        array[..., end + 1], array[..., end + 2] = mean + spread, mean - spread
         array[..., end + 3 :] = array[..., end - 1, None]  # the stand-in for unseen states
         self._extended = True

@@ -72,7 +72,7 @@ def _episodes(quick: bool) -> list[Ratio]:
     for name in (*names, "incr-bayes-ucbvi", "bayes-ucbvi"):
         _recorded_run(name, 2)
     tables = _recorded_run("psrl", episodes)[1].belief.tables()
-    concentration = (tables.counts[0].toarray() + tables.prior)[:, :-1].reshape(129, 4, 129)
+    concentration = tables.concentration()[:, :-1].reshape(129, 4, 129)
     rewards, rng = (
         (tables.reward_mean[0], np.sqrt(tables.reward_variance[0])),
         np.random.default_rng(0),

@@ -9,6 +9,7 @@ class SuiteTask(NamedTuple):
     episodes: int
     horizon: int | None = None
     known_rewards: bool = False
+    hides_range: bool = False
 
 
 _DECOY = {
@@ -41,7 +42,12 @@ STRENS = {
     "strens-chain-known": SuiteTask("dmfp/StrensChain-v0", {}, 1, known_rewards=True),
     "strens-loop": SuiteTask("dmfp/StrensLoop-v0", {}, 1),
 }
-TASKS = SUITE | STRENS | {"river-swim": SuiteTask("dmfp/RiverSwim-v0", {}, 3000)}
+UNDECLARED = {
+    f"{name}-undeclared": SUITE[name]._replace(hides_range=True)
+    for name in ("river-swim-12", "deep-sea-20", "six-arms", "five-rooms")
+}
+"""Their first rewards are small, and nothing says that there are larger ones."""
+TASKS = SUITE | STRENS | UNDECLARED | {"river-swim": SuiteTask("dmfp/RiverSwim-v0", {}, 3000)}
 """The suite, and the tasks that are checked but not scored."""
 RANDOM_LAYOUT = ("dmfp/DirichletMDP-v0", "dmfp/DeepSea-v0")
 """These draw a new layout for each seed, so that no single instance can be fitted."""

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dmfp_agents import make_agent
+from dmfp_core.arrays import Bools, Floats
 from dmfp_core.errors import require
+from dmfp_core.mdp import Mdp
 from dmfp_core.run.loop import Loop
 from dmfp_core.storage.folder import locked
 
@@ -35,7 +37,7 @@ class Run(NamedTuple):
     options: dict[str, Any]
     seed: int
     writing: Writing | None = None
-    """For a family, in the place of the one that the seed draws."""
+    """In the place of the one that the seed draws, or that a fixed task has."""
 
 
 class Result(NamedTuple):
@@ -69,6 +71,22 @@ def results(runs: Sequence[Run], out: Path, workers: int | None) -> list[Result]
     return found
 
 
+def regret_tables(
+    agents: Mapping[str, tuple[str, dict[str, Any]]],
+    tasks: Sequence[str],
+    seeds: range,
+    out: Path,
+    workers: int | None,
+) -> tuple[dict[str, Floats], dict[str, Bools]]:
+    """For each label of an agent with its options: regret, and being stuck, as [tasks, seeds]."""
+    runs = [Run(task, *x, seed) for x in agents.values() for task in tasks for seed in seeds]
+    found, shape = results(runs, out, workers), (len(agents), len(tasks), len(seeds))
+    regret, stuck = (
+        np.reshape(x, shape) for x in zip(*((r.regret, r.stuck) for r in found), strict=True)
+    )
+    return dict(zip(agents, regret, strict=True)), dict(zip(agents, stuck, strict=True))
+
+
 def family_task(family: str, seed: int) -> tuple[Drawn, Writing]:
     rng = np.random.default_rng([zlib.crc32(family.encode()), seed])
     writing = Writing.drawn(rng)
@@ -81,15 +99,23 @@ def loop_of(run: Run) -> Iterator[tuple[Loop, int, float]]:
     if run.task in FAMILIES:
         drawn, writing = family_task(run.task, run.seed)
         writing = run.writing or writing
-        env, task, episodes = written(drawn, writing)
-        agent = make_agent(run.agent, task, run.seed, **run.options)
-        yield Loop(agent, env, run.seed, regret="gaps"), episodes, writing.unit
-        return
-    name, kwargs, episodes, horizon, known = TASKS[run.task]
-    kwargs = kwargs | {"layout_seed": run.seed} if name in RANDOM_LAYOUT else kwargs
-    settings = Settings(run.agent, name, run.seed, run.options, kwargs, horizon=horizon)
-    with new_loop(replace(settings, known_rewards=known, regret="gaps").completed()) as loop:
-        yield loop, episodes, 1.0
+    else:
+        name, kwargs, episodes, horizon, known, hides_range = TASKS[run.task]
+        kwargs = kwargs | {"layout_seed": run.seed} if name in RANDOM_LAYOUT else kwargs
+        settings = Settings(run.agent, name, run.seed, run.options, kwargs, horizon=horizon)
+        with new_loop(replace(settings, known_rewards=known, regret="gaps").completed()) as loop:
+            if not (run.writing or hides_range):
+                yield loop, episodes, 1.0
+                return
+        drawn, writing = Drawn(table_of(loop), loop.limit, episodes), run.writing or Writing()
+    env, task, episodes = written(drawn, writing)
+    agent = make_agent(run.agent, task, run.seed, **run.options)
+    yield Loop(agent, env, run.seed, regret="gaps"), episodes, writing.unit
+
+
+def table_of(loop: Loop) -> Mdp:
+    assert loop.meter is not None, "every task of the benchmark has a table"
+    return loop.meter.mdp
 
 
 def _key(run: Run) -> str:
@@ -101,8 +127,7 @@ def _key(run: Run) -> str:
 def _measured(key: str, run: Run) -> tuple[str, Result]:
     with loop_of(run) as (loop, episodes, unit):
         regret = loop.history(episodes).regret / unit
-    assert loop.meter is not None, "every task of the benchmark has a table"
-    mdp, horizon = loop.meter.mdp, loop.limit
+    mdp, horizon = table_of(loop), loop.limit
     uniform = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
     random_regret = (mdp.optimal_value(horizon) - mdp.evaluate(uniform, horizon)) / unit
     return key, Result(float(regret.sum()), float(regret[-episodes // 10 :].mean()), random_regret)

@@ -10,64 +10,49 @@ from dmfp_scripts.seed_statistics import relative_regret
 
 from ..console import print_table
 from ..flags import agent_entries
+from .families import TUNING
+from .references import TUNING_SEEDS, recorded
 from .suite import SUITE
-from .suite_runs import Run, results
+from .suite_runs import regret_tables
 
-FIRST_SEED = 100
-"""Far from the seeds that results are reported on."""
+_SUITE = [task for task in SUITE if task not in ("taxi", "frozen-lake-8x8", "deep-sea-20")]
+"""Without the slowest."""
+_FAMILY_SEEDS = 4
+"""For each seed of a fixed task, as a family varies more."""
 
 GRIDS = {
     "dmfp": [
-        *(f"--beta {x} --novelty {y}" for x in (0.4, 0.5) for y in (0.35, 0.7, 1, 1.4)),
-        *(f"--beta 0.3 --novelty {y}" for y in (0.7, 1.4)),
-        *(f"--beta 0.65 --novelty {y}" for y in (0.35, 0.7)),
+        *(f"--beta {x} --tail 12" for x in (0.35, 0.4, 0.45, 0.55)),
+        *(f"--beta {x} --tail 20" for x in (0.35, 0.45)),
     ],
-    "beb": [f"--scale {x}" for x in (0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.5, 3, 10)],
-    "vbrb": [
-        *(f"--scale {x} --transition-weight 0.01" for x in (2, 3)),
-        *(f"--scale {x} --transition-weight 0.05" for x in (0.5, 1, 1.5, 2, 3)),
-        *(f"--scale {x} --transition-weight 0.25" for x in (0.5, 1, 2)),
-        *(f"--scale {x} --transition-weight 1" for x in (0.5, 1)),
-    ],
-    "k-learning": [
-        f"--scale {x}"
-        for x in (3e-4, 0.001, 0.003, 0.0045, 0.006, 0.008, 0.01, 0.013, 0.016, 0.02, 0.04, 0.1)
-    ],
+    "beb": [f"--scale {x}" for x in (0.4, 0.8, 1.5, 3, 6, 12)],
+    "vbrb": [f"--scale {x} --transition-weight {y}" for x in (1, 2, 3) for y in (0.05, 0.5)],
+    "k-learning": [f"--scale {x}" for x in (0.001, 0.002, 0.005, 0.01, 0.02, 0.04)],
     "ucbvi": [
-        *(f"--bonus hoeffding --scale {x}" for x in (3e-4, 0.001, 0.003, 0.01)),
-        *(f"--bonus bernstein --scale {x}" for x in (0, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1)),
+        *(f"--bonus hoeffding --scale {x}" for x in (0.003, 0.02)),
+        *(f"--bonus bernstein --scale {x}" for x in (0.001, 0.005, 0.02, 0.08)),
     ],
-    "rlsvi": [
-        f"--scale {x}"
-        for x in (0, 3e-5, 6e-5, 1.25e-4, 2.5e-4, 5e-4, 0.001, 0.002, 0.004, 0.008, 0.016, 0.03)
-    ],
+    "rlsvi": [f"--scale {x}" for x in (6e-5, 5e-4, 0.002, 0.006, 0.015, 0.04)],
     "incr-bayes-ucbvi": [
-        *(f"--kappa 0.7 --pseudo-count {y}" for y in (0.03, 0.1, 0.5)),
-        *(f"--kappa 0.85 --pseudo-count {y}" for y in (0.003, 0.01, 0.03, 0.1, 0.3)),
-        *(f"--kappa 0.95 --pseudo-count {y}" for y in (0.01, 0.03, 0.1, 0.3)),
+        f"--kappa {x} --pseudo-count {y}" for x in (0.85, 0.95) for y in (0.003, 0.03, 0.2)
     ],
     "q-learning": [
-        f"--epsilon {x} --learning-rate {y} --discount {z}"
-        for x in (0.03, 0.1, 0.3)
-        for y in (0.1, 0.3)
-        for z in (0.95, 0.99)
+        f"--epsilon {x} --learning-rate {y}" for x in (0.03, 0.1, 0.3) for y in (0.1, 0.3)
     ],
-    "ucb-q": [
-        f"--scale {x} --discount {y}" for x in (3e-4, 0.001, 0.003, 0.01) for y in (0.9, 0.95, 0.98)
-    ],
+    "ucb-q": [f"--scale {x} --discount {y}" for x in (3e-4, 0.001, 0.003) for y in (0.95, 0.98)],
 }
-"""Twelve settings each. `bayes-ucbvi` takes the choice of its incremental form, and `ce` and `psrl`
+"""Six settings each. `bayes-ucbvi` takes the choice of its incremental form, and `ce` and `psrl`
 have nothing to tune beyond the shared belief."""
 
 
 @dataclass(frozen=True)
 class Args:
-    """Score twelve settings of each agent on the suite, on the tuning seeds."""
+    """Score six settings of each agent on the suite and the tuning families."""
 
     agents: tuple[str, ...] = tuple(GRIDS)
     """The agents to tune."""
-    seeds: int = 4
-    """How many seeds, counting from 100."""
+    seeds: int = 2
+    """How many seeds of a fixed task, counting from 100. A family gets four times as many."""
     workers: int | None = None
     """Processes to use. Default: one for each core."""
     out: Path = Path("runs/benchmark")
@@ -78,18 +63,22 @@ def run(args: Args) -> int:
     require(0 < args.seeds <= 10_000, "--seeds must be from 1 to 10,000")
     for agent in set(args.agents) - set(GRIDS):
         raise unknown("agent to tune", agent, GRIDS)
-    entries = ["psrl", *(f"{agent} {flags}" for agent in args.agents for flags in GRIDS[agent])]
-    runs = [
-        Run(task, *agent, FIRST_SEED + seed)
-        for agent in agent_entries(entries, ()).values()
-        for task in SUITE
-        for seed in range(args.seeds)
-    ]
-    found = results(runs, args.out, args.workers)
-    table = np.reshape([(r.regret, r.stuck) for r in found], (len(entries), len(SUITE), -1, 2))
-    rows = []
-    for entry, cells in zip(entries[1:], table[1:], strict=True):
-        score = relative_regret(np.stack([cells[..., 0], table[0, ..., 0]], axis=-1))
-        rows.append([entry, f"{score:.3f}", f"{cells[..., 1].sum():.0f}"])
-    print_table(["setting", "score", "stuck runs"], rows)
+    entries = [f"{agent} {flags}" for agent in args.agents for flags in GRIDS[agent]]
+    agents = dict(zip(entries, agent_entries(entries, ()).values(), strict=True))
+    means: dict[str, list[tuple[float, float]]] = {entry: [] for entry in entries}
+    stuck = dict.fromkeys(entries, 0)
+    for tasks, count in (_SUITE, args.seeds), (list(TUNING), _FAMILY_SEEDS * args.seeds):
+        seeds = range(TUNING_SEEDS[0], TUNING_SEEDS[0] + count)
+        regret, lost = regret_tables(agents, tasks, seeds, args.out, args.workers)
+        released = [recorded(task, "psrl").mean() for task in tasks]
+        for entry in entries:
+            means[entry] += zip(regret[entry].mean(axis=1), released, strict=True)
+            stuck[entry] += int(lost[entry].sum())
+    print_table(
+        ["setting", "over psrl 0.1", "stuck runs"],
+        (
+            [x, f"{relative_regret(np.array(means[x])[:, None]):.3f}", str(stuck[x])]
+            for x in entries
+        ),
+    )
     return 0

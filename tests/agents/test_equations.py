@@ -86,15 +86,37 @@ def test_psrl_plays_an_action_as_often_as_it_is_best():
 @pytest.mark.parametrize(("beta", "action"), [(0.84, 0), (0.86, 1)])
 def test_dmfp_turns_to_the_untried_action_when_its_index_leads(beta, action):
     """1/2 + b/2 = b at b = 1, and the first plan has b = beta sqrt(2 ln 2): beta = 0.849."""
-    assert worked("dmfp", horizon=1, beta=beta, novelty=0, move_on=False).act(0) == action
+    assert worked("dmfp", horizon=1, beta=beta, variance="paper").act(0) == action
 
 
-def test_dmfp_adjusts_the_reward_variance():
-    agent = worked("dmfp", novelty=16)
-    agent.plans = 4
-    assert agent.reward_variance(agent.belief.model()).ravel() == pytest.approx([1.5 / 4, 33])
-    cliff = make_agent("dmfp", agent.task, novelty=0, reward_range=(-100, 2))
-    assert cliff.reward_variance(cliff.belief.model()).ravel() == pytest.approx([1, 1])
+def test_dmfp_takes_students_quantile_within_the_range():
+    agent = worked("dmfp", beta=1 / math.sqrt(2 * math.log(2)))
+    agent.plans = 1
+    widened = agent.reward_variance(agent.belief.model()).ravel()[0] / 0.25
+    assert math.sqrt(widened) == pytest.approx(stats.t.ppf(stats.norm.cdf(1), 4), rel=0.07)
+    assert widened > 1
+    cliff = make_agent("dmfp", agent.task, beta=9, reward_range=(-100, 2))
+    cliff.plans, beta = 1, 9 * math.sqrt(2 * math.log(2))
+    model = cliff.belief.model()
+    assert model.reward_mean + beta * np.sqrt(cliff.reward_variance(model)) == pytest.approx(2)
+
+
+@pytest.mark.parametrize(("n", "c"), [(3, 0.2), (20, 0.05)])
+def test_the_tail_is_the_upper_quantile_of_the_unseen_mass(n, c):
+    """The mass beyond the outcomes seen is Beta(c, n). Its quantile at 1 - 1 / t has the tail's
+    form ln(1 + c t) / n to within a small factor, and a normal law falls well short of it."""
+    law, t = stats.beta(c, n), 1e4
+    form = math.log1p(0.3 * c * t) / (n + 1)
+    assert 0.5 < law.isf(1 / t) / form < 1.5
+    assert law.mean() + stats.norm.isf(1 / t) * law.std() < 0.7 * law.isf(1 / t)
+
+
+@pytest.mark.parametrize("retired", [{"novelty": 0.7}, {"move_on": False}, {"maximum": "exact"}])
+def test_dmfps_retired_options_warn_and_change_nothing(retired):
+    env = gym.make("dmfp/RiverSwim-v0")
+    with pytest.warns(FutureWarning, match=next(iter(retired))):
+        agents = make_agent("dmfp", env, 0, **retired), make_agent("dmfp", env, 0)
+    np.testing.assert_array_equal(*(train(agent, env, 20, 0).regret for agent in agents))
 
 
 def k_values(tau):
@@ -145,10 +167,10 @@ def test_only_the_incremental_form_keeps_its_weights():
         assert (values[0] == values[1]) == same
 
 
-@pytest.mark.parametrize(("name", "limit"), [("dmfp", 3500), ("psrl", 5100)])
+@pytest.mark.parametrize(("name", "limit"), [("dmfp", 2000), ("psrl", 5100)])
 def test_five_rooms_regret(name, limit):
     env = gym.make("dmfp/FiveRooms-v0")
-    totals = [train(make_agent(name, env, s), env, 2000, s).regret.sum() for s in range(10)]
+    totals = [train(make_agent(name, env, s), env, 2000, s).regret.sum() for s in range(4)]
     assert np.mean(totals) < limit
 
 

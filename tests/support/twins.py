@@ -28,8 +28,8 @@ def random_belief(seed, n_states=7, n_actions=3, layers=1, masks=False, endings=
 def dense(belief):
     """Concentration [L, S, A, S + 1], reward mean (-inf if masked) and variance, by state code."""
     tables = belief.tables()
-    counts = np.array([layer.toarray() for layer in tables.counts])
-    alpha = (counts + tables.prior).reshape(*tables.reward_mean.shape, -1)
+    layers = [tables.concentration(layer) for layer in range(len(tables.counts))]
+    alpha = np.reshape(layers, (*tables.reward_mean.shape, -1))
     return alpha, np.where(tables.allowed, tables.reward_mean, -np.inf), tables.reward_variance
 
 

@@ -8,13 +8,14 @@ from scipy import stats
 from scipy.special import logsumexp, softmax
 from twins import assert_plays_best, backward, dense, greedy_q, padded, random_belief
 
+from dmfp_agents.tabular.dmfp import Terms, expected_maximum, induct
 from dmfp_core import max_moments
+from dmfp_core.belief.tail import Tail
 from dmfp_core.numerics.draws import new_stream
 from dmfp_core.planning.greedy import plan_greedy
-from dmfp_core.planning.idling import idling
-from dmfp_core.planning.moments import Rule, plan_moments
+from dmfp_core.planning.plain import plan_plain
 from dmfp_core.planning.quantile import plan_quantile, top_up
-from dmfp_core.planning.rows import Objective
+from dmfp_core.planning.rows import Objective, value_ring
 from dmfp_core.planning.soft import plan_soft
 
 CASES = pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_soft_planner_matches_its_twin(objective, layers, seed, masks):
 @given(seed=st.integers(0, 10**6), masks=st.booleans(), kappa=st.sampled_from([0.3, 0.85, 0.99]))
 def test_quantile_planner_matches_its_twin(objective, layers, seed, masks, kappa):
     belief, gamma = random_belief(seed, layers=layers, masks=masks), objective.gamma
-    model = belief.model()
+    model = belief.model().as_seen()
     weights, drawn = np.zeros((model.edge.size + 1, 2, 20)), np.zeros(model.edge.size + 1)
     top_up(model, weights, drawn, 0.7, new_stream(np.random.default_rng(seed)))
     reward, n = np.minimum(model.reward_mean, 1.0), model.visits.shape[2]
@@ -108,45 +109,79 @@ def test_quantile_planner_matches_its_twin(objective, layers, seed, masks, kappa
     assert (q[-1].max(axis=0) - q[-1])[table[-1]].max() < 1e-6
 
 
-def clark(mean, variance):
-    m, w = mean[0], variance[0]
-    for m2, w2 in zip(mean[1:], variance[1:], strict=True):
-        theta = math.sqrt(w + w2 + 1e-300)
+def clark(mean, own, shared):
+    """E max of mean + sqrt(own) Z_a + shared Z, from Clark's raw moments."""
+    m, w, loading = mean[0], own[0] + shared[0] ** 2, shared[0]
+    for m2, w2, d in zip(mean[1:], own[1:] + shared[1:] ** 2, shared[1:], strict=True):
+        theta = math.sqrt(max(w + w2 - 2 * loading * d, 1e-300))
         p, f = stats.norm._cdf((m - m2) / theta), stats.norm._pdf((m - m2) / theta)
         second = (m * m + w) * p + (m2 * m2 + w2) * (1 - p) + (m + m2) * theta * f
-        m = m * p + m2 * (1 - p) + theta * f
+        m, loading = m * p + m2 * (1 - p) + theta * f, loading * p + d * (1 - p)
         w = max(second - m * m, 0)
-    return m, w
+    return m
 
 
 @CASES
-@given(seed=st.integers(0, 10**6), switches=st.tuples(*[st.booleans()] * 4))
-def test_dmfp_planner_matches_its_twin(objective, layers, seed, switches):
-    masks, propagate, exact, always_idle = switches
+@given(seed=st.integers(0, 10**6), masks=st.booleans(), exact=st.booleans())
+def test_the_papers_dmfp_matches_its_twin(objective, layers, seed, masks, exact):
     belief, gamma = random_belief(seed, layers=layers, masks=masks), objective.gamma
-    alpha, reward, variance = dense(belief)
-    maximum = (lambda m, v: max_moments(m, np.sqrt(v))[:2]) if exact else clark
-    model = belief.model()
-    idle = idling(model, objective.horizon, new_stream(np.random.default_rng(0)))
-    idle = idle._replace(chance=float(always_idle))
-    idle_pairs = [(belief.codes[row % 6], row // 6) for row in idle.rows if always_idle]
+    model, (alpha, reward, variance) = belief.model(), dense(belief)
+    p = alpha / alpha.sum(axis=-1, keepdims=True)
 
     def backup(previous, layer, k):
-        m, w = np.zeros((2, 8))
-        for s in range(7 if k else 0):
-            m[s], w[s] = maximum(*(x[s, np.isfinite(reward[0, s])] for x in previous))
-        a0 = alpha[layer].sum(axis=-1)
-        p = alpha[layer] / a0[..., None]
-        carried = (p @ m**2 - (p @ m) ** 2 + p @ w + a0 * (p**2 @ w)) / (a0 + 1)
-        mu, nu = reward[layer] + gamma * p @ m, variance[layer] + propagate * gamma**2 * carried
-        for s, a in idle_pairs:
-            mu[s, a], nu[s, a] = idle.reward + gamma * m[s], propagate * gamma**2 * w[s]
-        return mu, nu
+        mu, m = reward[layer] + gamma * p[layer] @ padded(previous[0]), np.empty(7)
+        for s, exists in enumerate(np.isfinite(mu)):
+            mean, v = mu[s, exists], variance[layer, s, exists]
+            m[s] = max_moments(mean, np.sqrt(v))[0] if exact else clark(mean, v, 0 * v)
+        return m, mu + 1.3 * np.sqrt(variance[layer])
 
-    moments = backward(backup, objective.horizon or 50, layers, None)
-    table, *found = plan_moments(model, Rule(1.3, propagate, exact), objective, idle)
-    for ours, wanted in zip(found, moments[-1], strict=True):
-        np.testing.assert_allclose(ours.T[:-1], wanted[belief.codes], atol=1e-6)
-    assert_plays_best(
-        table, belief, stages(objective, [mu + 1.3 * np.sqrt(nu) for mu, nu in moments])
+    found = backward(backup, objective.horizon or 40, layers, [np.zeros(7)])
+    table, m = plan_plain(
+        model.rows, model.reward_mean, model.reward_variance, 1.3, exact, objective
     )
+    np.testing.assert_allclose(m[:-1], found[-1][0][belief.codes], atol=1e-6)
+    assert_plays_best(table, belief, stages(objective, [x[1] for x in found]))
+
+
+@CASES
+@given(seed=st.integers(0, 10**6), masks=st.booleans(), closed=st.booleans())
+def test_dmfp_matches_its_twin(objective, layers, seed, masks, closed):
+    belief, gamma = random_belief(seed, layers=layers, masks=masks), objective.gamma
+    model, (alpha, reward, variance) = belief.model(), dense(belief)
+    beta, rho, hope, ceiling = 1.3, 0.5, 0.8, 3.0
+
+    def backup(previous, layer, k):
+        m, s = map(padded, previous[:2])
+        a0, steps = alpha[layer].sum(axis=-1), sum(gamma**i for i in range(k))
+        p = alpha[layer] / a0[..., None]
+        worth = max(steps * hope, m[:-1][alpha[layer, 0, 0, :-1] > 0].max() if closed else -np.inf)
+        mu = reward[layer] + gamma * (p @ m + 0.2 / (1 + a0) * np.maximum(0.4 + worth - p @ m, 0))
+        spread = p @ m**2 - (p @ m) ** 2 + p @ s**2 - (p @ s) ** 2
+        e, d = np.sqrt(variance[layer] + gamma**2 * spread / (a0 + 1)), gamma * p @ s
+        nu = e**2 + 2 * rho * e * d
+        index = mu + beta * np.sqrt(nu + d**2)
+        best = np.minimum(index.max(axis=1), 0.4 + ceiling * (1 + gamma * steps))
+        maximum = [clark(*(x[t, np.isfinite(mu[t])] for x in (mu, nu, d))) for t in range(7)]
+        return np.minimum(maximum, best), np.maximum(best - maximum, 0) / beta, index
+
+    found = backward(backup, objective.horizon or 40, layers, np.zeros((2, 7)))
+    a0 = model.concentration.ravel()
+    by_pair = model.reward_mean.ravel(), model.reward_variance.ravel(), a0
+    tail = Tail(0.2 / (1 + a0), np.full(a0.size, 0.4), 0.4, hope, closed)
+    terms = Terms(model.rows, *by_pair, tail, gamma, beta, ceiling, rho)
+    table, values = objective.table(3, 6, bool), value_ring(model.rows, None, 2)
+    done = induct(terms, objective.sweeps, table, values)
+    wanted = np.array(found[-1][:2])[:, belief.codes]
+    np.testing.assert_allclose(values[:, done % 2, : model.n_seen], wanted, atol=1e-6)
+    assert_plays_best(table[:done], belief, stages(objective, [x[2] for x in found]))
+
+
+def test_the_expected_maximum_with_a_shared_factor_against_monte_carlo():
+    rng = np.random.default_rng(0)
+    q = rng.random((3, 4, 6)) * np.reshape([1, 0.5, 0.5], (3, 1, 1))
+    q[2] += 2
+    own, shared = rng.normal(size=(100_000, 4, 1)), rng.normal(size=(100_000, 1, 1))
+    draws = (q[0] + np.sqrt(q[1]) * own + q[2] * shared).max(axis=1)
+    m, w = np.empty((2, 6))
+    expected_maximum(q, m, w)
+    np.testing.assert_allclose([m, w], [draws.mean(axis=0), draws.var(axis=0)], rtol=0.04)

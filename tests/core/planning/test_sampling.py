@@ -16,7 +16,9 @@ def test_gamma_draws_have_the_gamma_law(shape):
     assert 20 <= (draws > law.isf(1e-4)).sum() <= 65
 
 
-@pytest.mark.parametrize(("prior_mass", "endings"), [(0.1, 0), (1.5, 0), (1.5, 2), (40.0, 0)])
+@pytest.mark.parametrize(
+    ("prior_mass", "endings"), [(None, 0), (0.1, 0), (1.5, 0), (1.5, 2), (40.0, 0)]
+)
 def test_sampled_mdps_have_the_dirichlets_moments(prior_mass, endings):
     belief = random_belief(1, endings=endings, prior_mass=prior_mass)
     model, rng, n = belief.model(stand_ins=16), np.random.default_rng(0), 6000

@@ -13,7 +13,6 @@ from dmfp_agents import make_agent
 from dmfp_agents.registry import MODEL_BASED
 from dmfp_core import BonusAgent, Task, evaluate, train
 from dmfp_core.planning.greedy import plan_greedy
-from dmfp_core.planning.moments import Rule, plan_moments
 from dmfp_core.planning.rows import Objective
 from dmfp_core.tabular import news
 from dmfp_core.tabular.clock import Clock
@@ -83,14 +82,13 @@ def test_who_plans_once_an_episode():
 
 @given(seed=st.integers(0, 10**6), moments=st.sampled_from([1, 2]), masks=st.booleans())
 def test_a_patch_of_an_unchanged_belief_gives_the_plans_own_values(seed, moments, masks):
-    """With an astronomical space the patch's two-point prior is exact."""
     belief, objective = random_belief(seed, masks=masks), Objective(6, 0.9)
-    belief.n_states = 10**30
-    model = belief.model()
+    model, agent = belief.model(), make_agent("dmfp", Task(Discrete(7), Discrete(3), 6), 0)
+    agent.plans = 5
 
     def plan(model, values):
         if moments == 2:
-            return plan_moments(model, Rule(1.0), objective, values=values)[0]
+            return agent.back_up(model, objective, values)
         spread = np.full(model.visits.shape, 0.3)
         return plan_greedy(model.rows, model.reward_mean, objective, spread, values=values)[0]
 
@@ -158,7 +156,7 @@ def test_the_lookahead_grows_until_it_loses_nothing():
     transitions = np.array([[[0, 1], [29 / 30, 1 / 30]], [[0, 1], [0, 1]]])
     rewards = np.array([[[0, 0.9], [0, 1]], [[0, 0], [0, 0]]])
     env = from_arrays(transitions, rewards, horizon=5000, terminal=[1])
-    agent = make_agent("dmfp", env, 0, known_rewards=env.mdp.mean_reward[0])
+    agent = make_agent("ce", env, 0, known_rewards=env.mdp.mean_reward[0], prior_mass=1e-6)
     for n in range(3000):
         agent.observe(0, int(n > 29), 0, int(n < 30 or n % 30 == 0), n < 30 or n % 30 == 0, False)
     assert train(agent, env, 20, 0).regret.sum() == 0
@@ -176,14 +174,17 @@ def test_an_unknown_limit_cuts_nothing_short():
 
 
 @pytest.mark.parametrize("objective", [Objective(10_000, 1.0), Objective(None, 0.999)])
-@pytest.mark.parametrize("exact", [False, True])
-def test_dmfps_values_stay_within_what_the_rewards_allow(objective, exact):
+def test_dmfps_values_stay_within_what_the_rewards_allow(objective):
     env = gym.make("FrozenLake-v1")
-    agent = make_agent("dmfp", env, 0)
+    agent = make_agent("dmfp", env, 0, reward_range=(0, 1), beta=3)
     train(agent, env, 5, 0)
     model, values = agent.belief.model(), np.zeros((2, 2, len(agent.belief.codes) + 2))
-    rule = Rule(1.0, True, exact, *agent.reward_limits(model))
-    _, mu, nu = plan_moments(model, rule, objective, values=values)
-    assert 0 <= mu.min() <= mu.max() <= objective.length
-    assert np.sqrt(nu.max()) <= objective.length
-    assert plan_moments(model, Rule(1.0), objective)[1].max() > 1e6
+    agent.back_up(model, objective, values)
+    assert 0 <= values.min() <= values.max() <= objective.length
+
+
+def test_the_last_steps_before_a_deadline_do_not_call_for_a_long_lookahead():
+    env = gym.make("dmfp/StrensChain-v0")
+    agent = make_agent("dmfp", env, 0)
+    train(agent, env, 3, 0)
+    assert agent.objective.horizon < 100

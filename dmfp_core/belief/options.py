@@ -1,0 +1,30 @@
+"""The options that every agent with a belief has."""
+
+from dataclasses import dataclass, field
+
+from ..errors import require
+
+
+@dataclass(frozen=True)
+class BeliefOptions:
+    reward_range: tuple[float, float] | None = None
+    """Lowest and highest mean reward. Default: the environment's, else that of the rewards seen."""
+    prior_mass: float | None = None
+    """Total Dirichlet concentration of a row, spread evenly over the declared states and
+    termination. Default: a learned prior, with a mass for each state and an open world."""
+    reward_prior: tuple[float, float] | None = None
+    """Mean and deviation of the normal prior over a mean reward. Default: from the range."""
+    reward_noise: float | None = None
+    """Deviation of a reward about its mean. Default: learned."""
+    max_states: int = 1_000_000
+    """The most distinct states to keep; one more is an error."""
+    presumed_top: float | None = field(default=1.0, kw_only=True)
+    """With no declared range, hope for rewards of at least this size. None: presume no unit."""
+
+    def __post_init__(self) -> None:
+        low, high = self.reward_range or (0, 1)
+        require(low < high, f"reward_range needs low < high, got {self.reward_range}")
+        require(self.prior_mass is None or self.prior_mass > 0, "prior_mass must be positive")
+        require((self.reward_prior or (0, 1))[1] > 0, "reward_prior needs a positive deviation")
+        require((self.reward_noise or 0) >= 0, "reward_noise must not be negative")
+        require(self.max_states > 0, "max_states must be positive")
