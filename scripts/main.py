@@ -13,7 +13,10 @@ COMMANDS = {
     "evaluate": ("evaluate", "Play a run's learned policy, without exploring or learning."),
     "inspect": ("inspect_run", "Draw what a run's agent believes."),
     "reproduce": ("reproduce", "Recompute the tables and figures of the DMFP paper."),
-    "benchmark regret": ("benchmarks.regret", "Score agents on the fixed suite of tasks."),
+    "benchmark regret": ("benchmarks.regret", "Score agents on fixed tasks and task families."),
+    "benchmark invariance": ("benchmarks.invariance", "Write the same tasks down in other ways."),
+    "benchmark minigrid": ("benchmarks.grids", "Train tabular agents on MiniGrid."),
+    "benchmark strens": ("benchmarks.strens", "Play Strens's Chain and Loop."),
     "benchmark tune": ("benchmarks.tune", "Search each agent's defaults with the same budget."),
     "benchmark tasks": (
         "benchmarks.tasks",

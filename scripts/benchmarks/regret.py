@@ -1,42 +1,43 @@
 """`dmfp benchmark regret`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from dmfp_agents.registry import TABULAR
+from dmfp_core.arrays import Floats
 from dmfp_core.errors import require, unknown
 from dmfp_core.storage.files import write_table
 from dmfp_scripts.seed_statistics import over_tasks, relative_regret
 
 from ..console import interval, number, print_table
 from ..flags import agent_entries
-from .suite import SUITE
-from .suite_runs import Run, results
+from .ablations import ABLATIONS
+from .families import FAMILIES, HELD_OUT, TUNING
+from .references import REPORT_SEEDS, recorded
+from .suite import SUITE, UNDECLARED
+from .suite_runs import regret_tables
 
-ABLATION = (
-    "dmfp",
-    "ce",
-    "dmfp --variance paper",
-    "dmfp --maximum exact",
-    "dmfp --novelty 0",
-    "dmfp --no-bounded",
-    "dmfp --fixed-policy",
-    "dmfp --prior-mass 1 --reward-noise 0.5",
-)
+GROUPS = {
+    "suite": [*SUITE],
+    "tuning": [*TUNING],
+    "held-out": [*HELD_OUT],
+    "undeclared": [*UNDECLARED],
+}
 
 
 @dataclass(frozen=True)
 class Args:
-    """Score agents on the fixed suite: the geometric mean over tasks of regret relative to PSRL."""
+    """Score agents: the geometric mean over tasks of regret relative to PSRL's."""
 
     agents: tuple[str, ...] = tuple(TABULAR)
     """Names or module:Class. Quote one to give it options: "dmfp --beta 1"."""
     ablation: bool = False
-    """Score the variants of DMFP instead."""
-    tasks: tuple[str, ...] = tuple(SUITE)
-    """A part of the suite, for a quick look."""
+    """Score the variants of DMFP instead, relative to its defaults."""
+    tasks: tuple[str, ...] = ("suite",)
+    """Tasks and families by name, or the groups suite, tuning, held-out and undeclared."""
     seeds: int = 20
     """How many seeds."""
     first_seed: int = 2000
@@ -50,60 +51,61 @@ class Args:
 def run(args: Args) -> int:
     require(0 < args.seeds <= 10_000 and args.tasks, "give a task, and from 1 to 10,000 seeds")
     require(args.first_seed >= 0, "--first-seed must not be negative")
-    for task in set(args.tasks) - set(SUITE):
-        raise unknown("task", task, SUITE)
-    agents = agent_entries(ABLATION if args.ablation else args.agents, ())
-    agents["psrl"] = "psrl", {}
-    runs = [
-        Run(task, *agent, seed)
-        for agent in agents.values()
-        for task in args.tasks
-        for seed in range(args.first_seed, args.first_seed + args.seeds)
-    ]
-    found, shape = results(runs, args.out, args.workers), (len(agents), len(args.tasks), args.seeds)
-    regret = dict(zip(agents, np.reshape([r.regret for r in found], shape), strict=True))
-    stuck = dict(zip(agents, np.reshape([r.stuck for r in found], shape), strict=True))
-    require(
-        np.isfinite(list(regret.values())).all(),
-        "a run has no regret; see its warning",
-    )
-    psrl = regret["psrl"]
-    scores = {x: over_tasks(np.stack([regret[x], psrl], axis=-1), relative_regret) for x in agents}
-    ranked = sorted(agents, key=lambda label: float(scores[label].value))
-    ratio = {label: regret[label].mean(axis=1) / psrl.mean(axis=1) for label in ranked}
+    tasks = list(dict.fromkeys(x for name in args.tasks for x in GROUPS.get(name, [name])))
+    for task in set(tasks) - {*SUITE, *FAMILIES, *UNDECLARED}:
+        raise unknown("task", task, [*GROUPS, *SUITE, *FAMILIES, *UNDECLARED])
+    peer = "dmfp" if args.ablation else "psrl"
+    agents = dict(ABLATIONS) if args.ablation else agent_entries(args.agents, ())
+    agents[peer] = peer, {}
+    seeds = range(args.first_seed, args.first_seed + args.seeds)
+    regret, stuck = regret_tables(agents, tasks, seeds, args.out, args.workers)
+    ratio = {label: x.mean(axis=1) / regret[peer].mean(axis=1) for label, x in regret.items()}
+    ranked = sorted(agents, key=lambda label: float(np.log(ratio[label]).sum()))
+    peers = {peer: regret[peer]}
+    if set(seeds) <= set(REPORT_SEEDS) and UNDECLARED.keys().isdisjoint(tasks):
+        peers["psrl 0.1"], old_dmfp = (_released(x, tasks, seeds) for x in ("psrl", "dmfp"))
+        print("dmfp 0.1 over psrl 0.1:", _score(old_dmfp, peers["psrl 0.1"]))
 
     def cell(label: str, i: int) -> str:
-        n_stuck = f", {stuck[label][i].sum()} stuck" if stuck[label][i].any() else ""
-        return f"{ratio[label][i]:.2f} ({regret[label][i].max() / psrl[i].mean():.2f}{n_stuck})"
+        n_stuck = f" ({stuck[label][i].sum()} stuck)" if stuck[label][i].any() else ""
+        return f"{ratio[label][i]:.2f}{n_stuck}"
 
-    print("Mean regret (worst seed) over PSRL's mean:")
+    print(f"Mean regret, and then over that of {peer}:")
     print_table(
-        ["task", "PSRL's regret", *ranked],
+        ["task", *peers, *ranked],
         (
-            [task, number(psrl[i].mean()), *(cell(x, i) for x in ranked)]
-            for i, task in enumerate(args.tasks)
+            [task, *(number(x[i].mean()) for x in peers.values()), *(cell(x, i) for x in ranked)]
+            for i, task in enumerate(tasks)
         ),
     )
     print_table(
-        ["agent", "score [95%]", "worst task", "stuck runs"],
+        ["agent", *(f"over {name} [95%]" for name in peers), "worst task", "stuck runs"],
         (
             [
                 label,
-                interval(scores[label], "{:.3f}".format),
-                f"{ratio[label].max():.2f} ({args.tasks[ratio[label].argmax()]})",
+                *(_score(regret[label], x) for x in peers.values()),
+                f"{ratio[label].max():.2f} ({tasks[ratio[label].argmax()]})",
                 f"{stuck[label].mean():.1%}",
             ]
             for label in ranked
         ),
     )
-    first = args.first_seed
     rows = [
-        (label, task, x.mean(), relative, first + x.argmax(), x.max(), lost.mean())
+        (label, task, x.mean(), relative, seeds[x.argmax()], x.max(), lost.mean())
         for label in ranked
         for task, x, relative, lost in zip(
-            args.tasks, regret[label], ratio[label], stuck[label], strict=True
+            tasks, regret[label], ratio[label], stuck[label], strict=True
         )
     ]
     header = ("agent", "task", "mean", "ratio", "worst_seed", "worst", "stuck_share")
     write_table(args.out / "regret.csv", [header, *rows])
     return 0
+
+
+def _released(agent: str, tasks: Sequence[str], seeds: range) -> Floats:
+    return np.array([recorded(task, agent, seeds) for task in tasks])
+
+
+def _score(regret: Floats, peer: Floats) -> str:
+    paired = np.stack([regret, peer], axis=-1)
+    return interval(over_tasks(paired, relative_regret), "{:.3f}".format)

@@ -159,3 +159,11 @@ def test_a_terminal_state_needs_no_action():
     mdp = from_arrays(np.array([[[0, 1]], [[0, 1]]]), [[1], [0]], terminal=[1]).mdp
     allowed = np.array([[True], [False]])
     assert mdp.optimal_value(5, 1.0, allowed) == mdp.optimal_value(None, 0.9, allowed) == 1
+
+
+def test_strenss_tasks_have_their_published_optima():
+    """Going forward, the Chain spends 0.8^4 of its steps at the end; the Loop pays 2 in five."""
+    chain, loop = (gym.make(f"dmfp/Strens{x}-v0").unwrapped.mdp for x in ("Chain", "Loop"))
+    rate = (chain.optimal_value(2000) - chain.optimal_value(1000)) / 1000
+    assert rate == pytest.approx(0.2 * 2 + 0.8**5 * 10)
+    assert loop.optimal_value(1000) == 400

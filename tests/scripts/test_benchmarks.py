@@ -5,9 +5,13 @@ from commands import dmfp, table
 
 from dmfp_agents import make_agent
 from dmfp_agents.registry import options_class
+from dmfp_agents.tabular.dmfp import induct
 from dmfp_core import train
-from dmfp_scripts.benchmarks import suite_runs, tasks, tune
+from dmfp_scripts.benchmarks import ablations, suite_runs, tasks, tune
 from dmfp_scripts.benchmarks.dense_psrl import dense_psrl_plan
+from dmfp_scripts.benchmarks.families import FAMILIES
+from dmfp_scripts.benchmarks.families.writing import Writing
+from dmfp_scripts.benchmarks.references import REPORT_SEEDS, recorded
 from dmfp_scripts.benchmarks.suite import SUITE, TASKS
 from dmfp_scripts.flags import agent_entries
 
@@ -39,18 +43,18 @@ def test_the_regret_benchmark_reports_what_training_gives_and_keeps_its_runs(mon
 
 def test_every_task_of_the_suite_has_a_regret_and_random_play_counts_as_stuck(monkeypatch):
     for task in SUITE:
-        monkeypatch.setitem(TASKS, task, TASKS[task]._replace(episodes=20))
+        monkeypatch.setitem(TASKS, task, TASKS[task]._replace(episodes=100))
         run = suite_runs.Run(task, "q-learning", {"epsilon": 1}, 0)
         result = suite_runs._measured("", run)[1]
-        assert result.regret / 20 == pytest.approx(result.random_regret, 0.4)
-        assert result._replace(final_regret=result.regret / 20).stuck
+        assert result.regret / 100 == pytest.approx(result.random_regret, 0.4)
+        assert result._replace(final_regret=result.regret / 100).stuck
 
 
 @pytest.mark.parametrize("agent", tune.GRIDS)
-def test_each_default_is_one_of_twelve_tuned_settings(agent):
+def test_each_default_is_one_of_six_tuned_settings(agent):
     entries = agent_entries([f"{agent} {flags}" for flags in tune.GRIDS[agent]], ())
     cls = options_class(agent)
-    assert len(entries) == 12
+    assert len(entries) == 6
     assert cls() in [cls(**options) for _, options in entries.values()]
 
 
@@ -70,3 +74,45 @@ def test_the_dense_yardstick_plans_correctly():
 def test_the_speed_benchmark_covers_every_agent(capsys):
     assert dmfp("benchmark speed --parts episodes --quick") == 0
     assert capsys.readouterr().out.count("whole episode") == 10
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_familys_writing_does_not_change_its_task(family):
+    def random_play(writing):
+        run = suite_runs.Run(family, "q-learning", {"epsilon": 1}, 0, writing)
+        with suite_runs.loop_of(run) as (loop, _, unit):
+            return loop.history(2).regret / unit
+
+    plain = random_play(Writing())
+    assert plain.sum() > 0
+    for writing in Writing(1e3, 5, True, "huge", "hidden"), Writing(1e-3, -1, False, "one-hot"):
+        assert random_play(writing) == pytest.approx(plain, abs=1e-6)
+
+
+def test_the_release_is_recorded_on_every_task():
+    for task in (*SUITE, *FAMILIES):
+        assert all((recorded(task, x, REPORT_SEEDS) >= 0).all() for x in ("psrl", "dmfp"))
+
+
+def test_the_ablations_stage_is_the_agents_when_nothing_is_left_out():
+    env = gym.make("FrozenLake-v1")
+    agent = make_agent("dmfp", env, 0)
+    train(agent, env, 20, 0)
+    x, n = agent.terms(agent.belief.model(), 0.9), len(agent.belief.codes) + 1
+    policy, values = np.empty((2, 6, 4, n), bool), np.zeros((2, 2, 2, n + 1))
+    induct(x, 6, policy[0], values[0])
+    ablations.induct_with.py_func(x._replace(rho=0.0), x.rho, [True] * 4, 6, policy[1], values[1])
+    np.testing.assert_allclose(values[1], values[0])
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("regret --agents ce --tasks lock --seeds 1", "over psrl 0.1"),
+        ("invariance --tasks lock --seeds 1", "1.00 (lock)"),
+        ("strens --agents dmfp --seeds 1", "3,666"),
+    ],
+)
+def test_the_other_benchmarks_print_their_tables(line, shown, capsys):
+    assert dmfp(f"benchmark {line} --workers 1") == 0
+    assert shown in capsys.readouterr().out

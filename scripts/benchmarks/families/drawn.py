@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,4 +28,5 @@ def tabulated(states: int, actions: int, rule: Callable[[int, int], Iterable[Out
     """The MDP that starts in state 0, and in which a pair has the outcomes that `rule` lists."""
     pairs = enumerate(product(range(states), range(actions)))
     outcomes = [(pair, *outcome) for pair, (s, a) in pairs for outcome in rule(s, a)]
-    return Mdp.from_outcomes(actions, np.arange(states) == 0, *zip(*outcomes, strict=True))
+    columns: list[Any] = list(zip(*outcomes, strict=True))
+    return Mdp.from_outcomes(actions, np.arange(states) == 0, *columns)

@@ -1,0 +1,56 @@
+"""`dmfp benchmark minigrid`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dmfp_core.errors import require, unknown
+
+from ..console import print_table
+from ..flags import agent_entries
+from .grid_runs import GRIDS, VIEWS, GridRun, final_returns
+from .references import REPORT_SEEDS, recorded
+
+
+@dataclass(frozen=True)
+class Args:
+    """Measure the training return on MiniGrid, in the last fifth of a budget of steps."""
+
+    agents: tuple[str, ...] = ("dmfp", "q-learning")
+    """Names or module:Class. Quote one to give it options."""
+    grids: tuple[str, ...] = tuple(GRIDS)
+    """A part of the grids, for a quick look."""
+    seeds: int = 3
+    """How many seeds, counting from 2000."""
+    workers: int | None = None
+    """Processes to use. Default: one for each core."""
+
+
+def run(args: Args) -> int:
+    require(0 < args.seeds <= 10_000 and args.grids, "give a grid, and from 1 to 10,000 seeds")
+    for grid in set(args.grids) - set(GRIDS):
+        raise unknown("grid", grid, GRIDS)
+    agents = agent_entries(args.agents, ())
+    cases = [(grid, view) for view in VIEWS for grid in args.grids]
+    runs = [
+        GridRun(*case, *agent, REPORT_SEEDS[0] + seed)
+        for case in cases
+        for agent in agents.values()
+        for seed in range(args.seeds)
+    ]
+    returns = np.reshape(final_returns(runs, args.workers), (len(cases), len(agents), -1))
+    print("Mean return (worst seed):")
+    print_table(
+        ["grid", "view", "steps", *agents, "dmfp 0.1", "psrl 0.1"],
+        (
+            [
+                grid,
+                view,
+                f"{GRIDS[grid]:,}",
+                *(f"{x.mean():.2f} ({x.min():.2f})" for x in row),
+                *(f"{recorded(f'{grid} {view}', x).mean():.2f}" for x in ("dmfp", "psrl")),
+            ]
+            for (grid, view), row in zip(cases, returns, strict=True)
+        ),
+    )
+    return 0

@@ -1,0 +1,46 @@
+"""`dmfp benchmark strens`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dmfp_core.errors import require
+from dmfp_scripts.seed_statistics import mean_over_seeds
+
+from ..console import interval, number, print_table
+from ..flags import agent_entries
+from .references import REPORT_SEEDS, recorded
+from .suite import STRENS
+from .suite_runs import Run, loop_of, regret_tables, table_of
+
+
+@dataclass(frozen=True)
+class Args:
+    """Measure the total reward of 1,000 steps on Strens's Chain and Loop, as V* less the regret."""
+
+    agents: tuple[str, ...] = ("dmfp", "psrl", "vbrb", "beb")
+    """Names or module:Class. Quote one to give it options."""
+    seeds: int = 500
+    """How many seeds, counting from 2000."""
+    workers: int | None = None
+    """Processes to use. Default: one for each core."""
+    out: Path = Path("runs/benchmark")
+    """Finished runs are kept here; delete it after changing an agent's code."""
+
+
+def run(args: Args) -> int:
+    require(0 < args.seeds <= 10_000, "--seeds must be from 1 to 10,000")
+    agents = agent_entries(args.agents, ())
+    seeds = range(REPORT_SEEDS[0], REPORT_SEEDS[0] + args.seeds)
+    regret = regret_tables(agents, list(STRENS), seeds, args.out, args.workers)[0]
+    rows = []
+    for i, (name, task) in enumerate(STRENS.items()):
+        with loop_of(Run(name, "ce", {}, 0)) as (loop, _, _):
+            best = table_of(loop).optimal_value(loop.limit)
+        ours = [interval(mean_over_seeds(best - x[i])) for x in regret.values()]
+        old = [
+            "" if task.known_rewards else interval(mean_over_seeds(best - recorded(name, agent)))
+            for agent in ("dmfp", "psrl")
+        ]
+        rows.append([name, number(best), *ours, *old])
+    print_table(["task", "V*", *agents, "dmfp 0.1", "psrl 0.1"], rows)
+    return 0
