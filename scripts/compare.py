@@ -17,6 +17,8 @@ from .reference_scores import read_reference_scores, report_scores
 from .runs import Settings, new_loop
 from .sweep import is_finished, run_all
 
+_RETUNED = ("beta", "scale", "kappa")
+"""Options whose defaults differ from those of 0.1."""
 MAX_RUNS = 100_000
 
 
@@ -92,13 +94,14 @@ def _runs_of_task(
     saved = {path.parent: Settings.read(path.parent) for path in home.glob(f"*/seed-*/{CONFIG}")}
     old = next((run for run in saved.values() if run.assumed_limit), None)
     if old:
-        print("This comparison was begun by dmfp 0.1, so its agents keep their options of then.")
+        print("This comparison was begun by dmfp 0.1, so its agents keep its defaults.")
     limits, objectives, kinds, runs = set(), set(), set(), {}
     for folder, settings in agents.items():
         if old:
             planner = hasattr(options_class(settings.agent), "fixed_policy")
             begun = next((run.options for path, run in saved.items() if path.parent == folder), {})
-            options = ({"fixed_policy": True} if planner else {}) | begun | settings.options
+            kept = {name: begun[name] for name in _RETUNED if name in begun}
+            options = ({"fixed_policy": True} if planner else {}) | kept | settings.options
             settings = replace(settings, options=options, assumed_limit=old.assumed_limit)
         agents[folder] = settings.completed()
         with warnings.catch_warnings(action="ignore"), new_loop(agents[folder]) as loop:

@@ -69,7 +69,7 @@ class Dmfp(OptimisticAgent):
         """Carry uncertainty back from later states, or take the paper's plain form."""
         maximum: Literal["clark", "exact"] = "clark"
         """In the paper's form: match moments two actions at a time, or integrate over all."""
-        novelty: float | None = None
+        novelty: float = 0.7
         """Retired: it has no effect."""
         bounded: bool = True
         """Hope for no mean reward above the reward range. Ignored with a fixed reward prior."""
@@ -83,7 +83,7 @@ class Dmfp(OptimisticAgent):
         def __post_init__(self) -> None:
             super().__post_init__()
             require(min(self.beta, self.tail) >= 0, "beta and tail must not be negative")
-            if self.novelty is not None or not self.move_on:
+            if (self.novelty, self.move_on) != (0.7, True):
                 warnings.warn(
                     "dmfp's novelty and move_on are retired, and have no effect", FutureWarning, 1
                 )
@@ -100,7 +100,7 @@ class Dmfp(OptimisticAgent):
     def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Bools:
         if self.options.variance == "paper":
             reward, exact = model.reward_mean - model.origin, self.options.maximum == "exact"
-            terms = model.rows, reward, model.reward_variance, self._beta()
+            terms = model.rows, reward, self.reward_variance(model), self._beta()
             return plan_plain(*terms, exact, objective, values)[0]
         policy = objective.table(model.visits.shape[1], model.visits.shape[2], bool)
         ring = value_ring(model.rows, values, 2)
@@ -116,6 +116,8 @@ class Dmfp(OptimisticAgent):
 
     def reward_variance(self, model: Model) -> Floats:
         """v, such that beta sqrt(v) is a quantile of Student's t that stays within the range."""
+        if self.options.variance == "paper":
+            return model.reward_variance
         beta, r, scale = max(self._beta(), 1e-9), model.reward_mean, model.scale
         x = np.minimum(beta**2 / (model.visits + 1), 50)
         v = model.reward_variance * np.expm1(x) / x

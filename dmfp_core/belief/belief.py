@@ -272,7 +272,7 @@ class Belief:
             transitions=census.transitions,
             open_world=census.reached < self.n_states - census.endings,
             scale=scale,
-            origin=0.0 if base.end else scale.low,
+            origin=0.0 if base.end or census.terminated else scale.low,
         )
 
     def _widen(self, rewards: list[float]) -> None:

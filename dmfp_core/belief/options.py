@@ -27,4 +27,5 @@ class BeliefOptions:
         require(self.prior_mass is None or self.prior_mass > 0, "prior_mass must be positive")
         require((self.reward_prior or (0, 1))[1] > 0, "reward_prior needs a positive deviation")
         require((self.reward_noise or 0) >= 0, "reward_noise must not be negative")
+        require(abs(self.presumed_top or 0) < 1e100, "presumed_top must be below 1e100 in size")
         require(self.max_states > 0, "max_states must be positive")

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..arrays import Bools, Floats
+from ..rows import Rows
 from .model import Model
 
 LISTED_PAIRS = 1_000_000
@@ -19,12 +20,12 @@ class BeliefTables:
     """N states, A actions and L layers: one layer, or one per stage if dynamics depend on it.
 
     There are N + 1 outcomes; the last is termination, worth 0. In layer l the outcome of (s, a)
-    has the law Dirichlet(counts[l][s * A + a] + prior_weight[l, s, a] * prior), and its mean
+    has the law Dirichlet(weights[l][s * A + a] + prior_weight[l, s, a] * prior), and its mean
     reward is independent of it.
     """
 
     counts: list[csr_array]
-    """L sparse matrices [N * A, N + 1], with any prior mass that lies on a state's own outcomes."""
+    """L sparse matrices [N * A, N + 1]."""
     prior: Floats
     """[N + 1] concentrations that a row adds to its counts; all 0 for `from_arrays`."""
     reward_mean: Floats
@@ -39,6 +40,12 @@ class BeliefTables:
     prior_weight: Floats | None = None
     """[L, N, A]; None for 1 throughout."""
 
+    weights: list[csr_array] | None = None
+    """The counts plus the prior mass that lies on a state's own outcomes; None for the counts."""
+
+    def sparse_part(self, layer: int) -> csr_array:
+        return (self.weights or self.counts)[layer]
+
     def row_weights(self, layer: int) -> Floats:
         """[N * A]."""
         weight = self.prior_weight
@@ -47,7 +54,7 @@ class BeliefTables:
     def concentration(self, layer: int = 0) -> Floats:
         """Dense, [N * A, N + 1]."""
         spread = np.outer(self.row_weights(layer), self.prior)
-        return np.asarray(self.counts[layer].toarray() + spread)
+        return np.asarray(self.sparse_part(layer).toarray() + spread)
 
 
 def stand_ins(n_states: int, width: int) -> int:
@@ -69,23 +76,27 @@ def write_out(
         base[order[waits]] = unseen / max(waits.sum(), 1)
     outcomes = np.append(order, n)
     rows = model.rows
-    counts = csr_array(
-        (model.weights, rows.successor.astype(int), rows.start.astype(int)),
-        shape=(layers * n_actions * n, n + 1),
-    )[:, outcomes]
 
     def by_state(array: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(array.swapaxes(1, 2)[:, order])
 
     row_of = by_state(np.arange(model.visits.size).reshape(model.visits.shape))
+
+    def by_layer(rows: Rows, entries: Floats) -> list[csr_array]:
+        sparse = entries, rows.successor.astype(int), rows.start.astype(int)
+        matrix = csr_array(sparse, shape=(layers * n_actions * n, n + 1))[:, outcomes]
+        return [matrix[layer.ravel()].sorted_indices() for layer in row_of]
+
+    shown = model.as_seen()
     allowed = np.isfinite(model.reward_mean)
     spread = rows.share.reshape(allowed.shape) * model.concentration
     return BeliefTables(
-        counts=[counts[layer.ravel()].sorted_indices() for layer in row_of],
+        counts=by_layer(shown.rows, shown.counts),
         prior=model.prior_mass * base[outcomes],
         reward_mean=by_state(np.where(allowed, model.reward_mean, 0.0)),
         reward_variance=by_state(model.reward_variance),
         allowed=by_state(allowed)[0],
         states=states,
         prior_weight=by_state(spread / (model.prior_mass or 1.0)),
+        weights=by_layer(rows, model.weights),
     )

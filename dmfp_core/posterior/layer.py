@@ -25,7 +25,7 @@ class Layer:
     def __init__(self, tables: BeliefTables, index: int) -> None:
         self.reward_mean: Floats = tables.reward_mean[index]
         self.reward_variance: Floats = tables.reward_variance[index]
-        self.counts, self.prior = tables.counts[index], tables.prior
+        self.counts, self.prior = tables.sparse_part(index), tables.prior
         weight = self.weight = tables.row_weights(index)
         total: Floats = self.counts @ np.ones(len(self.prior)) + weight * self.prior.sum()
         self.total = total.reshape(self.reward_mean.shape)

@@ -21,8 +21,6 @@ def _from_1(content: dict[str, Any]) -> dict[str, Any]:
     planned = isinstance(options, dict) and "replan_every" in options
     if planned:
         content["options"] = {**content["options"], "fixed_policy": True}
-        if "move_on" in content["options"] and content["options"].get("novelty") == 0.7:
-            content["options"]["novelty"] = None  # the default of an option that is retired
     if "env" in content:
         content |= {"assumed_limit": DEFAULT_HORIZON, "regret": "policy" if planned else "mixed"}
     return content

@@ -108,7 +108,7 @@ def induct_with(
         moments(x, first, steps, later_m, later_s, q)
         steps, top = 1 + x.gamma * steps, x.ceiling + x.gamma * max(top, 0.0)
         most = top + x.tail.most
-        anywhere = 0.0 if coherent else ((x.P.base * later_s) ** 2).sum()
+        anywhere = 0.0 if coherent else ((x.P.base * later_s[: x.P.base.size]) ** 2).sum()
         for i in range(d.size):
             if not coherent:
                 total = x.P.share[first + i] ** 2 * anywhere

@@ -111,7 +111,7 @@ def test_the_tail_is_the_upper_quantile_of_the_unseen_mass(n, c):
     assert law.mean() + stats.norm.isf(1 / t) * law.std() < 0.7 * law.isf(1 / t)
 
 
-@pytest.mark.parametrize("retired", [{"novelty": 0.7}, {"move_on": False}, {"maximum": "exact"}])
+@pytest.mark.parametrize("retired", [{"novelty": 0}, {"move_on": False}, {"maximum": "exact"}])
 def test_dmfps_retired_options_warn_and_change_nothing(retired):
     env = gym.make("dmfp/RiverSwim-v0")
     with pytest.warns(FutureWarning, match=next(iter(retired))):

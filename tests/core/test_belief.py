@@ -272,3 +272,14 @@ def test_add_checks_its_indices_before_it_changes_anything(transition, name):
     with pytest.raises(InputError, match=name):
         belief.add(*transition)
     assert belief.codes == []
+
+
+def test_tables_count_only_what_was_seen():
+    belief = random_belief(0)
+    counts = belief.tables().counts[0]
+    assert (counts.sum(), (counts.data % 1).any(), counts.data.min()) == (25, False, 1)
+
+
+def test_termination_keeps_its_worth_where_its_prior_share_underflows():
+    belief = fed([(0, 0, -1.0, 0), (0, 1, -2.0, None)], 10**400, prior_mass=1)
+    assert belief.model().origin == 0
