@@ -4,15 +4,14 @@ A state's value has mean m and deviation s. A pair has the posterior mean row P,
 a0, and a mean reward with mean r and variance v. One stage is
 
     moments            mu = r + gamma (P m + tau max(U - P m, 0))
-                       e^2 = v + gamma^2 (Var_P m + Var_P s) / (a0 + 1)
-                       d = gamma P s,      nu = e^2 + 2 rho e d
+                       nu = v + gamma^2 (Var_P m + Var_P s) / (a0 + 1),      d = gamma P s
     expected maximum   M = E max_a (mu + sqrt(nu) Z_a + d Z)
     index              I = max_a (mu + beta sqrt(nu + d^2))
                        m = min(M, I),      s = (I - m) / beta
 
-and the agent takes the action that attains I. A pair's own error e has the correlation rho with the
-error d that it inherits. A state's actions share the normal factor Z, since they share a future.
-tau is the weight of an outcome not seen yet, and U its worth. docs/dmfp.md derives each line.
+and the agent takes the action that attains I. nu is a pair's own variance, and d the deviation that
+it inherits. A state's actions share the normal factor Z, since they share a future. tau is the
+weight of an outcome not seen yet, and U its worth. docs/dmfp.md derives each line.
 """
 
 import math
@@ -57,7 +56,6 @@ class Terms(NamedTuple):
     beta: float
     ceiling: float
     """The most that a step is hoped to pay."""
-    rho: float
 
 
 class Dmfp(OptimisticAgent):
@@ -72,7 +70,7 @@ class Dmfp(OptimisticAgent):
         novelty: float = 0.7
         """Retired: it has no effect."""
         bounded: bool = True
-        """Hope for no mean reward above the reward range. Ignored with a fixed reward prior."""
+        """Retired: it has no effect."""
         move_on: bool = True
         """Retired: it has no effect."""
         tail: float = 12.0
@@ -83,10 +81,9 @@ class Dmfp(OptimisticAgent):
         def __post_init__(self) -> None:
             super().__post_init__()
             require(min(self.beta, self.tail) >= 0, "beta and tail must not be negative")
-            if (self.novelty, self.move_on) != (0.7, True):
-                warnings.warn(
-                    "dmfp's novelty and move_on are retired, and have no effect", FutureWarning, 1
-                )
+            for name, default in ("novelty", 0.7), ("bounded", True), ("move_on", True):
+                if getattr(self, name) != default:
+                    warnings.warn(f"dmfp's {name} is retired, and has no effect", FutureWarning, 1)
             if (self.maximum, self.variance) == ("exact", "propagated"):
                 warnings.warn("dmfp's maximum now needs variance 'paper'", FutureWarning, 1)
 
@@ -112,19 +109,14 @@ class Dmfp(OptimisticAgent):
         tail = tail_of(model, self.options.tail, length, t)
         ceiling = max(max(scale.top, scale.hope(length, t)) - model.origin, r.max())
         by_pair = r.ravel(), v.ravel(), model.concentration.ravel()
-        return Terms(model.rows, *by_pair, tail, gamma, self._beta(), ceiling, rho=0.5)
+        return Terms(model.rows, *by_pair, tail, gamma, self._beta(), ceiling)
 
     def reward_variance(self, model: Model) -> Floats:
-        """v, such that beta sqrt(v) is a quantile of Student's t that stays within the range."""
+        """v, widened so that beta sqrt(v) is the quantile of Student's t."""
         if self.options.variance == "paper":
             return model.reward_variance
-        beta, r, scale = max(self._beta(), 1e-9), model.reward_mean, model.scale
-        x = np.minimum(beta**2 / (model.visits + 1), 50)
-        v = model.reward_variance * np.expm1(x) / x
-        if self.options.bounded and self.options.reward_prior is None:
-            top = scale.top if r.max() <= scale.top else max(scale.best, r.max())
-            v = np.minimum(v, ((top - r) / beta) ** 2)
-        return v
+        x = np.clip(self._beta() ** 2 / (model.visits + 1), 1e-20, 50)
+        return model.reward_variance * np.expm1(x) / x
 
     def _beta(self) -> float:
         return self.options.beta * math.sqrt(2 * math.log(self.plans + 1))
@@ -175,8 +167,6 @@ def moments(x: Terms, first: int, steps: float, m: Floats, s: Floats, q: Floats)
         p_m, spread = centre + shift, max(square - shift**2 - p_s**2, 0.0)
         mu[i] = r[i] + gamma * (p_m + tau[i] * max(prize[i] + worth - p_m, 0.0))
         nu[i], d[i] = v[i] + gamma**2 * spread / (a0[i] + 1), gamma * p_s
-    for i in range(mu.size):
-        nu[i] += 2 * x.rho * d[i] * math.sqrt(nu[i])
 
 
 @fast_kernel

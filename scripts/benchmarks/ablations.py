@@ -20,7 +20,6 @@ Part = Literal[
     "shared-factor",
     "coherent-sum",
     "index-cap",
-    "correlation",
     "ceiling",
     "prize",
     "student",
@@ -33,7 +32,6 @@ _STAGE_PARTS = get_args(Part)[:4]
 ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
     **{f"no {part}": (f"{__name__}:Ablated", {"without": part}) for part in get_args(Part)},
     "--tail 0": ("dmfp", {"tail": 0}),
-    "--no-bounded": ("dmfp", {"bounded": False}),
     "--variance paper": ("dmfp", {"variance": "paper"}),
     "--prior-mass 1": ("dmfp", {"prior_mass": 1}),
 }
@@ -60,13 +58,12 @@ class Ablated(Dmfp):
         policy = objective.table(model.visits.shape[1], model.visits.shape[2], bool)
         x, ring = self.terms(model, objective.gamma), value_ring(model.rows, values, 2)
         kept = np.array([part != self.options.without for part in _STAGE_PARTS])
-        induct_with(x._replace(rho=0.0), x.rho, kept, objective.sweeps, policy, ring)
+        induct_with(x, kept, objective.sweeps, policy, ring)
         return policy
 
     def terms(self, model: Model, gamma: float) -> Terms:
         x = super().terms(model, gamma)
         changes: dict[Part | None, dict[str, Any]] = {
-            "correlation": {"rho": 0.0},
             "ceiling": {"ceiling": 1e100},
             "prize": {"tail": x.tail._replace(prize=x.tail.prize * model.scale.declared)},
         }
@@ -94,10 +91,8 @@ class _NoJumps(LearnedRewards):
 
 
 @numba.njit  # type: ignore[untyped-decorator]  # not cached, since it holds the agent's kernels
-def induct_with(
-    x: Terms, rho: float, kept: Bools, sweeps: int, policy: Bools, values: Floats
-) -> None:
-    """The agent's `induct`, with only the `kept` of the `_STAGE_PARTS`. `x.rho` must be 0."""
+def induct_with(x: Terms, kept: Bools, sweeps: int, policy: Bools, values: Floats) -> None:
+    """The agent's `induct`, with only the `kept` of the `_STAGE_PARTS`."""
     maximum, shared, coherent, capped = kept
     _, n_actions, n = policy.shape
     q, steps, top = np.empty((3, n_actions, n)), 0.0, 0.0
@@ -115,7 +110,6 @@ def induct_with(
                 for e in range(x.P.start[first + i], x.P.start[first + i + 1]):
                     total += (x.P.probability[e] * later_s[x.P.successor[e]]) ** 2
                 d[i] = x.gamma * np.sqrt(total)
-            nu[i] += 2 * rho * d[i] * np.sqrt(nu[i])
             if not shared:
                 nu[i], d[i] = nu[i] + d[i] ** 2, 0.0
         expected_maximum(q, m, s)

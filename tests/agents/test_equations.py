@@ -89,16 +89,12 @@ def test_dmfp_turns_to_the_untried_action_when_its_index_leads(beta, action):
     assert worked("dmfp", horizon=1, beta=beta, variance="paper").act(0) == action
 
 
-def test_dmfp_takes_students_quantile_within_the_range():
+def test_dmfp_takes_students_quantile():
     agent = worked("dmfp", beta=1 / math.sqrt(2 * math.log(2)))
     agent.plans = 1
     widened = agent.reward_variance(agent.belief.model()).ravel()[0] / 0.25
     assert math.sqrt(widened) == pytest.approx(stats.t.ppf(stats.norm.cdf(1), 4), rel=0.07)
     assert widened > 1
-    cliff = make_agent("dmfp", agent.task, beta=9, reward_range=(-100, 2))
-    cliff.plans, beta = 1, 9 * math.sqrt(2 * math.log(2))
-    model = cliff.belief.model()
-    assert model.reward_mean + beta * np.sqrt(cliff.reward_variance(model)) == pytest.approx(2)
 
 
 @pytest.mark.parametrize(("n", "c"), [(3, 0.2), (20, 0.05)])
@@ -111,7 +107,9 @@ def test_the_tail_is_the_upper_quantile_of_the_unseen_mass(n, c):
     assert law.mean() + stats.norm.isf(1 / t) * law.std() < 0.7 * law.isf(1 / t)
 
 
-@pytest.mark.parametrize("retired", [{"novelty": 0}, {"move_on": False}, {"maximum": "exact"}])
+@pytest.mark.parametrize(
+    "retired", [{"novelty": 0}, {"move_on": False}, {"bounded": False}, {"maximum": "exact"}]
+)
 def test_dmfps_retired_options_warn_and_change_nothing(retired):
     env = gym.make("dmfp/RiverSwim-v0")
     with pytest.warns(FutureWarning, match=next(iter(retired))):

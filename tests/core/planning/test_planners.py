@@ -148,7 +148,7 @@ def test_the_papers_dmfp_matches_its_twin(objective, layers, seed, masks, exact)
 def test_dmfp_matches_its_twin(objective, layers, seed, masks, closed):
     belief, gamma = random_belief(seed, layers=layers, masks=masks), objective.gamma
     model, (alpha, reward, variance) = belief.model(), dense(belief)
-    beta, rho, hope, ceiling = 1.3, 0.5, 0.8, 3.0
+    beta, hope, ceiling = 1.3, 0.8, 3.0
 
     def backup(previous, layer, k):
         m, s = map(padded, previous[:2])
@@ -157,8 +157,7 @@ def test_dmfp_matches_its_twin(objective, layers, seed, masks, closed):
         worth = max(steps * hope, m[:-1][alpha[layer, 0, 0, :-1] > 0].max() if closed else -np.inf)
         mu = reward[layer] + gamma * (p @ m + 0.2 / (1 + a0) * np.maximum(0.4 + worth - p @ m, 0))
         spread = p @ m**2 - (p @ m) ** 2 + p @ s**2 - (p @ s) ** 2
-        e, d = np.sqrt(variance[layer] + gamma**2 * spread / (a0 + 1)), gamma * p @ s
-        nu = e**2 + 2 * rho * e * d
+        nu, d = variance[layer] + gamma**2 * spread / (a0 + 1), gamma * p @ s
         index = mu + beta * np.sqrt(nu + d**2)
         best = np.minimum(index.max(axis=1), 0.4 + ceiling * (1 + gamma * steps))
         maximum = [clark(*(x[t, np.isfinite(mu[t])] for x in (mu, nu, d))) for t in range(7)]
@@ -168,7 +167,7 @@ def test_dmfp_matches_its_twin(objective, layers, seed, masks, closed):
     a0 = model.concentration.ravel()
     by_pair = model.reward_mean.ravel(), model.reward_variance.ravel(), a0
     tail = Tail(0.2 / (1 + a0), np.full(a0.size, 0.4), 0.4, hope, closed)
-    terms = Terms(model.rows, *by_pair, tail, gamma, beta, ceiling, rho)
+    terms = Terms(model.rows, *by_pair, tail, gamma, beta, ceiling)
     table, values = objective.table(3, 6, bool), value_ring(model.rows, None, 2)
     done = induct(terms, objective.sweeps, table, values)
     wanted = np.array(found[-1][:2])[:, belief.codes]
