@@ -177,9 +177,10 @@ class Belief:
         seen, stored, endings = self._evidence(), len(self.codes), len(self.endings)
         counts, averages, total, steps = survey(seen, self._n_edges, stored, self._width)
         census = Census(stored, self.n_states - stored - endings, endings, *counts)
-        if self._known is not None:
-            averages = self._known[0].ravel()
         bounds, declared = self.reward_range, self._declared is not None
+        if self._known is not None:  # no larger reward can be hidden
+            averages, declared = self._known[0].ravel(), True
+            bounds = seen_range(self._extremes, None)
         scale = reward_scale(averages, total, steps, self._extremes, bounds, declared)
         self.reward_model.fit(seen, scale)
         base = self.transition_prior.base(census)

@@ -17,7 +17,7 @@ from .suite_runs import Run, loop_of, regret_tables, table_of
 class Args:
     """Measure the total reward of 1,000 steps on Strens's Chain and Loop, as V* less the regret."""
 
-    agents: tuple[str, ...] = ("dmfp", "psrl", "vbrb", "beb")
+    agents: tuple[str, ...] = ("dmfp", "vbrb", "beb")
     """Names or module:Class. Quote one to give it options."""
     seeds: int = 500
     """How many seeds, counting from 2000."""
@@ -30,6 +30,8 @@ class Args:
 def run(args: Args) -> int:
     require(0 < args.seeds <= 10_000, "--seeds must be from 1 to 10,000")
     agents = agent_entries(args.agents, ())
+    discounted = any(options.get("gamma") for _, options in agents.values())
+    require(not discounted, "the totals come from undiscounted regret, so give no agent a gamma")
     seeds = range(REPORT_SEEDS[0], REPORT_SEEDS[0] + args.seeds)
     regret = regret_tables(agents, list(STRENS), seeds, args.out, args.workers)[0]
     rows = []

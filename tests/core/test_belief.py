@@ -283,3 +283,10 @@ def test_tables_count_only_what_was_seen():
 def test_termination_keeps_its_worth_where_its_prior_share_underflows():
     belief = fed([(0, 0, -1.0, 0), (0, 1, -2.0, None)], 10**400, prior_mass=1)
     assert belief.model().origin == 0
+
+
+@pytest.mark.parametrize("declared", [None, (0, 10)])
+def test_known_rewards_leave_no_larger_one_to_hope_for(declared):
+    belief = Belief(1, 2, declared_range=declared)
+    belief.fix_rewards([[0.2, 0.5]])
+    assert belief.model().scale.ceiling(20, 100) == 0.5

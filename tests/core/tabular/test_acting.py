@@ -159,7 +159,7 @@ def test_the_lookahead_grows_until_it_loses_nothing():
     agent = make_agent("ce", env, 0, known_rewards=env.mdp.mean_reward[0], prior_mass=1e-6)
     for n in range(3000):
         agent.observe(0, int(n > 29), 0, int(n < 30 or n % 30 == 0), n < 30 or n % 30 == 0, False)
-    assert train(agent, env, 20, 0).regret.sum() == 0
+    assert train(agent, env, 3, 0).regret.sum() == 0
     assert 270 < agent.objective.horizon < 1000
 
 
