@@ -57,7 +57,8 @@ class BayesUcbvi(OptimisticAgent):
     ) -> tuple[Bools, Floats]:
         """Give weights to the visits that have none; return the policy and the first values."""
         options, model = self.options, model.as_seen()
-        top = model.scale.ceiling(self.objective.length, self.plans) - model.origin
+        hoped = model.scale.ceiling(self.objective.length, self.plans)
+        top = max(hoped, self.belief.reward_range[1]) - model.origin  # even above known rewards
         edges = int(model.edge.max(initial=0)) + 1
         require_memory(32 * edges * options.samples, "the bootstrap weights")
         self._weights, self._drawn = grown(self._weights, edges), grown(self._drawn, edges)
