@@ -12,7 +12,15 @@ from dmfp_core.belief.evidence import Census, Evidence
 from dmfp_core.belief.model import Model
 from dmfp_core.belief.rewards import LearnedRewards
 from dmfp_core.belief.transitions import OpenPrior
-from dmfp_core.planning.rows import Objective, first_row, in_and_out, value_ring
+from dmfp_core.planning.rows import (
+    TOLERANCE,
+    Objective,
+    can_settle,
+    first_row,
+    in_and_out,
+    settled,
+    value_ring,
+)
 from dmfp_core.task import Task
 
 Part = Literal[
@@ -58,8 +66,7 @@ class Ablated(Dmfp):
         policy = objective.table(model.visits.shape[1], model.visits.shape[2], bool)
         x, ring = self.terms(model, objective.gamma), value_ring(model.rows, values, 2)
         kept = np.array([part != self.options.without for part in _STAGE_PARTS])
-        induct_with(x, kept, objective.sweeps, policy, ring)
-        return policy
+        return policy[: induct_with(x, kept, objective.sweeps, policy, ring)]
 
     def terms(self, model: Model, gamma: float) -> Terms:
         x = super().terms(model, gamma)
@@ -91,7 +98,7 @@ class _NoJumps(LearnedRewards):
 
 
 @numba.njit  # type: ignore[untyped-decorator]  # not cached, since it holds the agent's kernels
-def induct_with(x: Terms, kept: Bools, sweeps: int, policy: Bools, values: Floats) -> None:
+def induct_with(x: Terms, kept: Bools, sweeps: int, policy: Bools, values: Floats) -> int:
     """The agent's `induct`, with only the `kept` of the `_STAGE_PARTS`."""
     maximum, shared, coherent, capped = kept
     _, n_actions, n = policy.shape
@@ -119,3 +126,7 @@ def induct_with(x: Terms, kept: Bools, sweeps: int, policy: Bools, values: Float
         index(q, x.beta, most, m, s, policy[min(k, len(policy) - 1)])
         for t in range(0 if capped else n):
             m[t], s[t] = free[0, t], min(free[1, t], (most - free[0, t]) / x.beta)
+        done = settled(m, later_m, TOLERANCE) and settled(s, later_s, TOLERANCE)
+        if done and can_settle(x.P, n_actions, n):
+            return k + 1
+    return sweeps
