@@ -4,14 +4,13 @@ A state's value has mean m and deviation s. A pair has the posterior mean row P,
 a0, and a mean reward with mean r and variance v. One stage is
 
     moments            mu = r + gamma (P m + tau max(U - P m, 0))
-                       nu = v + gamma^2 (Var_P m + Var_P s) / (a0 + 1),      d = gamma P s
-    expected maximum   M = E max_a (mu + sqrt(nu) Z_a + d Z)
-    index              I = max_a (mu + beta sqrt(nu + d^2))
+                       nu = v + gamma^2 ((Var_P m + Var_P s) / (a0 + 1) + (P s)^2)
+    expected maximum   M = E max_a N(mu, nu)
+    index              I = max_a (mu + beta sqrt(nu))
                        m = min(M, I),      s = (I - m) / beta
 
-and the agent takes the action that attains I. nu is a pair's own variance, and d the deviation that
-it inherits. A state's actions share the normal factor Z, since they share a future. tau is the
-weight of an outcome not seen yet, and U its worth. docs/dmfp.md derives each line.
+and the agent takes the action that attains I. tau is the weight of an outcome not seen yet, and U
+its worth. docs/dmfp.md derives each line.
 """
 
 import math
@@ -25,7 +24,7 @@ from dmfp_core.arrays import Bools, Floats
 from dmfp_core.belief.model import Model
 from dmfp_core.belief.tail import Tail, tail_of
 from dmfp_core.errors import require
-from dmfp_core.maxima.clark import pair_moments
+from dmfp_core.maxima.clark import fold_in
 from dmfp_core.numerics.jit import fast_kernel
 from dmfp_core.planning.plain import plan_plain
 from dmfp_core.planning.rows import (
@@ -126,7 +125,7 @@ class Dmfp(OptimisticAgent):
 def induct(x: Terms, sweeps: int, policy: Bools, values: Floats) -> int:
     """Fill `policy` from the last stage back, with m and s in `values`. Returns the stages done."""
     _, n_actions, n = policy.shape
-    q, steps, top = np.empty((3, n_actions, n)), 0.0, 0.0
+    q, steps, top = np.empty((2, n_actions, n)), 0.0, 0.0
     for k in range(sweeps):
         (later_m, m), (later_s, s) = in_and_out(values[0], k), in_and_out(values[1], k)
         moments(x, first_row(x.r.size, n_actions * n, k), steps, later_m, later_s, q)
@@ -141,8 +140,8 @@ def induct(x: Terms, sweeps: int, policy: Bools, values: Floats) -> int:
 
 @fast_kernel
 def moments(x: Terms, first: int, steps: float, m: Floats, s: Floats, q: Floats) -> None:
-    """Fill q [3, A, N] with mu, nu and d for the rows from `first` on, with `steps` to follow."""
-    mu, nu, d = q[0].ravel(), q[1].ravel(), q[2].ravel()
+    """Fill q [2, A, N] with mu and nu for the rows from `first` on, with `steps` to follow."""
+    mu, nu = q[0].ravel(), q[1].ravel()
     start, share, base = x.P.start[first:], x.P.share[first:], x.P.base
     successor, probability, gamma = x.P.successor, x.P.probability, x.gamma
     r, v, a0 = x.r[first:], x.v[first:], x.a0[first:]
@@ -166,32 +165,27 @@ def moments(x: Terms, first: int, steps: float, m: Floats, s: Floats, q: Floats)
             e += np.uint64(1)
         p_m, spread = centre + shift, max(square - shift**2 - p_s**2, 0.0)
         mu[i] = r[i] + gamma * (p_m + tau[i] * max(prize[i] + worth - p_m, 0.0))
-        nu[i], d[i] = v[i] + gamma**2 * spread / (a0[i] + 1), gamma * p_s
+        nu[i] = v[i] + gamma**2 * (spread / (a0[i] + 1) + p_s**2)
 
 
 @fast_kernel
 def expected_maximum(q: Floats, m: Floats, w: Floats) -> None:
     """Its mean and variance for each state, by Clark's rule: one action at a time."""
-    mu, nu, d = q[0], q[1], q[2]
-    loading = d[0].copy()  # of the running maximum on Z
-    for t in range(loading.size):
-        m[t], w[t] = mu[0, t], nu[0, t] + d[0, t] ** 2
+    mu, nu = q[0], q[1]
+    for t in range(mu.shape[1]):
+        m[t], w[t] = mu[0, t], nu[0, t]
     for a in range(1, len(mu)):
-        for t in range(loading.size):
-            variance, covariance = nu[a, t] + d[a, t] ** 2, loading[t] * d[a, t]
-            lift, w[t], stays = pair_moments(m[t] - mu[a, t], w[t], variance, covariance)
-            m[t] = (m[t] if m[t] >= mu[a, t] else mu[a, t]) + lift
-            loading[t] = stays * loading[t] + (1 - stays) * d[a, t]
+        fold_in(mu[a], nu[a], m, w)
 
 
 @fast_kernel
 def index(q: Floats, beta: float, top: float, m: Floats, s: Floats, chosen: Bools) -> None:
     """Choose the actions, and make each state look exactly as good as its best one, up to `top`."""
-    mu, nu, d = q[0], q[1], q[2]
+    mu, nu = q[0], q[1]
     n_actions, n = mu.shape
     for a in range(n_actions):
         for t in range(n):
-            mu[a, t] += beta * math.sqrt(nu[a, t] + d[a, t] ** 2)
+            mu[a, t] += beta * math.sqrt(nu[a, t])
     choose(mu, s, chosen)
     for t in range(n):
         best = min(s[t], top)

@@ -25,7 +25,6 @@ from dmfp_core.task import Task
 
 Part = Literal[
     "expected-maximum",
-    "shared-factor",
     "coherent-sum",
     "index-cap",
     "ceiling",
@@ -35,14 +34,15 @@ Part = Literal[
     "lending",
     "jumps",
 ]
-_STAGE_PARTS = get_args(Part)[:4]
+_STAGE_PARTS = get_args(Part)[:3]
 
 ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
-    **{f"no {part}": (f"{__name__}:Ablated", {"without": part}) for part in get_args(Part)},
-    "--tail 0": ("dmfp", {"tail": 0}),
-    "--variance paper": ("dmfp", {"variance": "paper"}),
-    "--prior-mass 1": ("dmfp", {"prior_mass": 1}),
+    **{part: (f"{__name__}:Ablated", {"without": part}) for part in get_args(Part)},
+    "tail": ("dmfp", {"tail": 0}),
+    "additions": ("dmfp", {"variance": "paper"}),
+    "learned-prior": ("dmfp", {"prior_mass": 1}),
 }
+"""The agent and options that do without each thing."""
 
 
 class Ablated(Dmfp):
@@ -100,25 +100,25 @@ class _NoJumps(LearnedRewards):
 @numba.njit  # type: ignore[untyped-decorator]  # not cached, since it holds the agent's kernels
 def induct_with(x: Terms, kept: Bools, sweeps: int, policy: Bools, values: Floats) -> int:
     """The agent's `induct`, with only the `kept` of the `_STAGE_PARTS`."""
-    maximum, shared, coherent, capped = kept
+    maximum, coherent, capped = kept
     _, n_actions, n = policy.shape
-    q, steps, top = np.empty((3, n_actions, n)), 0.0, 0.0
-    (_, nu, d), free = q.reshape(3, -1), np.empty((2, n))
+    q, steps, top = np.empty((2, n_actions, n)), 0.0, 0.0
+    nu, free = q[1].ravel(), np.empty((2, n))
     for k in range(sweeps):
         (later_m, m), (later_s, s) = in_and_out(values[0], k), in_and_out(values[1], k)
         first = first_row(x.r.size, n_actions * n, k)
         moments(x, first, steps, later_m, later_s, q)
         steps, top = 1 + x.gamma * steps, x.ceiling + x.gamma * max(top, 0.0)
         most = top + x.tail.most
-        anywhere = 0.0 if coherent else ((x.P.base * later_s[: x.P.base.size]) ** 2).sum()
-        for i in range(d.size):
-            if not coherent:
-                total = x.P.share[first + i] ** 2 * anywhere
+        if not coherent:
+            anywhere = x.P.base * later_s[: x.P.base.size]
+            one, squares = anywhere.sum(), (anywhere**2).sum()
+            for i in range(nu.size):
+                together, apart = x.P.share[first + i] * one, x.P.share[first + i] ** 2 * squares
                 for e in range(x.P.start[first + i], x.P.start[first + i + 1]):
-                    total += (x.P.probability[e] * later_s[x.P.successor[e]]) ** 2
-                d[i] = x.gamma * np.sqrt(total)
-            if not shared:
-                nu[i], d[i] = nu[i] + d[i] ** 2, 0.0
+                    term = x.P.probability[e] * later_s[x.P.successor[e]]
+                    together, apart = together + term, apart + term**2
+                nu[i] = max(nu[i] + x.gamma**2 * (apart - together**2), 0.0)
         expected_maximum(q, m, s)
         for t in range(n):
             m[t] = m[t] if maximum else q[0, :, t].max()

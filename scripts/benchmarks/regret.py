@@ -36,6 +36,8 @@ class Args:
     """Names or module:Class. Quote one to give it options: "dmfp --beta 1"."""
     ablation: bool = False
     """Score the variants of DMFP instead, relative to its defaults."""
+    without: tuple[str, ...] = tuple(ABLATIONS)
+    """For --ablation: the things to leave out, one at a time."""
     tasks: tuple[str, ...] = ("suite",)
     """Tasks and families by name, or the groups suite, tuning, held-out and undeclared."""
     seeds: int = 20
@@ -54,8 +56,12 @@ def run(args: Args) -> int:
     tasks = list(dict.fromkeys(x for name in args.tasks for x in GROUPS.get(name, [name])))
     for task in set(tasks) - {*SUITE, *FAMILIES, *UNDECLARED}:
         raise unknown("task", task, [*GROUPS, *SUITE, *FAMILIES, *UNDECLARED])
+    for part in set(args.without) - set(ABLATIONS):
+        raise unknown("part", part, ABLATIONS)
+    require(args.ablation or args.without == tuple(ABLATIONS), "--without needs --ablation")
+    variants = {f"no {part}": ABLATIONS[part] for part in args.without}
     peer = "dmfp" if args.ablation else "psrl"
-    agents = dict(ABLATIONS) if args.ablation else agent_entries(args.agents, ())
+    agents = variants if args.ablation else agent_entries(args.agents, ())
     agents[peer] = peer, {}
     seeds = range(args.first_seed, args.first_seed + args.seeds)
     regret, stuck = regret_tables(agents, tasks, seeds, args.out, args.workers)

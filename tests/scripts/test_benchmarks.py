@@ -101,7 +101,7 @@ def test_the_ablations_stage_is_the_agents_when_nothing_is_left_out():
     x, n = agent.terms(agent.belief.model(), 0.9), len(agent.belief.codes) + 1
     policy, values = np.empty((2, 6, 4, n), bool), np.zeros((2, 2, 2, n + 1))
     induct(x, 6, policy[0], values[0])
-    ablations.induct_with.py_func(x, [True] * 4, 6, policy[1], values[1])
+    ablations.induct_with.py_func(x, [True] * 3, 6, policy[1], values[1])
     np.testing.assert_allclose(values[1], values[0])
 
 
@@ -109,6 +109,7 @@ def test_the_ablations_stage_is_the_agents_when_nothing_is_left_out():
     ("line", "shown"),
     [
         ("regret --agents ce --tasks lock --seeds 1", "over psrl 0.1"),
+        ("regret --ablation --without jumps --tasks lock --seeds 1", "no jumps"),
         ("invariance --tasks lock --seeds 1", "1.00 (lock)"),
         ("strens --agents dmfp --seeds 1", "3,666"),
     ],

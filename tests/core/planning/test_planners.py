@@ -109,14 +109,14 @@ def test_quantile_planner_matches_its_twin(objective, layers, seed, masks, kappa
     assert (q[-1].max(axis=0) - q[-1])[table[-1]].max() < 1e-6
 
 
-def clark(mean, own, shared):
-    """E max of mean + sqrt(own) Z_a + shared Z, from Clark's raw moments."""
-    m, w, loading = mean[0], own[0] + shared[0] ** 2, shared[0]
-    for m2, w2, d in zip(mean[1:], own[1:] + shared[1:] ** 2, shared[1:], strict=True):
-        theta = math.sqrt(max(w + w2 - 2 * loading * d, 1e-300))
+def clark(mean, variance):
+    """E max of independent normals, from Clark's raw moments."""
+    m, w = mean[0], variance[0]
+    for m2, w2 in zip(mean[1:], variance[1:], strict=True):
+        theta = math.sqrt(max(w + w2, 1e-300))
         p, f = stats.norm._cdf((m - m2) / theta), stats.norm._pdf((m - m2) / theta)
         second = (m * m + w) * p + (m2 * m2 + w2) * (1 - p) + (m + m2) * theta * f
-        m, loading = m * p + m2 * (1 - p) + theta * f, loading * p + d * (1 - p)
+        m = m * p + m2 * (1 - p) + theta * f
         w = max(second - m * m, 0)
     return m
 
@@ -132,7 +132,7 @@ def test_the_papers_dmfp_matches_its_twin(objective, layers, seed, masks, exact)
         mu, m = reward[layer] + gamma * p[layer] @ padded(previous[0]), np.empty(7)
         for s, exists in enumerate(np.isfinite(mu)):
             mean, v = mu[s, exists], variance[layer, s, exists]
-            m[s] = max_moments(mean, np.sqrt(v))[0] if exact else clark(mean, v, 0 * v)
+            m[s] = max_moments(mean, np.sqrt(v))[0] if exact else clark(mean, v)
         return m, mu + 1.3 * np.sqrt(variance[layer])
 
     found = backward(backup, objective.horizon or 40, layers, [np.zeros(7)])
@@ -157,10 +157,10 @@ def test_dmfp_matches_its_twin(objective, layers, seed, masks, closed):
         worth = max(steps * hope, m[:-1][alpha[layer, 0, 0, :-1] > 0].max() if closed else -np.inf)
         mu = reward[layer] + gamma * (p @ m + 0.2 / (1 + a0) * np.maximum(0.4 + worth - p @ m, 0))
         spread = p @ m**2 - (p @ m) ** 2 + p @ s**2 - (p @ s) ** 2
-        nu, d = variance[layer] + gamma**2 * spread / (a0 + 1), gamma * p @ s
-        index = mu + beta * np.sqrt(nu + d**2)
+        nu = variance[layer] + gamma**2 * (spread / (a0 + 1) + (p @ s) ** 2)
+        index = mu + beta * np.sqrt(nu)
         best = np.minimum(index.max(axis=1), 0.4 + ceiling * (1 + gamma * steps))
-        maximum = [clark(*(x[t, np.isfinite(mu[t])] for x in (mu, nu, d))) for t in range(7)]
+        maximum = [clark(*(x[t, np.isfinite(mu[t])] for x in (mu, nu))) for t in range(7)]
         return np.minimum(maximum, best), np.maximum(best - maximum, 0) / beta, index
 
     found = backward(backup, objective.horizon or 40, layers, np.zeros((2, 7)))
@@ -175,12 +175,11 @@ def test_dmfp_matches_its_twin(objective, layers, seed, masks, closed):
     assert_plays_best(table[:done], belief, stages(objective, [x[2] for x in found]))
 
 
-def test_the_expected_maximum_with_a_shared_factor_against_monte_carlo():
+def test_the_expected_maximum_against_monte_carlo():
     rng = np.random.default_rng(0)
-    q = rng.random((3, 4, 6)) * np.reshape([1, 0.5, 0.5], (3, 1, 1))
-    q[2] += 2
-    own, shared = rng.normal(size=(100_000, 4, 1)), rng.normal(size=(100_000, 1, 1))
-    draws = (q[0] + np.sqrt(q[1]) * own + q[2] * shared).max(axis=1)
+    q = 0.5 + rng.random((2, 4, 6))
+    draws = (q[0] + np.sqrt(q[1]) * rng.normal(size=(100_000, 4, 1))).max(axis=1)
     m, w = np.empty((2, 6))
     expected_maximum(q, m, w)
-    np.testing.assert_allclose([m, w], [draws.mean(axis=0), draws.var(axis=0)], rtol=0.04)
+    np.testing.assert_allclose(m, draws.mean(axis=0), rtol=0.01)
+    np.testing.assert_allclose(w**0.5, draws.std(axis=0), rtol=0.06)
