@@ -24,7 +24,7 @@ from dmfp_core.arrays import Bools, Floats
 from dmfp_core.belief.model import Model
 from dmfp_core.belief.tail import Tail, tail_of
 from dmfp_core.errors import require
-from dmfp_core.maxima.clark import fold_in
+from dmfp_core.maxima.clark import clark_maxima
 from dmfp_core.numerics.jit import fast_kernel
 from dmfp_core.planning.plain import plan_plain
 from dmfp_core.planning.rows import (
@@ -172,10 +172,7 @@ def moments(x: Terms, first: int, steps: float, m: Floats, s: Floats, q: Floats)
 def expected_maximum(q: Floats, m: Floats, w: Floats) -> None:
     """Its mean and variance for each state, by Clark's rule: one action at a time."""
     mu, nu = q[0], q[1]
-    for t in range(mu.shape[1]):
-        m[t], w[t] = mu[0, t], nu[0, t]
-    for a in range(1, len(mu)):
-        fold_in(mu[a], nu[a], m, w)
+    clark_maxima(mu, nu, m, w)
 
 
 @fast_kernel

@@ -34,7 +34,17 @@ def pair_moments(gap: float, first: float, second: float, cov: float) -> tuple[f
 
 
 @fast_kernel
-def fold_in(mean: Floats, variance: Floats, m: Floats, w: Floats) -> None:
+def clark_maxima(mean: Floats, variance: Floats, m: Floats, w: Floats) -> None:
+    """Fill m and w with E max and Var max of each column of independent normals, [k, n]."""
+    k, n = mean.shape
+    for i in range(n):
+        m[i], w[i] = mean[0, i], variance[0, i]
+    for a in range(1, k):
+        _fold_in(mean[a], variance[a], m, w)
+
+
+@fast_kernel
+def _fold_in(mean: Floats, variance: Floats, m: Floats, w: Floats) -> None:
     """Add one more independent variable to each of many running maxima, N(m, w)."""
     for i in range(mean.size):
         lift, w[i], _ = pair_moments(m[i] - mean[i], w[i], variance[i], 0.0)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..maxima.clark import fold_in
+from ..maxima.clark import clark_maxima
 from ..maxima.exact import exact_moments
 from ..numerics.jit import fast_kernel
 from ..rows import Rows
@@ -71,19 +71,10 @@ def _induct(
         if exact:
             _exact_maxima(mean, v, m)
         else:
-            _clark_maxima(mean, v, m, scratch)
+            clark_maxima(mean, v, m, scratch)
         if can_settle(rows, n_actions, n) and settled(m, previous, TOLERANCE):
             return k + 1
     return sweeps
-
-
-@fast_kernel
-def _clark_maxima(mu: Floats, v: Floats, m: Floats, w: Floats) -> None:
-    n_actions, n = mu.shape
-    for s in range(n):
-        m[s], w[s] = mu[0, s], v[0, s]
-    for a in range(1, n_actions):
-        fold_in(mu[a], v[a], m, w)
 
 
 @fast_kernel
