@@ -175,11 +175,13 @@ def test_dmfp_matches_its_twin(objective, layers, seed, masks, closed):
     assert_plays_best(table[:done], belief, stages(objective, [x[2] for x in found]))
 
 
-def test_the_expected_maximum_against_monte_carlo():
+@pytest.mark.parametrize(("actions", "error"), [(2, 0.02), (4, 0.08)])
+def test_the_expected_maximum_against_monte_carlo(actions, error):
+    """Clark's rule is exact for two actions. For more that are close, its variance is low."""
     rng = np.random.default_rng(0)
-    q = 0.5 + rng.random((2, 4, 6))
-    draws = (q[0] + np.sqrt(q[1]) * rng.normal(size=(100_000, 4, 1))).max(axis=1)
+    q = 0.5 + rng.random((2, actions, 6))
+    draws = (q[0] + np.sqrt(q[1]) * rng.normal(size=(100_000, actions, 1))).max(axis=1)
     m, w = np.empty((2, 6))
     expected_maximum(q, m, w)
     np.testing.assert_allclose(m, draws.mean(axis=0), rtol=0.01)
-    np.testing.assert_allclose(w**0.5, draws.std(axis=0), rtol=0.06)
+    np.testing.assert_allclose(w, draws.var(axis=0), rtol=error)
