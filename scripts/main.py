@@ -9,10 +9,10 @@ from dmfp_core.errors import DivergenceError, InputError, unknown
 
 COMMANDS = {
     "train": ("train", "Train one agent, recording its regret for TensorBoard."),
-    "compare": ("compare", "Run agents over many seeds; get a table and a figure."),
-    "evaluate": ("evaluate", "Play a run's learned policy, without exploring or learning."),
-    "inspect": ("inspect_run", "Draw what a run's agent believes."),
-    "reproduce": ("reproduce", "Recompute the tables and figures of the DMFP paper."),
+    "compare": ("cli.compare", "Run agents over many seeds; get a table and a figure."),
+    "evaluate": ("cli.evaluate", "Play a run's learned policy, without exploring or learning."),
+    "inspect": ("cli.inspect_run", "Draw what a run's agent believes."),
+    "reproduce": ("cli.reproduce", "Recompute the tables and figures of the DMFP paper."),
     "benchmark regret": ("benchmarks.regret", "Score agents on fixed tasks and task families."),
     "benchmark invariance": ("benchmarks.invariance", "Write the same tasks down in other ways."),
     "benchmark minigrid": ("benchmarks.grids", "Train tabular agents on MiniGrid."),
@@ -57,8 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(command: str, words: list[str]) -> int:
     if command not in COMMANDS:
         raise unknown("command", command, COMMANDS)
-    from .console import announcing_compilation
-    from .flags import parse
+    from .cli.console import announcing_compilation
+    from .cli.flags import parse
 
     module = importlib.import_module(f".{COMMANDS[command][0]}", __package__)
     with announcing_compilation():

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
+from dmfp.experiments.runs import BUDGET, Settings, new_loop, recorder
 from dmfp_core.errors import require
 from dmfp_core.run.wrappers import is_transparent
 from dmfp_core.storage.folder import FIGURE, clear, is_used, locked
 from dmfp_core.storage.recorder import Progress, Recorder, progress_of
 from dmfp_core.storage.records import read_history
 from dmfp_core.task import time_limit
-from dmfp_scripts import console, flags
+from dmfp_scripts.cli import console, flags
 from dmfp_scripts.main import main
-from dmfp_scripts.runs import BUDGET, Settings, new_loop, recorder
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Args(flags.RunFlags, _Main):
 def run_words(words: list[str]) -> int:
     own, other = flags.split(Args, words)
     if {"-h", "--help"} & set(words):
-        from dmfp_scripts.agent_help import print_agent_options
+        from dmfp_scripts.cli.agent_help import print_agent_options
 
         with suppress(SystemExit):
             flags.parse(Args, ["--help"], "dmfp train")
@@ -147,7 +147,7 @@ def _how_to_resume(folder: Path) -> str:
 
 
 def _summarise(ready: Recorder, settings: Settings) -> None:
-    from dmfp_scripts.figures import plot_run
+    from dmfp.report.curves import plot_run
 
     folder, progress, meter = ready.folder, ready.progress, ready.loop.meter
     if not progress.episodes:

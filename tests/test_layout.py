@@ -8,14 +8,14 @@ from importlib.util import resolve_name
 import pytest
 from commands import ROOT
 
-LAYERS = {"dmfp_core": 0, "dmfp_agents": 1, "dmfp_envs": 1, "dmfp_scripts": 2}
+LAYERS = {"dmfp_core": 0, "dmfp_agents": 1, "dmfp_envs": 1, "dmfp": 2, "dmfp_scripts": 3}
 
 
 def sources():
     """By module, the package that it is in and its syntax tree."""
     found = {}
     for top in LAYERS:
-        folder = ROOT / (top if top == "dmfp_core" else top.removeprefix("dmfp_"))
+        folder = ROOT / (top if top in ("dmfp", "dmfp_core") else top.removeprefix("dmfp_"))
         for path in folder.rglob("*.py"):
             parts = (top, *path.relative_to(folder).with_suffix("").parts)
             name = ".".join(parts).removesuffix(".__init__")

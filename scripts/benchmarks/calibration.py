@@ -18,7 +18,7 @@ from dmfp_core.run.loop import train
 from dmfp_envs.tasks.five_rooms import five_rooms
 from dmfp_envs.tasks.grid_world import grid_world
 
-from ..console import print_table
+from ..cli.console import print_table
 from ..paper.report import standard_belief
 
 GAMMA, LEVEL, TARGET = 0.95, 0.9, (0.86, 0.94)

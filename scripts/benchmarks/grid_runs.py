@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from dmfp.experiments.workers import in_parallel
 from dmfp_agents import make_agent
 from dmfp_core.errors import require
 from dmfp_core.run.loop import Loop
-
-from ..workers import in_parallel
 
 GRIDS = {
     "Empty-8x8": 4000,

@@ -6,8 +6,8 @@ import numpy as np
 
 from dmfp_core.errors import require, unknown
 
-from ..console import print_table
-from ..flags import agent_entries
+from ..cli.console import print_table
+from ..cli.flags import agent_entries
 from .grid_runs import GRIDS, VIEWS, GridRun, final_returns
 from .references import REPORT_SEEDS, recorded
 

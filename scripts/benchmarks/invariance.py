@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from dmfp.experiments.statistics import over_tasks, relative_regret
 from dmfp_core.errors import require, unknown
-from dmfp_scripts.seed_statistics import over_tasks, relative_regret
 
-from ..console import interval, print_table
-from ..flags import agent_entries
+from ..cli.console import interval, print_table
+from ..cli.flags import agent_entries
 from .families import FAMILIES, TUNING
 from .families.writing import Writing
 from .references import REPORT_SEEDS

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from dmfp.experiments.statistics import over_tasks, relative_regret
 from dmfp_agents.registry import TABULAR
 from dmfp_core.arrays import Floats
 from dmfp_core.errors import require, unknown
 from dmfp_core.storage.files import write_table
-from dmfp_scripts.seed_statistics import over_tasks, relative_regret
 
-from ..console import interval, number, print_table
-from ..flags import agent_entries
+from ..cli.console import interval, number, print_table
+from ..cli.flags import agent_entries
 from .ablations import ABLATIONS
 from .families import FAMILIES, HELD_OUT, TUNING
 from .references import REPORT_SEEDS, recorded

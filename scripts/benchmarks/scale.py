@@ -13,11 +13,11 @@ from typing import Literal
 
 from matplotlib.figure import Figure
 
+from dmfp.experiments.runs import Settings, new_loop, recorder
+from dmfp.report.curves import finish, styles
 from dmfp_agents.registry import MODEL_BASED
-from dmfp_scripts.figures import finish, styles
 
-from ..console import number, print_table
-from ..runs import Settings, new_loop, recorder
+from ..cli.console import number, print_table
 from .timing import best_seconds
 
 HORIZON = 50

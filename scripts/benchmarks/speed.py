@@ -13,10 +13,10 @@ from typing import Any, Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from dmfp.experiments.runs import Settings, new_loop, recorder
 from dmfp_envs.tasks.five_rooms import five_rooms
 
-from ..console import number, print_table
-from ..runs import Settings, new_loop, recorder
+from ..cli.console import number, print_table
 from .dense_psrl import dense_psrl_plan
 from .timing import Ratio, best_seconds
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from dmfp.experiments.statistics import mean_over_seeds
 from dmfp_core.errors import require
-from dmfp_scripts.seed_statistics import mean_over_seeds
 
-from ..console import interval, number, print_table
-from ..flags import agent_entries
+from ..cli.console import interval, number, print_table
+from ..cli.flags import agent_entries
 from .references import REPORT_SEEDS, recorded
 from .suite import STRENS
 from .suite_runs import Run, loop_of, regret_tables, table_of

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dmfp.experiments.runs import Settings, new_loop
+from dmfp.experiments.workers import in_parallel
 from dmfp_agents import make_agent
 from dmfp_core.arrays import Bools, Floats
 from dmfp_core.errors import require
@@ -18,9 +20,7 @@ from dmfp_core.mdp import Mdp
 from dmfp_core.run.loop import Loop
 from dmfp_core.storage.folder import locked
 
-from ..console import progress_bar
-from ..runs import Settings, new_loop
-from ..workers import in_parallel
+from ..cli.console import progress_bar
 from .families import FAMILIES
 from .families.drawn import Drawn
 from .families.writing import Writing, written

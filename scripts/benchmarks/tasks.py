@@ -8,13 +8,13 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from dmfp.experiments.runs import Settings, new_loop
+from dmfp.experiments.workers import in_parallel
 from dmfp_agents.registry import TABULAR
 from dmfp_core.run.loop import evaluate
 from dmfp_envs.tasks.deep_sea import solved_at
 
-from ..console import number, print_table
-from ..runs import Settings, new_loop
-from ..workers import in_parallel
+from ..cli.console import number, print_table
 from .suite_runs import Run, loop_of, results
 
 T = TypeVar("T")

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from dmfp.experiments.statistics import relative_regret
 from dmfp_core.errors import require, unknown
-from dmfp_scripts.seed_statistics import relative_regret
 
-from ..console import print_table
-from ..flags import agent_entries
+from ..cli.console import print_table
+from ..cli.flags import agent_entries
 from .families import TUNING
 from .references import TUNING_SEEDS, recorded
 from .suite import SUITE

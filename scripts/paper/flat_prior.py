@@ -6,10 +6,10 @@ All three take gamma 0.7 and 30 sweeps of value iteration from 0.
 import numpy as np
 import scipy
 
+from dmfp.report.curves import finish, styles
 from dmfp_core.arrays import Floats
 from dmfp_core.belief import Belief
 from dmfp_core.posterior import QPosterior, q_posterior
-from dmfp_scripts.figures import finish, styles
 
 from .report import Effort, Report, Row, mean_and_error, panels, standard_belief, table
 

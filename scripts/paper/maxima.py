@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dmfp.report.curves import finish, styles
 from dmfp_core.maxima import expected_max, sampled_expected_max
-from dmfp_scripts.figures import finish, styles
 
 from .report import Effort, Report, Row, panels, table
 

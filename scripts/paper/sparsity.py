@@ -10,12 +10,12 @@ from functools import cache, partial
 import numpy as np
 from matplotlib import colormaps
 
+from dmfp.report.curves import finish
 from dmfp_core.arrays import Floats
 from dmfp_core.belief import Belief
 from dmfp_core.posterior import q_posterior
 from dmfp_core.posterior.control import reward_control
 from dmfp_core.posterior.monte_carlo import dirichlet
-from dmfp_scripts.figures import finish
 
 from .report import Effort, Report, Row, mean_and_error, panels, standard_belief
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from commands import ROOT, dmfp, scalars, table
 
+from dmfp.experiments.runs import open_run
 from dmfp_agents import load_agent
 from dmfp_core import evaluate
-from dmfp_scripts.runs import open_run
 
 pytestmark = pytest.mark.usefixtures("here")
 DATA = ROOT / "tests/data"

@@ -13,7 +13,7 @@ from dmfp_scripts.benchmarks.families import FAMILIES
 from dmfp_scripts.benchmarks.families.writing import Writing
 from dmfp_scripts.benchmarks.references import REPORT_SEEDS, recorded
 from dmfp_scripts.benchmarks.suite import SUITE, TASKS
-from dmfp_scripts.flags import agent_entries
+from dmfp_scripts.cli.flags import agent_entries
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from dmfp_scripts.belief_plots import grid_of
+from dmfp.report.belief_maps import grid_of
 from dmfp_scripts.main import main
 
 CORRIDOR = [

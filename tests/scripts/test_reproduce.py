@@ -6,8 +6,8 @@ from matplotlib.image import imread
 
 from dmfp_core.maxima import expected_max
 from dmfp_scripts.benchmarks import calibration, speed_posterior
+from dmfp_scripts.cli.reproduce import EXPERIMENTS
 from dmfp_scripts.main import main
-from dmfp_scripts.reproduce import EXPERIMENTS
 
 
 @pytest.fixture(scope="module")

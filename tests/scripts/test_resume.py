@@ -20,7 +20,7 @@ TASK = "--env dmfp/Chain-v0"
 
 @pytest.fixture(autouse=True)
 def _skip_figures(monkeypatch):
-    monkeypatch.setattr("dmfp_scripts.figures.plot_run", lambda *_: None)
+    monkeypatch.setattr("dmfp.report.curves.plot_run", lambda *_: None)
 
 
 def finish_and_compare(flags):

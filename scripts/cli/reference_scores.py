@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from dmfp.experiments.statistics import interquartile_mean, median_score, over_tasks
 from dmfp_core.errors import InputError, require
 from dmfp_core.storage.files import write_table
-from dmfp_scripts.seed_statistics import interquartile_mean, median_score, over_tasks
 
 from .console import interval, print_table
 

@@ -11,12 +11,12 @@ from matplotlib import colormaps
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from dmfp.report.curves import COLOURS, finish
 from dmfp_core.arrays import Floats, Ints
 from dmfp_core.mdp import Mdp
 from dmfp_core.run.env_table import read_table
 from dmfp_core.run.wrappers import observation_codes
 from dmfp_envs.table_env import TableEnv
-from dmfp_scripts.figures import COLOURS, finish
 
 _MOST_POINTS = 2000
 _MOST_LABELS = 2500

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import tyro
 
+from dmfp.experiments.runs import open_run
 from dmfp_core.errors import require
 from dmfp_core.run.loop import evaluate
 from dmfp_core.storage.files import read_checkpoint
 from dmfp_core.storage.folder import CHECKPOINT
 
 from .console import number
-from .runs import open_run
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dmfp.experiments.jobs import is_finished, run_all
+from dmfp.experiments.runs import Settings, new_loop
 from dmfp_agents.registry import options_class
 from dmfp_core.errors import require
 from dmfp_core.storage.folder import CONFIG, is_used, locked
@@ -14,8 +16,6 @@ from dmfp_core.storage.folder import CONFIG, is_used, locked
 from . import console, flags
 from .comparison import report
 from .reference_scores import read_reference_scores, report_scores
-from .runs import Settings, new_loop
-from .sweep import is_finished, run_all
 
 _RETUNED = ("beta", "scale", "kappa")
 """Options whose defaults differ from those of 0.1."""

@@ -10,6 +10,8 @@ import gymnasium as gym
 import numpy as np
 import tyro
 
+from dmfp.experiments.runs import open_run
+from dmfp.report.belief_maps import Snapshot, grid_of, plot_maps, plot_q
 from dmfp_core.arrays import Floats
 from dmfp_core.belief.tables import BeliefTables
 from dmfp_core.errors import InputError, require
@@ -19,9 +21,6 @@ from dmfp_core.run.env_table import action_masks, read_table
 from dmfp_core.run.wrappers import action_codes, observation_codes
 from dmfp_core.storage.records import read_episodes
 from dmfp_core.tabular import TabularAgent
-
-from .belief_plots import Snapshot, grid_of, plot_maps, plot_q
-from .runs import open_run
 
 Method = Literal[
     "certainty-equivalent", "mean-field", "propagated", "linear-response", "monte-carlo"

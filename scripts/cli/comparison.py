@@ -11,17 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmfp.experiments.runs import Settings
+from dmfp.experiments.statistics import Interval, mean_over_seeds
+from dmfp.report.curves import POINTS, plot_bands, smoothed
 from dmfp_core.arrays import Floats
 from dmfp_core.run.loop import History
 from dmfp_core.storage.events import EventWriter
 from dmfp_core.storage.files import write_table
 from dmfp_core.storage.recorder import Progress, progress_of
 from dmfp_core.storage.records import read_gaps, read_history
-from dmfp_scripts.figures import POINTS, plot_bands, smoothed
-from dmfp_scripts.seed_statistics import Interval, mean_over_seeds
 
 from .console import REGRET_KINDS, interval, number, print_table
-from .runs import Settings
 
 
 class _Digest(NamedTuple):

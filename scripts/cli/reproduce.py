@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from dmfp_core.errors import require, unknown
 
+from ..paper import bonuses, flat_prior, maxima, sparsity
+from ..paper.report import Effort, Report, as_text
 from .console import print_table
-from .paper import bonuses, flat_prior, maxima, sparsity
-from .paper.report import Effort, Report, as_text
 
 EXPERIMENTS: dict[str, Callable[[Effort], Report]] = {
     "table1": maxima.table1,

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+from dmfp.experiments.runs import Settings, new_loop, recorder
+from dmfp.experiments.workers import in_parallel
 from dmfp_core.errors import InputError, require
 from dmfp_core.storage.files import replacing
 from dmfp_core.storage.folder import CHECKPOINT, CONFIG, clear, is_used, locked
 from dmfp_core.storage.recorder import progress_of
 from dmfp_envs.wrapping import parse_call
-
-from .runs import Settings, new_loop, recorder
-from .workers import in_parallel
 
 
 class Outcome(NamedTuple):

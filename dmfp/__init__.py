@@ -1,0 +1,1 @@
+"""Bayesian exploration for Gymnasium."""

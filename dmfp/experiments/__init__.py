@@ -1,0 +1,1 @@
+"""Settings, runs, sweeps, workers, and their results as data frames."""

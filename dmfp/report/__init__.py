@@ -1,0 +1,1 @@
+"""Tables, curves, belief maps and video. Nothing here runs an agent."""

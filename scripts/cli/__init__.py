@@ -1,0 +1,1 @@
+"""Flags and printing. The work is done by `dmfp`."""
