@@ -33,8 +33,18 @@ DEEP = {
 BUILT_IN = TABULAR | DEEP
 
 
-def agent_class(name: str) -> Any:
-    """The class of a built-in agent, or of the user's own `module:Class`."""
+def agent_class(name: str | type) -> Any:
+    """The class of a built-in agent, or the user's own, given as itself or as `module:Class`."""
+    found = _named(name) if isinstance(name, str) else name
+    shown = getattr(name, "__name__", name)
+    if not (isinstance(found, type) and issubclass(found, Agent)):
+        raise InputError(f"the agent {shown} must be a subclass of dmfp_core.Agent")
+    missing = ", ".join(sorted(found.__abstractmethods__))
+    require(not missing, f"{shown} must define {missing}")
+    return found
+
+
+def _named(name: str) -> Any:
     if name in BUILT_IN:
         require(
             name in TABULAR or importlib.util.find_spec("torch"),
@@ -49,12 +59,7 @@ def agent_class(name: str) -> Any:
     if not hasattr(module, attribute):
         classes = [key for key, value in vars(module).items() if isinstance(value, type)]
         raise unknown(f"class of {path}", attribute, classes)
-    found = getattr(module, attribute)
-    if not (isinstance(found, type) and issubclass(found, Agent)):
-        raise InputError(f"{name} must be a subclass of dmfp_core.Agent")
-    missing = ", ".join(sorted(found.__abstractmethods__))
-    require(not missing, f"{name} must define {missing}")
-    return found
+    return getattr(module, attribute)
 
 
 def agent_name(cls: type) -> str:
@@ -63,9 +68,9 @@ def agent_name(cls: type) -> str:
     return {f"{__package__}.{home}": name for name, home in BUILT_IN.items()}.get(path, path)
 
 
-def options_class(name: str) -> Any:
+def options_class(name: str | type) -> Any:
     """The dataclass of an agent's options, found without importing torch."""
-    if name in DEEP:
+    if isinstance(name, str) and name in DEEP:
         from .deep import options
 
         return getattr(options, DEEP[name].split(":")[1] + "Options")
@@ -73,7 +78,7 @@ def options_class(name: str) -> Any:
 
 
 def make_agent(
-    name: str,
+    name: str | type,
     env: gym.Env[Any, Any] | Task,
     seed: int | None = None,
     known_rewards: Any = None,
@@ -81,11 +86,12 @@ def make_agent(
 ) -> Any:
     """An agent for `env`, of which it learns the spaces, time limit and declared reward range.
 
-    `name` is a built-in agent or `module:Class`. `known_rewards`, [S, A] or [H, S, A], gives a
-    tabular agent the mean rewards, so that it learns only the transitions.
+    `name` is a built-in agent, a class or `module:Class`. `known_rewards`, [S, A] or [H, S, A],
+    gives a tabular agent the mean rewards, so that it learns only the transitions.
     """
     require(seed is None or seed >= 0, f"seed must not be negative, got {seed}")
     cls = agent_class(name)
+    name = name if isinstance(name, str) else agent_name(cls)
     task = env if isinstance(env, Task) else Task.of(env)
     agent = cls(task, build_options(cls.Options, options, f"option of {name}"), seed)
     if name in MODEL_BASED and options.get("constants") == "paper":

@@ -3,10 +3,9 @@
 Names are imported on first use, so that a command which needs none of them starts quickly.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from . import moved
+from . import lazy, moved
 
 if TYPE_CHECKING:
     from .agent import Agent, Task
@@ -37,16 +36,19 @@ __all__ = [
 
 moved.install()
 
-_HOMES = ("errors", "agent", "belief", "mdp", "tabular", "run.loop", "maxima", "posterior")
-
-
-def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        module = importlib.import_module(f".{home}", __name__)
-        if hasattr(module, name):
-            globals()[name] = getattr(module, name)
-            return globals()[name]
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy.exports(
+    __name__,
+    {
+        ".agent": ["Agent", "Task"],
+        ".belief": ["Belief"],
+        ".errors": ["InputError"],
+        ".maxima": ["correlated_expected_max", "expected_max", "max_moments"],
+        ".mdp": ["Mdp"],
+        ".posterior": ["q_posterior"],
+        ".run.loop": ["evaluate", "train"],
+        ".tabular": ["BonusAgent", "ModelFreeAgent", "TabularAgent"],
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -8,7 +8,11 @@ MEMORY_LIMIT = 16 * 2**30
 
 
 class InputError(ValueError):
-    """A bad argument, file or environment. The command line prints it as one line."""
+    """A bad argument, file or environment.
+
+    A message puts an argument in backticks, as `bins` or `overwrite=True`, where the command line
+    should show its flag instead.
+    """
 
 
 class DivergenceError(ArithmeticError):

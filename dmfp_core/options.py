@@ -52,6 +52,7 @@ def _converted(value: Any, hint: Any) -> Any:
         if number and (hint is float or isinstance(value, Integral) or value % 1 == 0):
             return hint(value)
     elif hint in (bool, str, type(None)):
+        value = value.item() if isinstance(value, np.generic) else value
         if isinstance(value, hint):
             return value
     elif origin is not tuple:

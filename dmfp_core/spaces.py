@@ -169,18 +169,18 @@ def codec(space: spaces.Space[Any], role: str = "observation", path: str = "") -
     if not isinstance(space, spaces.Box):
         raise unsupported(space, role, path)
     if role == "action":
-        remedy = "map a finite space on to them" if path else "bin them with --action-bins"
+        remedy = "map a finite space on to them" if path else "bin them with `action_bins`"
         raise InputError(f"continuous actions{path} ({_shown(space)}) are not supported; {remedy}")
-    remedy = "discretise them with --bins"
+    remedy = "discretise them with `bins`"
     if path:
-        remedy = f"{_DROP}, or add --wrapper FlattenObservation and {remedy}"
+        remedy = f"{_DROP}, or add `wrapper='FlattenObservation'` and {remedy}"
     raise InputError(
         f"the observations{path} are continuous ({_shown(space)}): {remedy}, "
         "or use the agent bayes-ucbdqn"
     )
 
 
-_DROP = """keep only the other keys with --wrapper "FilterObservation(filter_keys=[...])\""""
+_DROP = "keep only the other keys with `wrapper='FilterObservation(filter_keys=[...])'`"
 
 
 def unsupported(space: spaces.Space[Any], role: str, path: str) -> InputError:

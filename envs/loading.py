@@ -1,11 +1,11 @@
-"""Make any environment from its name on the command line."""
+"""Make any environment from its name, its specification or a function."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import load_env_creator
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from dmfp_core.checks import whole
 from dmfp_core.errors import InputError, require, unknown
@@ -14,23 +14,42 @@ from dmfp_core.user_code import import_user_module
 
 from .table_env import TableEnv
 
+Maker = EnvSpec | Callable[..., Any]
 
-def load_env(name: str, kwargs: Mapping[str, Any], horizon: int | None) -> gym.Env[Any, Any]:
-    """`name` is an id, `module:Id` or `module:factory`. `horizon` replaces the time limit."""
-    require(not name.endswith(".py"), f"name the environment in that file: --env {name}:NAME")
+
+def find_maker(name: str) -> Maker:
+    """`name` is an id, `module:Id` or `module:factory`."""
+    require(not name.endswith(".py"), f"name the environment in that file: `env='{name}:NAME'`")
     path, _, env_id = name.rpartition(":")
     module = import_user_module(path) if path else None
-    factory = getattr(module, env_id, None)
-    env: gym.Env[Any, Any]
+    factory: Maker | None = getattr(module, env_id, None)
     if callable(factory):
-        _check_keywords(factory, kwargs, name)
-        try:
-            inspect.signature(factory).bind(**kwargs)
-        except TypeError as error:
-            raise InputError(f"{name}: {error}; give it in --env-kwargs") from None
-        env = factory(**kwargs)
+        return factory
+    versions = [
+        spec for spec in gym.registry.values() if env_id in (spec.id, spec.id.rpartition("-v")[0])
+    ]
+    if not versions:
+        own = [name for name, value in vars(module).items() if callable(value)] if module else []
+        raise unknown("environment", env_id, [*gym.registry, *own])
+    return max(versions, key=lambda spec: spec.version or 0)
+
+
+def load_env(
+    source: str | Maker, kwargs: Mapping[str, Any], horizon: int | None
+) -> gym.Env[Any, Any]:
+    """`horizon` replaces the time limit."""
+    maker = find_maker(source) if isinstance(source, str) else source
+    env: gym.Env[Any, Any]
+    if isinstance(maker, EnvSpec):
+        env = _registered(maker, kwargs)
     else:
-        env = _registered(env_id, kwargs, module)
+        name = source if isinstance(source, str) else getattr(maker, "__name__", "the factory")
+        _check_keywords(maker, kwargs, name)
+        try:
+            inspect.signature(maker).bind(**kwargs)
+        except TypeError as error:
+            raise InputError(f"{name}: {error}; give it in `env_kwargs`") from None
+        env = maker(**kwargs)
     require_single(env)
     horizon = horizon or kwargs.get("max_episode_steps")
     if horizon not in (None, -1):  # -1 is Gymnasium's way to remove the limit
@@ -38,14 +57,8 @@ def load_env(name: str, kwargs: Mapping[str, Any], horizon: int | None) -> gym.E
     return env
 
 
-def _registered(env_id: str, kwargs: Mapping[str, Any], module: object) -> gym.Env[Any, Any]:
-    versions = [
-        spec for spec in gym.registry.values() if env_id in (spec.id, spec.id.rpartition("-v")[0])
-    ]
-    if not versions:
-        own = [name for name, value in vars(module).items() if callable(value)] if module else []
-        raise unknown("environment", env_id, [*gym.registry, *own])
-    spec = max(versions, key=lambda spec: spec.version or 0)
+def _registered(spec: EnvSpec, kwargs: Mapping[str, Any]) -> gym.Env[Any, Any]:
+    env_id = spec.id
     creator: Any = spec.entry_point
     try:
         creator = load_env_creator(creator) if isinstance(creator, str) else creator
@@ -78,5 +91,5 @@ def _set_limit(env: gym.Env[Any, Any], horizon: int) -> None:
         env.spec.max_episode_steps = None
     if isinstance(env, TableEnv):
         layers = env.mdp.layers
-        require(layers in (1, horizon), f"this task has {layers} stages; set them in --env-kwargs")
+        require(layers in (1, horizon), f"this task has {layers} stages; set them in `env_kwargs`")
         env.horizon = horizon

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -16,13 +17,15 @@ _FUNCTION = re.compile(r"[\w.]*Callable(\[.*\])?( \| None)?")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
-def wrapped(env: gym.Env[Any, Any], text: str) -> gym.Env[Any, Any]:
+def wrapped(
+    env: gym.Env[Any, Any], text: str, wrapper: Callable[..., Any] | None = None
+) -> gym.Env[Any, Any]:
     """`text` is `Name`, `module:Name` or `module.Name`, then any arguments: `(0, high=1)` or JSON.
 
-    A bare name is one of `gymnasium.wrappers`.
+    A bare name is one of `gymnasium.wrappers`. `wrapper` is what the name means, if that is known.
     """
     name, args, kwargs = parse_call(text)
-    wrapper = _found(name)
+    wrapper = wrapper or find_wrapper(name)
     try:
         _check_arguments(inspect.signature(wrapper).bind(env, *args, **kwargs))
         outer: gym.Env[Any, Any] = wrapper(env, *args, **kwargs)
@@ -68,7 +71,7 @@ def _literal(node: ast.AST) -> Any:
     return ast.literal_eval(_JsonWords().visit(node))
 
 
-def _found(name: str) -> Any:
+def find_wrapper(name: str) -> Any:
     path, _, attribute = name.rpartition(":" if ":" in name else ".")
     module = import_user_module(path or "gymnasium.wrappers")
     if not callable(found := getattr(module, attribute, None)):

@@ -1,7 +1,8 @@
 """The loop between an agent and an environment."""
 
 import copy
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -85,6 +86,8 @@ class Loop:
         self._first_seed, self._reset_options = int(key.generate_state(1)[0]), reset_options
         self._mutable = not isinstance(env.observation_space, gym.spaces.Discrete)
         self._mask: MaskSource | None = None
+        self.watch: Callable[[], object] | None = None
+        """Called after each reset and each step."""
 
     @property
     def exact(self) -> bool:
@@ -101,20 +104,36 @@ class Loop:
             played = self._episode(number, None, False)
         return Episode(len(played.rewards), sum(played.rewards), regret)
 
-    def history(self, episodes: int) -> History:
-        require(0 <= episodes <= 10**8, f"episodes must be from 0 to 1e8, got {episodes}")
-        history = History.of(self.play(number) for number in range(episodes))
+    def episodes(
+        self, episodes: int | None, steps: int | None = None, regret_every: int = 1
+    ) -> Iterator[Episode]:
+        """Play until either budget is reached, always ending an episode."""
+        require(0 <= (episodes or 0) <= 10**8, f"episodes must be from 0 to 1e8, got {episodes}")
+        left = steps or math.inf
+        for number in range(10**8 if episodes is None else episodes):
+            episode = self.play(number, number % regret_every == 0)
+            yield episode
+            if (left := left - episode.steps) <= 0:
+                return
+
+    def history(self, episodes: int | Iterable[Episode]) -> History:
+        """Of so many episodes, or of those from `episodes()`, corrected for what came to light."""
+        history = History.of(
+            episodes if isinstance(episodes, Iterable) else self.episodes(episodes)
+        )
         if not (self.meter and self.exact):
             history.regret[:] = np.nan
             return history
-        if episodes:
+        if history.steps.size:
             self.meter.warn_of_doubts()
         history.regret[: len(self.meter.revised)] = np.array(self.meter.revised, float)
         return replace(history, regret_kind=self.meter.kind)
 
     def _episode(self, number: int, meter: RegretMeter | None, measure: bool) -> Played:
         agent, step, learn, limit = self.agent, self.env.step, self.learn, self.limit
-        observation, mask = self._reset(number)
+        (observation, mask), watch = self._reset(number), self.watch
+        if watch:
+            watch()
         if meter and measure:
             meter.begin(observation)
         observations, actions, rewards, n, done = [observation], [], [], 0, False
@@ -131,6 +150,8 @@ class Loop:
                 require("expected 5, got 4" not in str(error), _OLD_STEP)
                 raise
             n += 1
+            if watch:
+                watch()
             if self._mutable:  # some environments hand out one buffer and then change it
                 arrived = copy.deepcopy(arrived)
             reward, truncated = checked_reward(reward), truncated or n == limit

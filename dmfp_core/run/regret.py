@@ -175,8 +175,9 @@ class RegretMeter:
         own = {"trusted": self.trusted, "optimal_value": self.optimal_value, "unsure": self._unsure}
         return self._check.state_dict() | own | {"horizon": self.objective.horizon}
 
-    def load_state_dict(self, state: State) -> None:
-        self._check.load_state_dict(state)
+    def load_state_dict(self, state: State, same_table: bool = True) -> None:
+        if same_table:
+            self._check.load_state_dict(state)
         self.trusted, unsure = state["trusted"], state.get("unsure")
         if self._rules.limit_is_bound:
             self._unsure = unsure

@@ -17,6 +17,7 @@ _TRANSPARENT = (
     gym.wrappers.OrderEnforcing,
     gym.wrappers.PassiveEnvChecker,
     gym.wrappers.RecordEpisodeStatistics,
+    gym.wrappers.HumanRendering,
 )
 
 

@@ -4,10 +4,12 @@ TensorBoard's own writer checksums in pure Python and costs more for three scala
 episode does, so the records are framed here: length, its checksum, the event, its checksum.
 """
 
+import os
 import struct
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import IO
 
 import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
@@ -15,13 +17,25 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 PATTERN = "events.out.tfevents.*"
 
 
+def retire_events(folder: Path) -> None:
+    """Empty the event files. TensorBoard's Python loader gives up a run whose file is deleted."""
+    for old in folder.glob(PATTERN):
+        os.truncate(old, 0)
+
+
+def new_event_file(folder: Path) -> IO[bytes]:
+    """In the place of the earlier ones. Loaders go by name, so it sorts last on any clock."""
+    retire_events(folder)
+    stamps = (old.name.split(".")[3] for old in folder.glob(PATTERN))
+    stamp = max([time.time_ns(), *(int(x) + 1 for x in stamps if x.isdigit())])
+    return (folder / f"events.out.tfevents.{stamp}.dmfp").open("wb")
+
+
 class EventWriter:
     """Starts the folder's events afresh, so that no step can be shown twice."""
 
     def __init__(self, folder: Path) -> None:
-        for old in folder.glob(PATTERN):
-            old.unlink()
-        self.file = (folder / f"events.out.tfevents.{time.time_ns()}.dmfp").open("wb")
+        self.file = new_event_file(folder)
         self._write(Event(file_version="brain.Event:2"))
         # A TensorBoard that is already running drops what it holds from this step on.
         self._write(Event(step=0, session_log=SessionLog(status=SessionLog.START)))
@@ -52,6 +66,12 @@ class EventWriter:
             tensor=make_tensor_proto(layout.SerializeToString()),
         )
         self._write(event)
+
+    def hparams(self, values: Mapping[str, str | float | bool], trial: str) -> None:
+        """Make the folder a row of the HParams tab, with its last scalars as the metrics."""
+        from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+
+        self._write(Event(summary=hparams_pb(values, trial)))
 
     def _write(self, event: Event) -> None:
         event.wall_time = time.time()

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from .migrations import migrated
 
 FORMAT = 2
 """Of run folders and checkpoints. Raising it needs a migration from the one before."""
+_FORMULA = re.compile(r"'*\s*(?!-\d+(\.\d+)?\Z)[=+\-@]")
 
 
 @contextmanager
@@ -34,8 +36,19 @@ def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]
 
 
 def write_table(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    cells = ([as_text(x) if isinstance(x, str) else x for x in row] for row in rows)
     with replacing(path, "w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows(rows)
+        csv.writer(file, lineterminator="\n").writerows(cells)
+
+
+def as_text(cell: str) -> str:
+    """With an apostrophe in front if a spreadsheet would run it as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    """Undoes `as_text`."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def write_config(path: Path, config: Mapping[str, Any]) -> None:

@@ -7,9 +7,11 @@ from pathlib import Path
 import filelock
 
 from ..errors import InputError, require
+from .events import PATTERN, retire_events
 
-CONFIG, CHECKPOINT, FIGURE = "config.json", "checkpoint.npz", "regret.png"
-_RUN_FILES = (CHECKPOINT, "episodes.csv", "metrics.csv", FIGURE, "events.out.tfevents.*", CONFIG)
+CONFIG, CHECKPOINT = "config.json", "checkpoint.npz"
+FIGURES = ("regret.png", "return.png")
+_RUN_FILES = (CHECKPOINT, "episodes.csv", "metrics.csv", *FIGURES, CONFIG)
 
 
 @contextmanager
@@ -26,11 +28,15 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def is_used(folder: Path) -> bool:
-    return folder.is_dir() and any(not path.name.startswith(".") for path in folder.iterdir())
+    """Whether it holds more than hidden files and what `clear` leaves."""
+    return folder.is_dir() and any(
+        not (path.name.startswith(".") or (path.match(PATTERN) and not path.stat().st_size))
+        for path in folder.iterdir()
+    )
 
 
 def clear(folder: Path) -> None:
     """Remove a run's own files, and nothing else."""
-    for pattern in _RUN_FILES:
-        for path in folder.glob(pattern):
-            path.unlink()
+    retire_events(folder)
+    for name in _RUN_FILES:
+        (folder / name).unlink(missing_ok=True)

@@ -17,7 +17,7 @@ from ..run.loop import Episode, Loop
 from .files import FORMAT, read_checkpoint, write_checkpoint
 from .folder import CHECKPOINT
 from .normalisers import record_normalisers, restore_normalisers
-from .records import EPISODES, GAPS, Records, read_episodes
+from .records import EPISODES, GAPS, Records, check_records, read_episodes
 from .space_record import same_spaces
 
 
@@ -40,9 +40,15 @@ def progress_of(folder: Path) -> Progress:
 
 
 class Recorder:
-    """Continues from the folder's checkpoint if it has one. `header` goes into each checkpoint."""
+    """Continues from the folder's checkpoint if it has one. `header` goes into each checkpoint.
 
-    def __init__(self, folder: Path, loop: Loop, header: Mapping[str, Any]) -> None:
+    Whatever refuses the folder does so here, and nothing is written before `run`. With
+    `same_task` false, the caller knows that the environment's values may have changed.
+    """
+
+    def __init__(
+        self, folder: Path, loop: Loop, header: Mapping[str, Any], same_task: bool = True
+    ) -> None:
         self.folder, self.loop, self.header, self.progress = folder, loop, header, Progress()
         self.stop_requested = False
         self.format = FORMAT
@@ -51,17 +57,14 @@ class Recorder:
         if (folder / CHECKPOINT).exists():
             saved = read_checkpoint(folder / CHECKPOINT)
             self.progress = Progress(**saved["progress"])
+            check_records(folder, self.progress.episodes)
+            changed = f"the environment has changed since {folder} was saved; nothing was changed"
+            require(same_spaces(saved, header), changed)
             if loop.meter and saved["meter"]:
-                loop.meter.load_state_dict(saved["meter"])
-            value = loop.meter.optimal_value if loop.meter else None
-            earlier = saved["meter"] and saved["meter"]["optimal_value"]
-            require(
-                same_spaces(saved, header)
-                and (
-                    value is None or earlier is None or math.isclose(value, earlier, abs_tol=1e-9)
-                ),
-                f"the environment has changed since {folder} was saved; nothing was changed",
-            )
+                loop.meter.load_state_dict(saved["meter"], same_task)
+                now, then = loop.meter.optimal_value, saved["meter"]["optimal_value"]
+                if same_task and now is not None and then is not None:
+                    require(math.isclose(now, then, abs_tol=1e-9), changed)
             self.format = saved["format"]
             restore_normalisers(loop.env, saved.get("normalisers"))
             if self.progress.episodes:

@@ -2,9 +2,10 @@
 
 import csv
 import os
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ from ..arrays import Floats
 from ..errors import InputError, require
 from ..run.loop import Episode, History
 from .events import EventWriter
-from .files import replacing
+from .files import as_text, from_text, replacing
 
 EPISODES, METRICS = "episodes.csv", "metrics.csv"
 COLUMNS = ("episode", "steps", "return", "regret", "cumulative_regret")
@@ -43,10 +44,6 @@ class Records:
         """None once an episode's regret is unknown."""
         self._files: list[IO[Any]] = []
         self._metrics: Any = None
-        found = sum(1 for _ in islice(read_episodes(folder), keep)) if keep else 0
-        require(
-            found == keep, f"{folder / EPISODES} has {found} episodes; the checkpoint has {keep}"
-        )
         self._events = EventWriter(folder)
         self._files.append(self._events.file)
         with replacing(folder / EPISODES, "w", newline="") as draft:
@@ -72,7 +69,7 @@ class Records:
             if self._metrics is None:
                 self._metrics = self._appending(METRICS)
                 self._metrics.writerow(_METRIC_COLUMNS)
-            self._metrics.writerows((number, tag, float(x)) for tag, x in metrics.items())
+            self._metrics.writerows((number, as_text(tag), float(x)) for tag, x in metrics.items())
             self._events.scalars(number, tuple(metrics), metrics.values())
 
     def flush(self, to_disk: bool = False) -> None:
@@ -91,15 +88,24 @@ class Records:
         return csv.writer(self._files[-1], lineterminator="\n")
 
     def _restore_metrics(self, keep_regret: bool) -> None:
-        path = self.folder / METRICS
-        with replacing(path, "w", newline="", encoding="utf-8") as draft:
+        with replacing(self.folder / METRICS, "w", newline="", encoding="utf-8") as draft:
             writer = csv.writer(draft, lineterminator="\n")
             writer.writerow(_METRIC_COLUMNS)
-            for number, tag, value in takewhile(lambda r: int(r[0]) <= self.episodes, _rows(path)):
+            for number, tag, value in _read_metrics(self.folder, self.episodes):
                 if keep_regret or tag != GAPS:
-                    writer.writerow((number, tag, value))
-                    self._events.scalars(int(number), (tag,), [float(value)])
+                    writer.writerow((number, as_text(tag), value))
+                    self._events.scalars(number, (tag,), [value])
         self._metrics = self._appending(METRICS)
+
+
+def check_records(folder: Path, episodes: int) -> None:
+    """Refuse files that do not hold these first episodes whole."""
+    found = sum(1 for _ in islice(read_episodes(folder), episodes)) if episodes else 0
+    require(
+        found == episodes,
+        f"{folder / EPISODES} has {found} episodes; the checkpoint has {episodes}",
+    )
+    deque(_read_metrics(folder, episodes), 0)
 
 
 def read_episodes(folder: Path) -> Iterator[Episode]:
@@ -121,13 +127,25 @@ def read_history(folder: Path, episodes: int | None = None) -> History:
 def read_gaps(folder: Path, episodes: int) -> Floats:
     """Of a run measured by policy evaluation; NaN where they were not recorded."""
     gaps = np.full(episodes, np.nan)
-    for number, tag, value in _rows(folder / METRICS) if (folder / METRICS).exists() else ():
-        if tag == GAPS and int(number) <= episodes:
-            gaps[int(number) - 1] = float(value)
+    for number, tag, value in _read_metrics(folder, episodes):
+        if tag == GAPS:
+            gaps[number - 1] = value
     return gaps
+
+
+def _read_metrics(folder: Path, episodes: int) -> Iterator[tuple[int, str, float]]:
+    path = folder / METRICS
+    for line, row in enumerate(_rows(path) if path.exists() else (), 2):
+        try:
+            if int(row[0]) > episodes:
+                return
+            metric = int(row[0]), from_text(row[1]), float(row[2])
+        except (IndexError, ValueError):
+            raise InputError(f"{path} is damaged at line {line}") from None
+        yield metric
 
 
 def _rows(path: Path) -> Iterator[list[str]]:
     """The rows under the header, less a last line that a crash left unfinished."""
     with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
-        yield from filter(None, islice(csv.reader(x for x in file if x.endswith("\n")), 1, None))
+        yield from filter(None, islice(csv.reader(x for x in file if x[-1] in "\r\n"), 1, None))

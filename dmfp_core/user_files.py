@@ -1,0 +1,63 @@
+"""Tell the user's own files from those of libraries, and notice which of them some code reads."""
+
+import functools
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+_LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
+_SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share", "/Library", "/System")
+_CODE = (".py", ".pyc", ".nbi", ".nbc")
+_WRITES = os.O_WRONLY | os.O_RDWR
+_watching: ContextVar[tuple[dict[str, bool], ...]] = ContextVar("watching", default=())
+
+
+def is_installed(file: str | Path) -> bool:
+    return any(Path(file).is_relative_to(folder) for folder in _LIBRARIES)
+
+
+class Opened:
+    """The files that this thread opens while `watching()`."""
+
+    def __init__(self) -> None:
+        self._only_read: dict[str, bool] = {}
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        _install_hook()
+        token = _watching.set((*_watching.get(), self._only_read))
+        try:
+            yield
+        finally:
+            _watching.reset(token)
+
+    def inputs(self) -> list[str]:
+        """The user's data files that were read and never written, by the paths that opened them."""
+        return [name for name, only_read in self._only_read.items() if only_read and _is_data(name)]
+
+
+def _is_data(name: str) -> bool:
+    path = Path(name).absolute()
+    if name.endswith(_CODE) or path.parent.suffix.endswith("-info") or is_installed(path):
+        return False
+    settings = (x for x in path.parents if x.parent == Path.home() and x.name.startswith("."))
+    elsewhere = any(map(path.is_relative_to, (*_SYSTEM, *settings)))
+    return path.is_file() and (not elsewhere or path.is_relative_to(Path.cwd()))
+
+
+@functools.cache
+def _install_hook() -> None:
+    sys.addaudithook(_note)  # Python cannot remove it again
+
+
+def _note(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and not isinstance(arguments[0], int):
+        for only_read in _watching.get():
+            name = os.fsdecode(arguments[0])
+            only_read[name] = only_read.get(name, True) and not arguments[2] & _WRITES
