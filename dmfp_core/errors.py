@@ -19,6 +19,10 @@ class DivergenceError(ArithmeticError):
     """An agent's numbers are no longer finite, so its state must not be saved."""
 
 
+class RunError(RuntimeError):
+    """Runs have failed, and left no result to return."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)

@@ -1,6 +1,7 @@
 """Build a dataclass of options from keywords or JSON, checking each against its annotation."""
 
 import dataclasses
+import functools
 import math
 import types
 import typing
@@ -13,10 +14,11 @@ import numpy as np
 from .errors import InputError, unknown
 
 T = TypeVar("T")
+_hints = functools.lru_cache(64)(typing.get_type_hints)
 
 
 def build_options(cls: type[T], given: Mapping[str, Any], kind: str = "option") -> T:
-    hints = typing.get_type_hints(cls)
+    hints = _hints(typing.cast(Any, cls))
     names = [field.name for field in dataclasses.fields(typing.cast(Any, cls))]
     values = {}
     for name, value in given.items():
@@ -55,6 +57,8 @@ def _converted(value: Any, hint: Any) -> Any:
         value = value.item() if isinstance(value, np.generic) else value
         if isinstance(value, hint):
             return value
+    elif list in (origin, hint) and isinstance(value, tuple):  # to a sweep, a list is many values
+        return list(value)
     elif origin is not tuple:
         return value
     raise TypeError

@@ -27,6 +27,7 @@ class Opened:
 
     def __init__(self) -> None:
         self._only_read: dict[str, bool] = {}
+        self._is_data: dict[str, bool] = {}
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -37,17 +38,30 @@ class Opened:
         finally:
             _watching.reset(token)
 
-    def inputs(self) -> list[str]:
+    def inputs(self, outside: Path | None = None) -> list[str]:
         """The user's data files that were read and never written, by the paths that opened them."""
-        return [name for name, only_read in self._only_read.items() if only_read and _is_data(name)]
+        for name in self._only_read.keys() - self._is_data.keys():
+            path = Path(name).absolute()
+            self._is_data[name] = _is_data(path) and not (outside and path.is_relative_to(outside))
+        return [
+            name for name, is_data in self._is_data.items() if is_data and self._only_read[name]
+        ]
 
 
-def _is_data(name: str) -> bool:
-    path = Path(name).absolute()
-    if name.endswith(_CODE) or path.parent.suffix.endswith("-info") or is_installed(path):
+@contextmanager
+def unwatched() -> Iterator[None]:
+    token = _watching.set(())
+    try:
+        yield
+    finally:
+        _watching.reset(token)
+
+
+def _is_data(path: Path) -> bool:
+    if path.suffix in _CODE or path.parent.suffix.endswith("-info") or is_installed(path):
         return False
     settings = (x for x in path.parents if x.parent == Path.home() and x.name.startswith("."))
-    elsewhere = any(map(path.is_relative_to, (*_SYSTEM, *settings)))
+    elsewhere = any(path.is_relative_to(str(folder)) for folder in (*_SYSTEM, *settings))
     return path.is_file() and (not elsewhere or path.is_relative_to(Path.cwd()))
 
 

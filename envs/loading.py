@@ -57,11 +57,18 @@ def load_env(
     return env
 
 
+def creator_of(spec: EnvSpec) -> Any:
+    entry = spec.entry_point
+    try:
+        return load_env_creator(entry) if isinstance(entry, str) else entry
+    except (gym.error.Error, AttributeError, ImportError) as error:
+        raise InputError(f"cannot make {spec.id}: {type(error).__name__}: {error}") from None
+
+
 def _registered(spec: EnvSpec, kwargs: Mapping[str, Any]) -> gym.Env[Any, Any]:
     env_id = spec.id
-    creator: Any = spec.entry_point
+    creator = creator_of(spec)
     try:
-        creator = load_env_creator(creator) if isinstance(creator, str) else creator
         _check_keywords(
             creator, {k: v for k, v in kwargs.items() if k != "max_episode_steps"}, env_id
         )

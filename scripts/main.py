@@ -2,10 +2,11 @@
 
 import importlib
 import sys
-import warnings
 from collections.abc import Sequence
 
-from dmfp_core.errors import DivergenceError, InputError, unknown
+from dmfp_core.errors import DivergenceError, InputError, RunError, unknown
+
+from .cli.messages import printed, with_flags
 
 COMMANDS = {
     "train": ("train", "Train one agent, recording its regret for TensorBoard."),
@@ -43,14 +44,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(*(f"  {name:<23}{text}" for name, (_, text) in COMMANDS.items()), sep="\n")
         return 0
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
+        with printed():
             return _dispatch(" ".join(words[:depth]), words[depth:])
-    except (InputError, DivergenceError, OSError) as error:
-        print("error:", *str(error).split(), *getattr(error, "__notes__", ()), file=sys.stderr)
+    except (InputError, DivergenceError, RunError, OSError) as error:
+        words = ["error:", *str(error).split(), *getattr(error, "__notes__", ())]
+        print(with_flags(" ".join(words)), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt as error:
-        print("Interrupted.", *getattr(error, "__notes__", ()), file=sys.stderr)
+        print("Interrupted.", *map(with_flags, getattr(error, "__notes__", ())), file=sys.stderr)
         return 130
 
 

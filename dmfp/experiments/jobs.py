@@ -1,110 +1,131 @@
-"""Bring a set of run folders to their budgets, doing only what is missing."""
+"""Bring a set of run folders to their budgets, here, in other processes, or on a cluster."""
 
-import os
+import math
+import pickle
 import tempfile
+import traceback
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-from dmfp.experiments.runs import Settings, new_loop, recorder
-from dmfp.experiments.workers import in_parallel
-from dmfp_core.errors import InputError, require
+from dmfp_core.errors import require
+from dmfp_core.storage.events import PATTERN, new_event_file
 from dmfp_core.storage.files import replacing
-from dmfp_core.storage.folder import CHECKPOINT, CONFIG, clear, is_used, locked
-from dmfp_core.storage.recorder import progress_of
-from dmfp_envs.wrapping import parse_call
+from dmfp_core.storage.folder import CHECKPOINT, CONFIG, clear, locked
+from dmfp_core.storage.recorder import has_episodes
+
+from .cluster import ClusterJobs
+from .fingerprint import Code, Fingerprint, Witness, changes, listed, ours
+from .runs import Recording, new_loop
+from .settings import Settings
+from .shipping import install, packed, portable, single_files
+from .sources import module_digest
+from .workers import Lost, in_processes, worker_count
+
+
+class Job(NamedTuple):
+    folder: Path
+    settings: Settings
+    expected: Fingerprint
+    """As the caller sees the run. A process that sees it otherwise does not run it."""
+    keep: bool
+    checkpoint_seconds: float
 
 
 class Outcome(NamedTuple):
-    folder: Path
     error: str | None = None
+    trace: str = ""
     warnings: tuple[str, ...] = ()
     files: dict[str, bytes] | None = None
     """From a cluster: the run folder itself, since no disk is shared."""
 
 
-def is_finished(folder: Path, settings: Settings) -> bool:
-    """Raises if the folder holds anything but this run."""
-    if is_used(folder):
-        changed = ", ".join(settings.differences(Settings.read(folder)))
-        require(not changed, f"{folder} holds a run with another {changed}; choose another --out")
-    try:
-        return progress_of(folder).reached(settings.episodes, settings.steps)
-    except InputError:  # the run itself will report its damaged checkpoint
-        return False
-
-
 def run_all(
-    runs: Mapping[Path, Settings],
-    checkpoint_seconds: float,
-    workers: int | None,
-    scheduler: str | None,
-) -> Iterator[Outcome]:
-    if scheduler is None:
-        yield from _run_locally(dict(runs), checkpoint_seconds, workers)
+    jobs: Sequence[tuple[Job, Code]], workers: int | None, client: Any
+) -> Generator[tuple[Job, Outcome], None, None]:
+    """As they finish. With a Dask `client`, none runs on this machine's own workers."""
+    if client is None and worker_count(workers) == 1:
+        yield from ((job, _run(job)) for job, _ in jobs)
         return
-    names = {name for settings in runs.values() for name in (settings.agent, settings.env)}
-    names |= {parse_call(text)[0] for settings in runs.values() for text in settings.wrapper}
-    modules = {name.rpartition(":")[0] for name in names} - {""}
-    jobs = ((folder, settings, _files(folder)) for folder, settings in runs.items())
-    for outcome in in_parallel(_run_remotely, jobs, workers, scheduler, modules):
-        with locked(outcome.folder):
-            # The settings go first and the checkpoint last, so a crash between files does no harm.
-            files = outcome.files or {}
-            for name in sorted(files, key=lambda name: (name != CONFIG) + (name == CHECKPOINT)):
-                if name.startswith("events"):
-                    for old in outcome.folder.glob("events.*"):
-                        old.unlink()
-                with replacing(outcome.folder / Path(name).name) as file:
-                    file.write(files[name])
-        yield outcome
+
+    def sent(number: int) -> bytes:
+        job, code = jobs[number]
+        return packed(job._replace(settings=portable(job.settings)), code.unimportable)
+
+    if client is None:
+        arguments = ([sent(number)] for number in range(len(jobs)))
+        with closing(in_processes(_run, arguments, worker_count(workers))) as results:
+            yield from ((jobs[number][0], _outcome(result)) for number, result in results)
+        return
+
+    def with_files(number: int) -> tuple[Any, ...]:
+        job = jobs[number][0]
+        state = {name: x for name, x in _files(job.folder).items() if not Path(name).match(PATTERN)}
+        return sent(number), single_files(job.expected["source"]), state
+
+    cluster = ClusterJobs(client, _run_remotely, with_files, workers)
+    with closing(cluster.results(len(jobs))) as found:
+        for number, result in found:
+            job, outcome = jobs[number][0], _outcome(result)
+            _store(job.folder, outcome.files or {})
+            yield job, outcome
 
 
-def _run_locally(
-    runs: dict[Path, Settings], seconds: float, workers: int | None
-) -> Iterator[Outcome]:
-    """A process that dies takes joblib's pool with it; the runs left then go one at a time."""
-    here = Path.cwd()
-    try:
-        jobs = [(folder, settings, seconds, here) for folder, settings in runs.items()]
-        for outcome in in_parallel(_run, jobs, workers):
-            del runs[outcome.folder]
-            yield outcome
-    except TerminatedWorkerError:
-        for folder, settings in runs.items():
-            try:
-                yield from in_parallel(_run, [(folder, settings, seconds, here)], 2)
-            except TerminatedWorkerError:
-                yield Outcome(folder, "its process died, by a crash or for lack of memory")
+def _outcome(result: Outcome | Lost) -> Outcome:
+    return Outcome(result.reason) if isinstance(result, Lost) else result
 
 
-def _run(folder: Path, settings: Settings, checkpoint_seconds: float, here: Path | None) -> Outcome:
-    error = None
-    if here:  # a pool's processes outlive the call that started them
-        os.chdir(here)
+def _run(job: Job | bytes, **changed: Any) -> Outcome:
+    error, trace = None, ""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default", UserWarning)
         try:
-            with new_loop(settings) as loop, locked(folder):
-                if loop.agent.state_dict() is None:  # it cannot resume, so it starts again
-                    clear(folder)
-                budget = (settings.episodes, settings.steps, settings.regret_every)
-                recorder(folder, settings, loop).run(*budget, checkpoint_seconds)
-        except Exception as failure:
-            error = f"{type(failure).__name__}: {failure}"
-    return Outcome(folder, error, tuple(str(warning.message) for warning in caught))
+            # The bytes come from the calling process, as any worker's arguments do.
+            _record((pickle.loads(job) if isinstance(job, bytes) else job)._replace(**changed))
+        except (Exception, SystemExit) as failure:
+            error, trace = f"{type(failure).__name__}: {failure}", traceback.format_exc()
+    return Outcome(error, trace, tuple(str(warning.message) for warning in caught))
 
 
-def _run_remotely(folder: Path, settings: Settings, files: dict[str, bytes]) -> Outcome:
+def _record(job: Job) -> None:
+    folder, settings, expected, keep, checkpoint_seconds = job
+    here = {"dmfp": ours(), "source": {name: module_digest(name) for name in expected["source"]}}
+    witness = Witness(expected | here | {"file": {}}, folder)
+    with witness.watching(), new_loop(settings) as loop:
+        witness.see(loop)
+        witness.inherit(expected)
+        seen = witness.fingerprint
+        shared = {group: {k: seen[group].get(k, "") for k in x} for group, x in expected.items()}
+        differing = listed(changes(expected, shared | {"file": seen["file"]}))
+        require(not differing, f"its process and the caller do not agree on {differing}")
+        with locked(folder):
+            if loop.agent.state_dict() is None or not has_episodes(folder):
+                clear(folder)  # it cannot resume, or has nothing to resume
+            Recording(folder, settings, loop, witness, keep).run(checkpoint_seconds)
+
+
+def _run_remotely(job: bytes, sources: dict[str, bytes], files: dict[str, bytes]) -> Outcome:
+    install(sources)
     with tempfile.TemporaryDirectory() as scratch:
         for name, content in files.items():
             Path(scratch, name).write_bytes(content)
-        outcome = _run(Path(scratch), settings, float("inf"), None)
-        return outcome._replace(folder=folder, files=_files(Path(scratch)))
+        outcome = _run(job, folder=Path(scratch), checkpoint_seconds=math.inf)
+        return outcome._replace(files=_files(Path(scratch)))
 
 
 def _files(folder: Path) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
+    files = (path for path in folder.glob("[!.]*") if path.is_file() and path.stat().st_size)
+    return {path.name: path.read_bytes() for path in files}
+
+
+def _store(folder: Path, files: dict[str, bytes]) -> None:
+    """The settings go first and the checkpoint last, so a crash between files does no harm."""
+    with locked(folder):
+        for name in sorted(files, key=lambda name: (name != CONFIG) + (name == CHECKPOINT)):
+            is_events = Path(name).match(PATTERN)
+            with (
+                new_event_file(folder) if is_events else replacing(folder / Path(name).name) as file
+            ):
+                file.write(files[name])

@@ -1,163 +1,112 @@
-"""A run's settings, and the wiring from them to an environment, an agent and a run folder."""
+"""The wiring from a run's settings to its environment, its agent and its folder."""
 
-import importlib.metadata
-import json
-import platform
-import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import gymnasium as gym
-
-from dmfp_agents import load_agent
-from dmfp_agents.registry import make_agent, options_class
+from dmfp_agents import load_agent, make_agent
+from dmfp_agents.registry import options_class
 from dmfp_agents.saving import describe
 from dmfp_core.agent import Agent
 from dmfp_core.errors import InputError, require
-from dmfp_core.options import build_options
 from dmfp_core.run.env_table import known_rewards
 from dmfp_core.run.loop import Loop, bounded
 from dmfp_core.run.wrappers import unreadable
-from dmfp_core.storage.files import read_checkpoint, read_config, write_config
+from dmfp_core.storage.files import read_checkpoint, read_config
 from dmfp_core.storage.folder import CHECKPOINT, CONFIG
 from dmfp_core.storage.normalisers import restore_normalisers
-from dmfp_core.storage.recorder import Recorder
-from dmfp_core.task import Task, time_limit
-from dmfp_envs.bins import discretised, with_binned_actions
-from dmfp_envs.loading import load_env
-from dmfp_envs.wrapping import parse_call, wrapped
+from dmfp_core.storage.recorder import Progress, Recorder
+from dmfp_core.task import Task
 
-BUDGET = ("episodes", "steps")
-_LIBRARIES = ("dmfp", "gymnasium", "numba", "numpy", "scipy")
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Everything that decides a run's results. It is what `config.json` holds."""
-
-    agent: str
-    env: str
-    seed: int = 0
-    options: dict[str, Any] = field(default_factory=dict)
-    env_kwargs: dict[str, Any] = field(default_factory=dict)
-    episodes: int | None = None
-    steps: int | None = None
-    horizon: int | None = None
-    bins: tuple[int, ...] = ()
-    bounds: tuple[float, ...] = ()
-    preset: str | None = None
-    action_masks: bool = False
-    known_rewards: bool = False
-    regret_every: int = 1
-    wrapper: tuple[str, ...] = ()
-    action_bins: tuple[int, ...] = ()
-    reset_options: dict[str, Any] | None = None
-    regret: Literal["auto", "policy", "gaps", "mixed"] | None = "auto"
-    """The kind asked for; in a run folder, the kind recorded. None: the run has no table. "mixed":
-    gaps, after episodes of format 1 that were measured by the policy which the agent reported."""
-    assumed_limit: int | None = None
-    """For a run begun in format 1, the limit of an environment that states none."""
-
-    def __post_init__(self) -> None:
-        for name, most in (
-            ("episodes", 10**8),
-            ("steps", 10**12),
-            ("horizon", 10**6),
-            ("regret_every", 10**8),
-        ):
-            value, flag = getattr(self, name), name.replace("_", "-")
-            require(value is None or 0 < value <= most, f"--{flag} must be from 1 to {most:,}")
-        require(self.seed >= 0, "--seed must not be negative")
-        require(self.bins or not self.bounds, "--bounds needs --bins")
-
-    @classmethod
-    def read(cls, folder: Path) -> "Settings":
-        config = read_config(folder / CONFIG)
-        require({"agent", "env"} <= config.keys(), f"{folder / CONFIG} names no agent or no env")
-        saved = {key: value for key, value in config.items() if key not in ("format", "versions")}
-        return build_options(cls, saved, f"setting in {folder / CONFIG}")
-
-    def write(self, folder: Path) -> None:
-        libraries = (*_LIBRARIES, *({"torch"} & sys.modules.keys()))
-        versions = {name: importlib.metadata.version(name) for name in libraries}
-        versions["python"] = platform.python_version()
-        write_config(folder / CONFIG, {**asdict(self), "versions": versions})
-
-    def completed(self) -> "Settings":
-        """With every option spelled out, so that new defaults cannot alter the run."""
-        cls, options = options_class(self.agent), dict(self.options)
-        if self.preset:
-            from dmfp_agents.deep.options import PRESETS
-
-            options = {k: v for k, v in PRESETS[self.preset].items() if hasattr(cls, k)} | options
-        if self.horizon and hasattr(cls, "horizon") and not options.get("replan_every"):
-            own = options["horizon"] = options.get("horizon") or self.horizon
-            require(own == self.horizon, f"{self.agent} has a horizon other than --horizon")
-        checked = build_options(cls, options, f"option of {self.agent}")
-        return replace(self, options=json.loads(json.dumps(asdict(checked))))
-
-    def differences(self, other: "Settings") -> list[str]:
-        """The names of the settings and options that differ, but for budgets and regret."""
-        mine, theirs = (
-            {**s.options, **asdict(s), "options": None, "wrapper": [*map(parse_call, s.wrapper)]}
-            for s in (self, other)
-        )
-        return [
-            k for k in mine if k not in (*BUDGET, "regret") and mine[k] != theirs.get(k, mine[k])
-        ]
-
-
-def make_env(settings: Settings) -> gym.Env[Any, Any]:
-    if settings.preset:
-        from dmfp_envs import arcade
-
-        require(not (settings.horizon or settings.bins), "a preset sets its own limit and frames")
-        make = {"atari": arcade.make_atari, "minatar": arcade.make_minatar}[settings.preset]
-        env = make(settings.env, **settings.env_kwargs)
-    else:
-        env = load_env(settings.env, settings.env_kwargs, settings.horizon)
-    if settings.wrapper and settings.horizon and not time_limit(env):  # a wrapper may look for it
-        env = gym.wrappers.TimeLimit(env, settings.horizon)
-    for text in settings.wrapper:
-        env = wrapped(env, text)
-    if settings.bins:
-        env = discretised(env, settings.bins, settings.bounds)
-    return with_binned_actions(env, settings.action_bins) if settings.action_bins else env
+from .environments import Env, build_env
+from .fingerprint import Code, Witness, changes, listed
+from .settings import Settings
+from .sources import OURS
 
 
 @contextmanager
-def new_loop(settings: Settings) -> Iterator[Loop]:
-    """A fresh agent on its environment. Any setting that cannot work is refused here."""
-    with closing(make_env(settings)) as env:
-        task = Task.of(env)
-        limit = settings.horizon or task.time_limit or settings.assumed_limit
-        task = bounded(replace(task, time_limit=limit), env)
-        if settings.known_rewards and settings.wrapper and (hiding := unreadable(env)):
-            raise InputError(f"--known-rewards cannot tell what the wrapper {hiding[0]} changes")
-        rewards = known_rewards(env) if settings.known_rewards else None
-        agent = make_agent(settings.agent, task, settings.seed, rewards, **settings.options)
+def new_loop(settings: Settings, env: Env | None = None) -> Iterator[Loop]:
+    """The agent on its environment. Any setting that cannot work is refused here.
+
+    An `env` that is handed in is used as it is, and left open.
+    """
+    with closing(build_env(settings)) if env is None else nullcontext(env) as env:
+        agent = settings.given("agent")
+        if isinstance(agent, Agent):
+            require(not settings.known_rewards, "give known rewards to make_agent")
+        else:
+            agent = _new_agent(settings, env)
         regret = "gaps" if settings.regret in ("gaps", "mixed") else "auto"
-        masks, options = settings.action_masks, settings.reset_options
+        masks, options = settings.action_masks, settings.given("reset_options")
         yield Loop(agent, env, settings.seed, masks, True, options, regret)
 
 
-def recorder(folder: Path, settings: Settings, loop: Loop) -> Recorder:
-    """Ready to start or continue the run in a folder that the caller has locked."""
-    try:
-        ready = Recorder(folder, loop, describe(loop.agent))
-    except KeyError as error:
-        raise InputError(
-            f"the checkpoint in {folder} is not of this run: it lacks {error}"
-        ) from None
-    if ready.format == 1:
-        warnings.warn(f"{_NEWER_METHOD}: {_CHANGE[settings.regret == 'mixed']}", stacklevel=1)
-    kind: Any = loop.meter and ("mixed" if settings.regret == "mixed" else loop.meter.kind)
-    replace(settings, regret=kind).write(folder)
-    return ready
+def _new_agent(settings: Settings, env: Env) -> Any:
+    task = Task.of(env)
+    task = bounded(replace(task, time_limit=task.time_limit or settings.assumed_limit), env)
+    if settings.known_rewards and settings.wrapper and (hiding := unreadable(env)):
+        raise InputError(f"`known_rewards` cannot tell what the wrapper {hiding[0]} changes")
+    rewards = known_rewards(env) if settings.known_rewards else None
+    return make_agent(settings.agent_source, task, settings.seed, rewards, **settings.options)
+
+
+class Recording:
+    """A run about to start or go on in its folder. Making this refuses it, or writes nothing."""
+
+    def __init__(
+        self, folder: Path, settings: Settings, loop: Loop, witness: Witness, keep: bool = False
+    ) -> None:
+        self._folder, self._witness = folder, witness
+        config = read_config(folder / CONFIG) if (folder / CONFIG).exists() else {}
+        saved = config.get("fingerprint") or {}
+        changed = changes(saved, witness.fingerprint)
+        if changed and not keep:
+            of_task = changes({"task": saved["task"], "file": saved["file"]}, witness.fingerprint)
+            raise InputError(
+                f"the {'environment' if of_task else 'code'} has changed since {folder} was saved: "
+                f"{listed(changed)}. Nothing was written; start the run again with "
+                "`on_change='redo'`, or go on knowingly with `on_change='keep'`"
+            )
+        try:
+            self.recorder = Recorder(folder, loop, describe(loop.agent), same_task=not changed)
+        except KeyError as error:
+            raise InputError(
+                f"the checkpoint in {folder} is not of this run: it lacks {error}"
+            ) from None
+        witness.inherit(saved)
+        done = self.recorder.progress.episodes
+        self._changes = config.get("changes", [])
+        if changed and done:
+            self._changes.append({"after_episode": done, "what": changed})
+            warnings.warn(f"going on after a change to {listed(changed)}", stacklevel=1)
+        if self.recorder.format == 1:
+            warnings.warn(f"{_NEWER_METHOD}: {_CHANGE[settings.regret == 'mixed']}", stacklevel=1)
+        kind: Any = loop.meter and ("mixed" if settings.regret == "mixed" else loop.meter.kind)
+        self._settings, self._written = replace(settings, regret=kind), None
+
+    def run(
+        self,
+        checkpoint_seconds: float,
+        report: Callable[[Progress, float | None], None] = lambda *_: None,
+    ) -> None:
+        """The caller has locked the folder."""
+
+        def write_and_report(progress: Progress, regret: float | None) -> None:
+            self._write_config()  # the environment may have read another file
+            report(progress, regret)
+
+        self._write_config()
+        budget = self._settings.episodes, self._settings.steps, self._settings.regret_every
+        self.recorder.run(*budget, checkpoint_seconds, write_and_report)
+
+    def _write_config(self) -> None:
+        fingerprint: Any = self._witness.fingerprint
+        if fingerprint != self._written:
+            self._settings.write(self._folder, fingerprint=fingerprint, changes=self._changes)
+            self._written = fingerprint
 
 
 _NEWER_METHOD = "this run was begun by dmfp 0.1 and goes on under a newer method"
@@ -167,10 +116,27 @@ _CHANGE = (
 )
 
 
-def open_run(folder: Path, **options: Any) -> tuple[Settings, gym.Env[Any, Any], Agent]:
+@contextmanager
+def open_run(
+    folder: Path, env: Env | None = None, **options: Any
+) -> Iterator[tuple[Settings, Env, Agent]]:
     """A run's settings, its environment, and its agent as last saved. Nothing is written."""
     settings = Settings.read(folder)
-    options_class(settings.agent)  # imports a user's agent from the path that it was given by
-    env = make_env(settings)
-    restore_normalisers(env, read_checkpoint(folder / CHECKPOINT, arrays=False).get("normalisers"))
-    return settings, env, load_agent(folder, env, **options)
+    options_class(settings.agent_source)  # imports a user's agent from the path it was given by
+    with closing(build_env(settings)) if env is None else nullcontext(env) as env:
+        saved = read_checkpoint(folder / CHECKPOINT, arrays=False)
+        restore_normalisers(env, saved.get("normalisers"))
+        yield settings, env, load_agent(folder, env, **options)
+
+
+def warn_of_changes(folder: Path, settings: Settings) -> None:
+    """For those who look at a saved agent with today's code and files of the user's."""
+    if saved := read_config(folder / CONFIG).get("fingerprint"):
+        now = Code(settings).fingerprint
+        del now["dmfp"]
+        shared = now["source"].keys() & saved["source"].keys()
+        now["source"] = saved["source"] | {
+            name: now["source"][name] for name in shared if name.partition(".")[0] not in OURS
+        }
+        if changed := listed(changes(saved, now)):
+            warnings.warn(f"{folder} was trained before a change to {changed}", stacklevel=3)

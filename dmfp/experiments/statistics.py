@@ -1,9 +1,11 @@
 """Summaries over seeds. The bootstrap is seeded, so the same runs give the same intervals."""
 
+import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from dmfp_core.arrays import Floats
 
@@ -21,17 +23,41 @@ class Interval(NamedTuple):
 def mean_over_seeds(values: Floats) -> Interval:
     """The mean along the first axis."""
     n = len(values)
-    weights = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES) / n
-    low, high = np.quantile(weights @ values, [0.025, 0.975], axis=0)
-    return Interval(values.mean(axis=0), low, high)
+
+    def means(picks: Any, axis: int) -> Any:  # as a matrix product, since a curve has many points
+        counts = np.array([np.bincount(row, minlength=n) for row in picks.astype(int)])
+        return np.tensordot(values, counts / n, (0, 1))
+
+    return _bootstrapped(values.mean(axis=0), 1, n, means, vectorized=True)
 
 
 def over_tasks(values: Floats, statistic: Callable[[Floats], float]) -> Interval:
     """A statistic of values [tasks, seeds, ...], resampling the seeds within each task."""
-    rng, tasks = np.random.default_rng(0), np.arange(len(values))[:, None]
-    picks = rng.integers(values.shape[1], size=(RESAMPLES, *values.shape[:2]))
-    low, high = np.quantile([statistic(values[tasks, pick]) for pick in picks], [0.025, 0.975])
-    return Interval(np.asarray(statistic(values)), low, high)
+    tasks = np.arange(len(values))[:, None]
+
+    def resampled(*picks: Any) -> float:
+        return statistic(values[tasks, np.array(picks, int)])
+
+    return _bootstrapped(
+        statistic(values), len(values), values.shape[1], resampled, vectorized=False
+    )
+
+
+def _bootstrapped(value: Any, tasks: int, seeds: int, statistic: Any, vectorized: bool) -> Interval:
+    """`statistic` gets, for each task, the numbers of the seeds that were drawn."""
+    if seeds == 1:
+        return Interval(*[np.asarray(value)] * 3)
+    with warnings.catch_warnings(action="ignore"):  # a NaN among the values gives a NaN
+        found = stats.bootstrap(
+            [np.arange(seeds)] * tasks,
+            statistic,
+            n_resamples=RESAMPLES,
+            batch=max(10**7 // seeds, 1),
+            vectorized=vectorized,
+            method="percentile",
+            rng=0,
+        )
+    return Interval(np.asarray(value), *found.confidence_interval)
 
 
 def relative_regret(pairs: Floats) -> float:
@@ -47,5 +73,4 @@ def median_score(scores: Floats) -> float:
 
 def interquartile_mean(scores: Floats) -> float:
     """The mean of the middle half of all runs."""
-    ordered = np.sort(scores, axis=None)
-    return float(ordered[ordered.size // 4 : ordered.size - ordered.size // 4].mean())
+    return float(stats.trim_mean(scores.ravel(), 0.25))

@@ -1,14 +1,11 @@
-"""Learning curves, in the Okabe-Ito colours and with a dash pattern each for print in grey."""
+"""One run's curves. All figures use the Okabe-Ito colours, with dashes for print in grey."""
 
-from collections.abc import Mapping
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from dmfp.experiments.statistics import Interval
 from dmfp_core.arrays import Floats
 from dmfp_core.run.loop import History
 
@@ -21,6 +18,11 @@ def styles() -> Any:
     return ({"color": c, "linestyle": d} for c, d in zip(cycle(COLOURS), cycle(DASHES)))
 
 
+def as_plain(text: str) -> str:
+    """So that matplotlib reads no mathematics in it."""
+    return text.replace("$", r"\$")
+
+
 def smoothed(values: Floats, window: int) -> Floats:
     """The mean of the last `window` entries, at each entry."""
     total, index = np.append(0, np.cumsum(values)), np.arange(1, len(values) + 1)
@@ -29,6 +31,8 @@ def smoothed(values: Floats, window: int) -> Floats:
 
 def plot_run(history: History, title: str, path: Path) -> None:
     """Regret by episode and in total where it is known, and the return."""
+    from matplotlib.figure import Figure
+
     episode = np.arange(1, len(history.returns) + 1)
     panels = {
         "Cumulative regret": np.cumsum(history.regret),
@@ -40,7 +44,7 @@ def plot_run(history: History, title: str, path: Path) -> None:
         del panels[total]
     panels = {name: y for name, y in panels.items() if np.isfinite(y).any()}
     figure = Figure(figsize=(0.5 + 3.6 * len(panels), 3.2), layout="constrained")
-    figure.suptitle(title, parse_math=False)
+    figure.suptitle(as_plain(title), wrap=True)
     for axes, (name, values) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
     ):
@@ -52,23 +56,6 @@ def plot_run(history: History, title: str, path: Path) -> None:
         axes.plot(x[shown], y[shown], color=COLOURS[1])
         finish(axes, "Episode", name)
     figure.savefig(path, dpi=130)
-
-
-def plot_bands(
-    x: Floats, curves: Mapping[str, Interval], labels: tuple[str, str, str], stem: Path
-) -> None:
-    """Means with their bands, as PNG and PDF. `labels` are the title and those of the axes."""
-    figure = Figure(figsize=(6, 3.8), layout="constrained")
-    axes, lines = figure.subplots(), []
-    for curve, style in zip(curves.values(), styles(), strict=False):
-        lines += axes.plot(x, curve.value, linewidth=1.6, **style)
-        axes.fill_between(x, curve.low, curve.high, color=style["color"], alpha=0.18, linewidth=0)
-    axes.set_title(labels[0], parse_math=False, fontsize=11)
-    axes.margins(x=0)
-    figure.legend(lines, list(curves), frameon=False, fontsize=9, loc="outside right center")
-    finish(axes, *labels[1:])
-    figure.savefig(stem.with_suffix(".png"), dpi=200)
-    figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
 
 
 def finish(axes: Any, x_label: str, y_label: str) -> None:

@@ -129,6 +129,15 @@ class Loop:
         history.regret[: len(self.meter.revised)] = np.array(self.meter.revised, float)
         return replace(history, regret_kind=self.meter.kind)
 
+    def learned(self, episodes: int | Iterable[Episode]) -> History:
+        """The `history`, with the agent at the start of an episode before and after any error."""
+        self.agent.abandon_episode()
+        try:
+            return self.history(episodes)
+        except BaseException:
+            self.agent.abandon_episode()
+            raise
+
     def _episode(self, number: int, meter: RegretMeter | None, measure: bool) -> Played:
         agent, step, learn, limit = self.agent, self.env.step, self.learn, self.limit
         (observation, mask), watch = self._reset(number), self.watch
@@ -210,13 +219,7 @@ def train(
 
     `reset_options` go to every `reset`. `regret="gaps"` uses gaps even for a fixed policy.
     """
-    loop = Loop(agent, env, seed, action_masks, True, reset_options, regret)
-    agent.abandon_episode()
-    try:
-        return loop.history(episodes)
-    except BaseException:
-        agent.abandon_episode()
-        raise
+    return Loop(agent, env, seed, action_masks, True, reset_options, regret).learned(episodes)
 
 
 def evaluate(

@@ -30,7 +30,11 @@ def wrappers(env: gym.Env[Any, Any], kind: Any = gym.Wrapper) -> list[Any]:
 
 def is_transparent(env: gym.Env[Any, Any]) -> bool:
     """Whether the wrappers are known to pass every step and reset through as it is."""
-    return all(_inherits(x, "step") and _inherits(x, "reset") for x in wrappers(env))
+    return all(map(passes_through, wrappers(env)))
+
+
+def passes_through(wrapper: Any) -> bool:
+    return _inherits(wrapper, "step") and _inherits(wrapper, "reset")
 
 
 def unreadable(env: gym.Env[Any, Any]) -> list[str]:

@@ -39,6 +39,13 @@ def progress_of(folder: Path) -> Progress:
     return Progress(**read_checkpoint(folder / CHECKPOINT, arrays=False)["progress"])
 
 
+def has_episodes(folder: Path) -> bool:
+    """Whether starting the run again would lose any that a checkpoint counts, or once counted."""
+    if (folder / CHECKPOINT).exists():
+        return progress_of(folder).episodes > 0
+    return (folder / EPISODES).exists() and any(read_episodes(folder))
+
+
 class Recorder:
     """Continues from the folder's checkpoint if it has one. `header` goes into each checkpoint.
 
@@ -74,7 +81,7 @@ class Recorder:
                 )
                 loop.agent.load_state_dict(saved["state"])
         else:
-            started = (folder / EPISODES).exists() and any(read_episodes(folder))
+            started = has_episodes(folder)
             require(not started, f"{folder} has episodes but no {CHECKPOINT}; nothing was changed")
 
     def run(

@@ -13,7 +13,7 @@ from ..task import Task
 
 def record_spaces(task: Task) -> dict[str, Any]:
     pair = task.observation_space, task.action_space
-    return {"spaces": [_described(x) for x in pair], "sizes": [_size(x) for x in pair]}
+    return {"spaces": [described(x) for x in pair], "sizes": [_size(x) for x in pair]}
 
 
 def same_spaces(saved: Mapping[str, Any], present: Mapping[str, Any]) -> bool:
@@ -22,10 +22,10 @@ def same_spaces(saved: Mapping[str, Any], present: Mapping[str, Any]) -> bool:
     return bool(saved[key] == present[key])
 
 
-def _described(space: spaces.Space[Any]) -> str:
+def described(space: spaces.Space[Any]) -> str:
     """All that decides how elements are numbered or scaled."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        return "(" + ", ".join(f"{key!r}: {_described(x)}" for key, x in parts(space).items()) + ")"
+        return "(" + ", ".join(f"{key!r}: {described(x)}" for key, x in parts(space).items()) + ")"
     if isinstance(space, spaces.Discrete):
         return f"Discrete({space.n}, start={space.start})"
     if isinstance(space, spaces.MultiDiscrete):

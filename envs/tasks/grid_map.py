@@ -39,6 +39,6 @@ def parse_map(text: str | Sequence[str], symbols: str) -> NDArray[np.str_]:
         if strange := set(row) - set(symbols):
             raise InputError(
                 f"line {number} of the map has the symbol {min(strange)!r}, which is none of "
-                f"{symbols!r}; give it a reward in `rewards`"
+                f"{symbols!r}; give it a reward in the argument rewards"
             )
     return np.array([list(row) for _, row in lines])

@@ -2,26 +2,22 @@
 
 import json
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
-from itertools import islice, product
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
-import gymnasium as gym
 import numpy as np
 from rich.console import Console
 from rich.table import Table
 from threadpoolctl import threadpool_limits
 
-from dmfp_agents import make_agent
+import dmfp
 from dmfp_agents.deep.options import PRESETS, BayesUcbDqnOptions, BootDqnOptions, DqnOptions
-from dmfp_core.agent import Agent
 from dmfp_core.errors import require
-from dmfp_envs.arcade import make_minatar
-from dmfp_envs.tasks.deep_sea import solved_at
 
-Env = gym.Env[Any, Any]
+from .solving import episodes_to_solve
+
 Result = dict[str, Any]
 Name = Literal["bayes-ucbdqn", "boot-dqn", "dqn"]
 
@@ -91,64 +87,29 @@ def run(args: Args) -> int:
 
 def deep_sea(name: Name, size: int, stochastic: bool, seed: int) -> Result:
     """The episode at which bsuite's rule is met. Each seed has its own layout."""
-    env = gym.make("dmfp_envs:dmfp/DeepSea-v0", size=size, stochastic=stochastic, layout_seed=seed)
-    agent, mdp = make_agent(name, env, seed=seed), env.get_wrapper_attr("mdp")
-    # Left is the action that is free. Only this meter reads the table.
-    goes_left = (mdp.reward[mdp.first_outcome[:-1]] == 0).reshape(-1, 2)
-
-    def left_diagonal() -> Iterator[bool]:
-        left = False
-        for state, action, _, ended in _play(agent, env, seed):
-            left |= state % (size + 1) == 0 and goes_left[state, action]
-            if ended:
-                yield left
-                left = False
-
     with threadpool_limits(1):
-        return {"solved_at": solved_at(left_diagonal(), stochastic)}
+        return {"solved_at": episodes_to_solve(name, size, stochastic, seed)}
 
 
 def learning_curve(name: Name, task: str, steps: int, seed: int) -> Result:
     """Mean returns at equal intervals: of `exploit`, and of the training episodes in between."""
-    make = make_minatar if task == BREAKOUT else gym.make
-    preset = PRESETS["minatar"] if task == BREAKOUT else {}
-    options = {f.name: preset[f.name] for f in fields(OPTIONS[name]) if f.name in preset}
-    env, test_env = make(task), make(task)
-    agent = make_agent(name, env, seed=seed, **options)
+    preset = "minatar" if task == BREAKOUT else None
+    options = {k: v for k, v in PRESETS.get(preset or "", {}).items() if hasattr(OPTIONS[name], k)}
+    env = dmfp.make_env(task, preset=preset)
+    agent = dmfp.make_agent(name, env, seed=seed, **options)
     curve: Result = {"steps": [], "training": [], "evaluation": []}
-    transitions, total = _play(agent, env, seed), 0.0
+    done = 0
     with threadpool_limits(1):
         for point in range(1, POINTS + 1):
-            returns = []
-            for _, _, reward, ended in islice(transitions, steps // POINTS):
-                total += reward
-                if ended:
-                    returns.append(total)
-                    total = 0.0
-            scores = [_score(agent, test_env, 10**6 + k) for k in range(EVALUATION_EPISODES)]
-            curve["steps"].append(point * (steps // POINTS))
-            curve["training"].append(float(np.mean(returns)) if returns else None)
-            curve["evaluation"].append(float(np.mean(scores)))
+            if (left := point * steps // POINTS - done) <= 0:  # the last episode was that long
+                continue
+            run = dmfp.train(agent, env, steps=left, seed=POINTS * seed + point, progress=False)
+            done += int(run.steps.sum())
+            scores = dmfp.evaluate(agent, env, EVALUATION_EPISODES, seed=0).returns
+            curve["steps"].append(done)
+            curve["training"].append(float(run.returns.mean()))
+            curve["evaluation"].append(float(scores.mean()))
     return curve
-
-
-def _play(agent: Agent, env: Env, seed: int) -> Iterator[tuple[Any, Any, float, bool]]:
-    """Train without end, yielding (observation, action, reward, whether the episode ended)."""
-    observation, _ = env.reset(seed=seed)
-    while True:
-        action = agent.act(observation)
-        following, reward, terminated, truncated, _ = env.step(action)
-        agent.observe(observation, action, float(reward), following, terminated, truncated)
-        yield observation, action, float(reward), terminated or truncated
-        observation = env.reset()[0] if terminated or truncated else following
-
-
-def _score(agent: Agent, env: Env, seed: int) -> float:
-    (observation, _), total, ended = env.reset(seed=seed), 0.0, False
-    while not ended:
-        observation, reward, terminated, truncated, _ = env.step(agent.exploit(observation))
-        total, ended = total + float(reward), terminated or truncated
-    return total
 
 
 def _outcome(result: Result) -> str:

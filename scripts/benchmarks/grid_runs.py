@@ -2,16 +2,14 @@
 
 import importlib.util
 from collections.abc import Sequence
-from itertools import count
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
-from dmfp.experiments.workers import in_parallel
-from dmfp_agents import make_agent
+import dmfp
+from dmfp.experiments.workers import mapped
 from dmfp_core.errors import require
-from dmfp_core.run.loop import Loop
 
 GRIDS = {
     "Empty-8x8": 4000,
@@ -41,27 +39,19 @@ def final_returns(runs: Sequence[GridRun], workers: int | None) -> list[float]:
         importlib.util.find_spec("minigrid"),
         'this needs MiniGrid; in a clone of dmfp, run: pip install ".[minigrid]"',
     )
-    found = dict(in_parallel(_final_return, enumerate(runs), workers))
-    return [found[i] for i in range(len(runs))]
+    return mapped(_final_return, [[run] for run in runs], workers)
 
 
-def _final_return(key: int, run: GridRun) -> tuple[int, float]:
+def _final_return(run: GridRun) -> float:
     from minigrid import wrappers
 
     env = gym.make(f"MiniGrid-{run.grid}-v0")
     env = _OneLayout(env) if run.grid in ONE_LAYOUT else env
     env = wrappers.FullyObsWrapper(env) if run.view == "full" else env
     env = wrappers.ImgObsWrapper(env) if run.image_only else env
-    loop = Loop(make_agent(run.agent, env, run.seed, **run.options), env, run.seed)
-    steps, returns, budget = 0, [], GRIDS[run.grid]
-    for number in count():
-        episode = loop.play(number)
-        steps += episode.steps
-        if steps > 0.8 * budget:
-            returns.append(episode.total_reward)
-        if steps >= budget:
-            break
-    return key, float(np.mean(returns))
+    agent, budget = dmfp.make_agent(run.agent, env, run.seed, **run.options), GRIDS[run.grid]
+    history = dmfp.train(agent, env, steps=budget, seed=run.seed, progress=False)
+    return float(history.returns[np.cumsum(history.steps) > 0.8 * budget].mean())
 
 
 class _OneLayout(gym.Wrapper[Any, Any, Any, Any]):

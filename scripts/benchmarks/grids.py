@@ -30,7 +30,7 @@ def run(args: Args) -> int:
     require(0 < args.seeds <= 10_000 and args.grids, "give a grid, and from 1 to 10,000 seeds")
     for grid in set(args.grids) - set(GRIDS):
         raise unknown("grid", grid, GRIDS)
-    agents = agent_entries(args.agents, ())
+    agents = agent_entries(args.agents)
     cases = [(grid, view) for view in VIEWS for grid in args.grids]
     runs = [
         GridRun(*case, *agent, REPORT_SEEDS[0] + seed)

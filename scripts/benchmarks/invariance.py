@@ -45,14 +45,14 @@ class Args:
     workers: int | None = None
     """Processes to use. Default: one for each core."""
     out: Path = Path("runs/benchmark")
-    """Finished runs are kept here; delete it after changing an agent's code."""
+    """Finished runs are kept here, and reused until the code changes."""
 
 
 def run(args: Args) -> int:
     require(0 < args.seeds <= 10_000 and args.tasks, "give a task, and from 1 to 10,000 seeds")
     for task in set(args.tasks) - {*SUITE, *FAMILIES}:
         raise unknown("task", task, [*SUITE, *FAMILIES])
-    (agent,) = agent_entries([args.agent], ()).values()
+    (agent,) = agent_entries([args.agent]).values()
     runs = [
         Run(task, *agent, REPORT_SEEDS[0] + seed, writing)
         for before, after in CHANGES.values()

@@ -47,7 +47,7 @@ class Args:
     workers: int | None = None
     """Processes to use. Default: one for each core."""
     out: Path = Path("runs/benchmark")
-    """Gets regret.csv. Finished runs are kept here; delete it after changing an agent's code."""
+    """Gets regret.csv. Finished runs are kept here, and reused until the code changes."""
 
 
 def run(args: Args) -> int:
@@ -61,7 +61,7 @@ def run(args: Args) -> int:
     require(args.ablation or args.without == tuple(ABLATIONS), "--without needs --ablation")
     variants = {f"no {part}": ABLATIONS[part] for part in args.without}
     peer = "dmfp" if args.ablation else "psrl"
-    agents = variants if args.ablation else agent_entries(args.agents, ())
+    agents = variants if args.ablation else agent_entries(args.agents)
     agents[peer] = peer, {}
     seeds = range(args.first_seed, args.first_seed + args.seeds)
     regret, stuck = regret_tables(agents, tasks, seeds, args.out, args.workers)

@@ -2,33 +2,40 @@
 
 import math
 import multiprocessing
-import subprocess
+import shutil
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import pandas as pd
 from matplotlib.figure import Figure
 
-from dmfp.experiments.runs import Settings, new_loop, recorder
+import dmfp
+from dmfp.experiments.design import Design
+from dmfp.experiments.runs import new_loop
+from dmfp.experiments.settings import Settings
 from dmfp.report.curves import finish, styles
 from dmfp_agents.registry import MODEL_BASED
+from dmfp_core.storage.recorder import Recorder
 
 from ..cli.console import number, print_table
 from .timing import best_seconds
 
 HORIZON = 50
+Part = Literal["states", "episodes", "workers", "runs"]
 
 
 @dataclass(frozen=True)
 class Args:
     """Measure how time and memory grow. Each run gets a fresh process; memory needs Unix."""
 
-    parts: tuple[Literal["states", "episodes", "workers"], ...] = ("states", "episodes", "workers")
-    """Against the number of states, of episodes, or of workers."""
+    parts: tuple[Part, ...] = ("states", "episodes", "workers", "runs")
+    """Against the number of states, of episodes, of workers, or of runs to load."""
     states: tuple[int, ...] = (100, 1000, 10_000, 100_000)
     """The sizes of the open grids."""
     agents: tuple[str, ...] = tuple(MODEL_BASED)
@@ -48,6 +55,9 @@ def run(args: Args) -> int:
         print(
             f"A sweep takes {one:.1f} s on one worker and {two:.1f} s on two: {one / two:.2f} times"
         )
+    if "runs" in args.parts:
+        header = ["runs", "episodes", "load_results, s", "pandas on each file, s", "times as fast"]
+        print_table(header, map(_loading, (1000, 10_000)))
     return 0
 
 
@@ -78,17 +88,14 @@ def _explored_grid(agent: str, n_states: int) -> float:
                 env.state = state  # type: ignore[attr-defined]
                 arrived, reward, *_ = env.step(action)
                 belief.add(state, action, reward, arrived, 0)
-        recorder(Path(folder), settings, loop).run(1, None)
+        Recorder(Path(folder), loop, {}).run(1, None)
         episodes = range(max(2, 20_000 // n_states))
         return best_seconds(lambda: [loop.play(number) for number in episodes], 1) / len(episodes)
 
 
 def _five_rooms(episodes: int) -> float:
-    settings = Settings("dmfp", "dmfp/FiveRooms-v0").completed()
-    with tempfile.TemporaryDirectory() as folder, new_loop(settings) as loop:
-        ready = recorder(Path(folder), settings, loop)
-        ready.run(1, None)
-        return best_seconds(lambda: ready.run(episodes + 1, None), 1)
+    with tempfile.TemporaryDirectory() as folder:
+        return dmfp.train("dmfp", "dmfp/FiveRooms-v0", episodes, out=folder, progress=False).seconds
 
 
 def _fresh(function: object, *arguments: object) -> tuple[float, float]:
@@ -105,20 +112,32 @@ def _peak() -> float:
 
 
 def _sweep_seconds(workers: int) -> float:
-    """Wall time of the whole command, start-up and report included."""
+    """Wall time, with the start of the workers and the report."""
     with tempfile.TemporaryDirectory() as folder:
-        words = [
-            "compare",
-            "--seeds",
-            "20",
-            "--episodes",
-            "5000",
-            "--workers",
-            str(workers),
-            "--out",
-            folder,
-        ]
-        code = f"import sys; from dmfp_scripts.main import main; sys.exit(main({words!r}))"
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+        start, agents = time.perf_counter(), ["dmfp", "psrl"]
+        size: Any = {"seeds": 20, "episodes": 5000, "workers": workers}
+        dmfp.compare(agents, "dmfp/FiveRooms-v0", **size, out=folder)
         return time.perf_counter() - start
+
+
+def _loading(runs: int) -> list[str]:
+    """Copies of a few real runs are as costly to read as any."""
+    with tempfile.TemporaryDirectory() as scratch:
+        out, episodes = Path(scratch), 100
+        dmfp.compare(
+            ["dmfp", "psrl"], "dmfp/RiverSwim-v0", seeds=1, episodes=episodes, out=out, workers=1
+        )
+        design = replace(Design.read(out), seeds=list(range(runs // 2)))
+        design.write(out)
+        for cell, seed in product(design.cells, design.seeds[1:]):
+            shutil.copytree(out / design.run_folder(cell, 0), out / design.run_folder(cell, seed))
+
+        def load() -> object:
+            results = dmfp.load_results(out)
+            return results.summary, results.episodes
+
+        def read_each() -> object:
+            return pd.concat(map(pd.read_csv, out.glob("*/seed-*/episodes.csv")))
+
+        ours, theirs = (best_seconds(work, 2, time.perf_counter) for work in (load, read_each))
+    return [f"{runs:,}", f"{runs * episodes:,}", *map(number, (ours, theirs, theirs / ours))]

@@ -7,13 +7,12 @@ import tempfile
 import time
 import warnings
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dmfp.experiments.runs import Settings, new_loop, recorder
+import dmfp
 from dmfp_envs.tasks.five_rooms import five_rooms
 
 from ..cli.console import number, print_table
@@ -79,7 +78,8 @@ def _episodes(quick: bool) -> list[Ratio]:
     )
     for _ in range(1 if quick else 3):  # in turns, so that a busy moment favours nobody
         dense = best_seconds(
-            lambda: [dense_psrl_plan(concentration, *rewards, 30, rng) for _ in range(50)]
+            lambda: [dense_psrl_plan(concentration, *rewards, 30, rng) for _ in range(50)],
+            clock=time.perf_counter,  # as a run times itself
         )
         best[_DENSE] = min(best[_DENSE], dense / 50)
         for name in names:
@@ -90,10 +90,10 @@ def _episodes(quick: bool) -> list[Ratio]:
 
 
 def _recorded_run(agent: str, episodes: int) -> tuple[float, Any]:
-    settings = Settings(agent, "dmfp/FiveRooms-v0", episodes=episodes).completed()
-    with tempfile.TemporaryDirectory() as folder, new_loop(settings) as loop:
-        ready = recorder(Path(folder), settings, loop)
-        return best_seconds(lambda: ready.run(episodes, None), 1) / episodes, loop.agent
+    """A run leaves its first episode out of its time."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = dmfp.train(agent, "dmfp/FiveRooms-v0", episodes, out=folder, progress=False)
+    return run.seconds / (episodes - 1), run.agent
 
 
 def _solver(quick: bool) -> list[Ratio]:
@@ -135,4 +135,8 @@ def _start(quick: bool) -> list[Ratio]:
 
     peer = "import numpy, gymnasium"
     ours = wall_seconds("from dmfp_scripts.main import main; main(['--help'])")
-    return [Ratio("dmfp --help", peer, ours, wall_seconds(peer), 0.5)]
+    theirs = wall_seconds(peer)
+    return [
+        Ratio("dmfp --help", peer, ours, theirs, 0.5),
+        Ratio("import dmfp", peer, wall_seconds("import dmfp"), theirs, 0.5),
+    ]

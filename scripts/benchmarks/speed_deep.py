@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 
+import dmfp
 from dmfp_core.agent import Task
 
 from .timing import Ratio, best_seconds
@@ -33,13 +34,10 @@ def measure(quick: bool) -> list[Ratio]:
         device="cpu",
     )
 
+    played: list[int] = []  # a run finishes its last episode
+
     def ours() -> None:
-        observation, _ = env.reset(seed=0)
-        for _ in range(steps):
-            action = agent.act(observation)
-            following, reward, terminated, truncated, _ = env.step(action)
-            agent.observe(observation, action, float(reward), following, terminated, truncated)
-            observation = env.reset()[0] if terminated or truncated else following
+        played.append(int(dmfp.train(agent, env, steps=steps, seed=0, progress=False).steps.sum()))
 
     def theirs() -> None:
         peer.learn(steps, reset_num_timesteps=False)
@@ -51,6 +49,7 @@ def measure(quick: bool) -> list[Ratio]:
         times = [(best_seconds(ours, 1), best_seconds(theirs, 1)) for _ in range(1 + rounds)][1:]
     finally:
         torch.set_num_threads(threads)
-    seconds, peer_seconds = (min(column) / steps for column in zip(*times, strict=True))
+    seconds = min(pair[0] / n for pair, n in zip(times, played[1:], strict=True))
+    peer_seconds = min(pair[1] for pair in times) / steps
     name = "bayes-ucbdqn, 10 heads, one CartPole step"
     return [Ratio(name, "Stable-Baselines3 DQN, 1 head", seconds, peer_seconds, target=1.0)]

@@ -24,12 +24,12 @@ class Args:
     workers: int | None = None
     """Processes to use. Default: one for each core."""
     out: Path = Path("runs/benchmark")
-    """Finished runs are kept here; delete it after changing an agent's code."""
+    """Finished runs are kept here, and reused until the code changes."""
 
 
 def run(args: Args) -> int:
     require(0 < args.seeds <= 10_000, "--seeds must be from 1 to 10,000")
-    agents = agent_entries(args.agents, ())
+    agents = agent_entries(args.agents)
     discounted = any(options.get("gamma") for _, options in agents.values())
     require(not discounted, "the totals come from undiscounted regret, so give no agent a gamma")
     seeds = range(REPORT_SEEDS[0], REPORT_SEEDS[0] + args.seeds)

@@ -1,6 +1,5 @@
 """Run agents on tasks without run folders, keeping one line of results for each run."""
 
-import hashlib
 import json
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dmfp.experiments.runs import Settings, new_loop
+from dmfp.experiments.fingerprint import Code
+from dmfp.experiments.progress import progress_bar
+from dmfp.experiments.runs import new_loop
+from dmfp.experiments.settings import Settings
+from dmfp.experiments.sources import digest, with_imports
 from dmfp.experiments.workers import in_parallel
 from dmfp_agents import make_agent
 from dmfp_core.arrays import Bools, Floats
@@ -20,7 +23,6 @@ from dmfp_core.mdp import Mdp
 from dmfp_core.run.loop import Loop
 from dmfp_core.storage.folder import locked
 
-from ..cli.console import progress_bar
 from .families import FAMILIES
 from .families.drawn import Drawn
 from .families.writing import Writing, written
@@ -55,15 +57,16 @@ class Result(NamedTuple):
 
 
 def results(runs: Sequence[Run], out: Path, workers: int | None) -> list[Result]:
-    """In order. Runs that `out`/runs.jsonl holds already, by their settings, are not repeated."""
-    keys = [_key(run) for run in runs]
-    with locked(out), (out / "runs.jsonl").open("a+") as file, progress_bar() as bar:
+    """In order. Runs that `out`/runs.jsonl holds already, from the same code, are not repeated."""
+    code = {agent: _code_of(agent) for agent in {run.agent for run in runs}}
+    keys = [_key(run, code[run.agent]) for run in runs]
+    with locked(out), (out / "runs.jsonl").open("a+") as file:
         file.seek(0)
         whole = (json.loads(line) for line in file if line.endswith("}\n"))
         known = {line["key"]: Result(*line["result"]) for line in whole}
         missing = {key: run for key, run in zip(keys, runs, strict=True) if key not in known}
         done = in_parallel(_measured, missing.items(), workers)
-        for key, result in bar.track(done, len(missing), description="runs"):
+        for _, (key, result) in progress_bar(None, len(missing), "runs", iterable=done):
             known[key] = result
             print("", json.dumps({"key": key, "result": result}), sep="\n", file=file, flush=True)
     found = [known[key] for key in keys]
@@ -118,10 +121,16 @@ def table_of(loop: Loop) -> Mdp:
     return loop.meter.mdp
 
 
-def _key(run: Run) -> str:
+def _code_of(agent: str) -> Any:
+    """The fingerprint of the agent, and of the modules that define the tasks."""
+    tasks = with_imports(f"{__package__}.{x}" for x in ("families", "families.writing", "suite"))
+    return Code(Settings(agent, "dmfp/RiverSwim-v0")).fingerprint, tasks
+
+
+def _key(run: Run, code: Any) -> str:
     """With every option spelled out, so that a new default makes a new run."""
     options = Settings(run.agent, "", options=run.options).completed().options
-    return hashlib.sha256(json.dumps(run._replace(options=options)).encode()).hexdigest()[:20]
+    return digest(json.dumps([run._replace(options=options), code], sort_keys=True))
 
 
 def _measured(key: str, run: Run) -> tuple[str, Result]:

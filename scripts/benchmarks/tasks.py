@@ -1,23 +1,19 @@
 """`dmfp benchmark tasks`."""
 
-import time
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
-from dmfp.experiments.runs import Settings, new_loop
-from dmfp.experiments.workers import in_parallel
+import dmfp
+from dmfp.experiments.workers import mapped
 from dmfp_agents.registry import TABULAR
-from dmfp_core.run.loop import evaluate
-from dmfp_envs.tasks.deep_sea import solved_at
 
 from ..cli.console import number, print_table
+from .solving import episodes_to_solve
 from .suite_runs import Run, loop_of, results
 
-T = TypeVar("T")
 Part = Literal["gymnasium", "deep-sea", "river-swim", "stuck"]
 
 GYMNASIUM: dict[str, dict[str, Any]] = {
@@ -39,13 +35,15 @@ class Args:
     workers: int | None = None
     """Processes to use. Default: one for each core."""
     out: Path = Path("runs/benchmark")
-    """Finished runs are kept here; delete it after changing an agent's code."""
+    """Finished runs are kept here, and reused until the code changes."""
 
 
 def run(args: Args) -> int:
     pair = ("dmfp", "psrl")
     if "gymnasium" in args.parts:
-        rows = _all(_gymnasium, [(env, agent) for env in GYMNASIUM for agent in pair], args)
+        rows = mapped(
+            _gymnasium, [(env, agent) for env in GYMNASIUM for agent in pair], args.workers
+        )
         print_table(
             [
                 "task",
@@ -60,7 +58,8 @@ def run(args: Args) -> int:
         )
     if "deep-sea" in args.parts:
         sizes = range(10, 51, 2)
-        solved = iter(_all(_deep_sea, [(agent, size) for agent in pair for size in sizes], args))
+        seas = [(agent, size, False, size) for agent in pair for size in sizes]
+        solved = iter(mapped(episodes_to_solve, seas, args.workers))
         print_table(
             ["solved at", *map(str, sizes)],
             ([x, *(str(next(solved)) for _ in sizes)] for x in pair),
@@ -87,44 +86,13 @@ def run(args: Args) -> int:
     return 0
 
 
-def _all(function: Callable[..., T], jobs: list[Any], args: Args) -> list[T]:
-    found = dict(in_parallel(_tagged, ((function, job) for job in jobs), args.workers))
-    return [found[job] for job in jobs]
-
-
-def _tagged(function: Callable[..., T], job: Any) -> tuple[Any, T]:
-    return job, function(*job)
-
-
-def _gymnasium(env: str, agent: str) -> list[str]:
-    settings = Settings(agent, env, **GYMNASIUM[env]).completed()
-    episodes = settings.episodes or 0
-    with new_loop(settings) as loop:
-        start = time.process_time()
-        history = loop.history(episodes)
-        seconds = time.process_time() - start
-        greedy = evaluate(loop.agent, loop.env, max(episodes // 2, 500), seed=0).returns.mean()
+def _gymnasium(name: str, agent: str) -> list[str]:
+    arguments = dict(GYMNASIUM[name])
+    episodes = arguments.pop("episodes")
+    run = dmfp.train(agent, name, episodes, seed=0, progress=False, **arguments)
+    env = dmfp.make_env(name, **arguments)
+    greedy = dmfp.evaluate(run.agent, env, max(episodes // 2, 500), seed=0).returns.mean()
     last = slice(-episodes // 10, None)
-    regret = number(history.regret[last].mean()) if loop.exact else ""
-    return [
-        env,
-        agent,
-        f"{episodes:,}",
-        f"{seconds:.1f}",
-        number(history.returns[last].mean()),
-        regret,
-        number(greedy),
-    ]
-
-
-def _deep_sea(agent: str, size: int) -> int | None:
-    settings = Settings(
-        agent, "dmfp/DeepSea-v0", size, env_kwargs={"size": size, "layout_seed": size}
-    )
-    with new_loop(settings) as loop:
-
-        def left_diagonal() -> Iterator[bool]:
-            for episode in range(10_000):  # only the diagonal leads to a positive return
-                yield loop.play(episode, measure=False).total_reward <= 0
-
-        return solved_at(left_diagonal())
+    regret = number(run.regret[last].mean()) if run.regret_kind else ""
+    returns = number(run.returns[last].mean())
+    return [name, agent, f"{episodes:,}", f"{run.seconds:.1f}", returns, regret, number(greedy)]

@@ -20,11 +20,13 @@ class Ratio:
         return self.peer_seconds / self.seconds
 
 
-def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The least processor time over `repeats` calls. Compile before calling this."""
+def best_seconds(
+    work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.process_time
+) -> float:
+    """The least time over `repeats` calls. Compile before calling this."""
     times = []
     for _ in range(repeats):
-        start = time.process_time()
+        start = clock()
         work()
-        times.append(time.process_time() - start)
+        times.append(clock() - start)
     return min(times)

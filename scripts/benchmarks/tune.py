@@ -56,7 +56,7 @@ class Args:
     workers: int | None = None
     """Processes to use. Default: one for each core."""
     out: Path = Path("runs/benchmark")
-    """Finished runs are kept here; delete it after changing an agent's code."""
+    """Finished runs are kept here, and reused until the code changes."""
 
 
 def run(args: Args) -> int:
@@ -64,7 +64,7 @@ def run(args: Args) -> int:
     for agent in set(args.agents) - set(GRIDS):
         raise unknown("agent to tune", agent, GRIDS)
     entries = [f"{agent} {flags}" for agent in args.agents for flags in GRIDS[agent]]
-    agents = dict(zip(entries, agent_entries(entries, ()).values(), strict=True))
+    agents = dict(zip(entries, agent_entries(entries).values(), strict=True))
     means: dict[str, list[tuple[float, float]]] = {entry: [] for entry in entries}
     stuck = dict.fromkeys(entries, 0)
     for tasks, count in (_SUITE, args.seeds), (list(TUNING), _FAMILY_SEEDS * args.seeds):

@@ -1,15 +1,12 @@
 """What the commands show while they work. Users' text is never read as markup."""
 
-import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from numba.core import event
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
 REGRET_KINDS = {"policy": "policy evaluation", "gaps": "the gaps of the actions taken"}
@@ -32,12 +29,6 @@ def announcing_compilation() -> Any:
     return event.install_listener("numba:compile", _Announcer())
 
 
-def progress_bar() -> Progress:
-    columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True))
-    description = TextColumn("{task.description}", markup=False)
-    return Progress(description, *columns, console=Console(stderr=True), redirect_stdout=False)
-
-
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=box.MARKDOWN)
     for i, name in enumerate(header):
@@ -54,14 +45,3 @@ def number(value: Any) -> str:
 
 def interval(estimate: Sequence[Any], show: Callable[[Any], str] = number) -> str:
     return "{} [{}, {}]".format(*map(show, estimate))
-
-
-@contextmanager
-def on_stop_signals(handler: Callable[[int, Any], Any]) -> Iterator[None]:
-    """Handle Ctrl-C and SIGTERM alike."""
-    earlier = {kind: signal.signal(kind, handler) for kind in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for kind, previous in earlier.items():
-            signal.signal(kind, previous)

@@ -1,17 +1,14 @@
 """`dmfp evaluate`."""
 
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import tyro
 
-from dmfp.experiments.runs import open_run
+import dmfp
+from dmfp.experiments.settings import Settings
 from dmfp_core.errors import require
-from dmfp_core.run.loop import evaluate
-from dmfp_core.storage.files import read_checkpoint
-from dmfp_core.storage.folder import CHECKPOINT
 
 from .console import number
 
@@ -22,37 +19,30 @@ class Args:
 
     run: tyro.conf.Positional[Path]
     """The run folder."""
-    episodes: int = 100
-    """How many episodes to play."""
+    episodes: int | None = None
+    """How many episodes to play. Default: 100, or 3 with --video or --render."""
     seed: int = 0
     """Seeds the environment."""
     device: str | None = None
     """Where a deep agent runs. Default: where it was trained."""
+    video: Path | None = None
+    """Record the episodes in this .gif or .mp4 file."""
+    render: bool = False
+    """Show the episodes: in the environment's own window, or as text."""
 
 
 def run(args: Args) -> int:
-    require(
-        args.episodes > 0 and args.seed >= 0, "--episodes must be positive, --seed not negative"
-    )
-    options = {"device": args.device} if args.device else {}
-    settings, env, agent = open_run(args.run.expanduser(), **options)
-    with closing(env):
-        history = evaluate(
-            agent,
-            env,
-            args.episodes,
-            args.seed,
-            settings.action_masks,
-            reset_options=settings.reset_options,
-        )
-    returns = history.returns
+    require(args.episodes is None or args.episodes > 0, "--episodes must be positive")
+    given = dict(vars(args))
+    history = dmfp.evaluate(given.pop("run"), **given)
+    returns, settings = history.returns, Settings.read(args.run.expanduser())
     centred = returns - returns[0]  # so that equal returns have a spread of exactly 0
     error = centred.std(ddof=1) / np.sqrt(returns.size) if returns.size > 1 else np.nan
-    print(f"{settings.agent} on {settings.env}, {args.episodes:,} episodes")
+    print(f"{settings.agent} on {settings.env}, {returns.size:,} episodes")
     print(f"  mean return   {number(returns.mean())} (standard error {number(error)})")
     print(f"  mean steps    {number(history.steps.mean())}")
-    meter = read_checkpoint(args.run.expanduser() / CHECKPOINT, arrays=False).get("meter")
-    contradicted = meter and not meter["trusted"]  # in training, which saw more of the task
-    if np.isfinite(history.regret).all() and not contradicted:
+    if np.isfinite(history.regret).all():
         print(f"  mean regret   {number(history.regret.mean())}")
+    if args.video:
+        print(f"Video: {args.video}")
     return 0

@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 
 import tyro
 
+from dmfp.experiments.names import safe_name
 from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.options import choices
 
@@ -49,23 +50,19 @@ class RunFlags:
     """auto evaluates the policy where it is fixed, and otherwise sums the actions' gaps."""
     regret_every: int = 1
     """Measure regret in every Nth episode only; the cumulative column is then empty."""
+    task_seed: str | None = None
+    """The environment's argument that gets each run's seed, such as layout_seed. Each seed then
+    has a task of its own, and mean regret is Bayesian regret."""
+    on_change: Literal["refuse", "redo", "keep"] = "refuse"
+    """For saved runs whose code or files have changed since: stop, start them again, or go on."""
     checkpoint_seconds: float = 30
     """Seconds between checkpoints."""
 
-    def settings(self) -> dict[str, Any]:
-        """Keywords for `Settings`."""
-        require(self.checkpoint_seconds >= 0, "--checkpoint-seconds must not be negative")
-        values = {f.name: getattr(self, f.name) for f in fields(RunFlags)}
-        del values["checkpoint_seconds"]
-        unset = self.episodes is None and self.steps is None
-        episodes = 2000 if unset else self.episodes
-        options = self.reset_options and _mapping("--reset-options", self.reset_options)
-        kwargs = _mapping("--env-kwargs", self.env_kwargs)
-        return values | {
-            "episodes": episodes,
-            "env_kwargs": kwargs,
-            "reset_options": options or None,
-        }
+    def arguments(self) -> dict[str, Any]:
+        """Every flag, as a keyword of the public function."""
+        options = self.reset_options and mapping("--reset-options", self.reset_options)
+        kwargs = mapping("--env-kwargs", self.env_kwargs)
+        return vars(self) | {"env_kwargs": kwargs, "reset_options": options or None}
 
 
 def flag_name(word: str) -> str | None:
@@ -129,32 +126,22 @@ def agent_options(name: str, words: Sequence[str], also: Any = None) -> dict[str
     return {field: getattr(options, field) for field in given(cls, words)}
 
 
-def agent_entries(
-    entries: Sequence[str], shared: Sequence[str], also: Any = None
-) -> dict[str, tuple[str, dict[str, Any]]]:
+def agent_entries(entries: Sequence[str]) -> dict[str, tuple[str, dict[str, Any]]]:
     """Agents written as "dmfp --beta 1", by a label that is safe as a folder name and a cell."""
     agents = {}
     for entry in entries:
-        try:
-            name, *words = shlex.split(entry.replace("\\", "\\\\"))
-        except ValueError:
-            raise InputError(f"cannot read the agent {entry!r}") from None
-        label = safe_name(entry)
+        (name, *words), label = split_entry(entry), safe_name(entry)
         require(label not in agents, f"the agent {entry!r} is listed twice")
-        try:
-            common = agent_options(name, shared, also)
-        except InputError as error:
-            if shared:
-                error.add_note('(An option for one agent goes in quotes: "dmfp --beta 1".)')
-            raise
-        agents[label] = name, common | agent_options(name, words)
+        agents[label] = name, agent_options(name, words)
     require(agents, "--agents needs at least one agent")
     return agents
 
 
-def safe_name(text: str) -> str:
-    signed = re.sub(r"(?<![\w-])-(?=[\d.])", "minus", text)
-    return re.sub(r"[^\w.]+", "-", signed).strip("-._")[:200]
+def split_entry(entry: str) -> list[str]:
+    with suppress(ValueError):
+        if words := shlex.split(entry.replace("\\", "\\\\")):
+            return words
+    raise InputError(f"cannot read the agent {entry!r}")
 
 
 def _field(cls: Any, name: str) -> str | None:
@@ -164,7 +151,7 @@ def _field(cls: Any, name: str) -> str | None:
     return name if name in defaults else None
 
 
-def _mapping(flag: str, text: str) -> dict[str, Any]:
+def mapping(flag: str, text: str) -> dict[str, Any]:
     """JSON, or the Python dictionary that people often type for it."""
     for read in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, TypeError):

@@ -19,7 +19,8 @@ DATA = ROOT / "tests/data"
 @pytest.mark.parametrize("folder", sorted((DATA / "format-1").iterdir()), ids=lambda p: p.name)
 def test_a_run_opens_whole_evaluates_and_resumes(folder, capsys):
     shutil.copytree(folder, "run")
-    rows, state = table("run/episodes.csv"), open_run(Path("run"))[2].state_dict()
+    with open_run(Path("run")) as (_, _, agent):
+        rows, state = table("run/episodes.csv"), agent.state_dict()
     with np.load("run/checkpoint.npz") as saved:
         for name in set(saved) - {"header"}:
             np.testing.assert_array_equal(state[name.removeprefix("state/")], saved[name])

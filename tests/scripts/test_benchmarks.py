@@ -7,11 +7,12 @@ from dmfp_agents import make_agent
 from dmfp_agents.registry import options_class
 from dmfp_agents.tabular.dmfp import induct
 from dmfp_core import train
-from dmfp_scripts.benchmarks import ablations, suite_runs, tasks, tune
+from dmfp_scripts.benchmarks import ablations, suite_runs, tune
 from dmfp_scripts.benchmarks.dense_psrl import dense_psrl_plan
 from dmfp_scripts.benchmarks.families import FAMILIES
 from dmfp_scripts.benchmarks.families.writing import Writing
 from dmfp_scripts.benchmarks.references import REPORT_SEEDS, recorded
+from dmfp_scripts.benchmarks.solving import episodes_to_solve
 from dmfp_scripts.benchmarks.suite import SUITE, TASKS
 from dmfp_scripts.cli.flags import agent_entries
 
@@ -52,14 +53,14 @@ def test_every_task_of_the_suite_has_a_regret_and_random_play_counts_as_stuck(mo
 
 @pytest.mark.parametrize("agent", tune.GRIDS)
 def test_each_default_is_one_of_six_tuned_settings(agent):
-    entries = agent_entries([f"{agent} {flags}" for flags in tune.GRIDS[agent]], ())
+    entries = agent_entries([f"{agent} {flags}" for flags in tune.GRIDS[agent]])
     cls = options_class(agent)
     assert len(entries) == 6
     assert cls() in [cls(**options) for _, options in entries.values()]
 
 
 def test_dmfp_solves_deep_sea_in_about_as_many_episodes_as_it_has_pairs():
-    assert tasks._deep_sea("dmfp", 16) < 16 * 17
+    assert episodes_to_solve("dmfp", 16, False, 16) < 16 * 17
 
 
 def test_the_dense_yardstick_plans_correctly():

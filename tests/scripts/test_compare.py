@@ -7,9 +7,9 @@ from commands import dmfp, episodes, scalars, snapshot, start, table
 from distributed import LocalCluster
 from scipy import stats
 
+from dmfp.experiments.reference_scores import read_reference_scores
 from dmfp.experiments.statistics import interquartile_mean, mean_over_seeds, relative_regret
 from dmfp_core import InputError
-from dmfp_scripts.cli.reference_scores import read_reference_scores
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -103,10 +103,12 @@ def test_compare_normalises_scores_over_minatar_games(tmp_path):
 
 
 def test_the_benchmark_saves_its_runs_and_reports_them(tmp_path, capsys):
-    benchmark = "benchmark deep --tasks CartPole-v1 --agents dqn --seeds 3 --steps 20 --out"
+    benchmark = "benchmark deep --tasks CartPole-v1 --agents dqn --seeds 3 --steps 150 --out"
     assert dmfp(benchmark, tmp_path) == 0
     result = json.loads((tmp_path / "CartPole-v1_dqn_3.json").read_text())
-    assert result["steps"] == list(range(2, 21, 2))
+    assert result["steps"] == sorted(set(result["steps"]))
+    assert len(result["steps"]) > 3
+    assert result["steps"][-2] < 150 <= result["steps"][-1]  # it finishes its last episode
     assert len(set(result["evaluation"])) == 1  # no update before the end of the warm-up
     assert f"{result['evaluation'][-1]:.1f}" in capsys.readouterr().out
     assert (tmp_path / "curves.png").is_file()

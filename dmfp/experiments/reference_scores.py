@@ -4,16 +4,15 @@ import csv
 import io
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from dmfp.experiments.statistics import interquartile_mean, median_score, over_tasks
 from dmfp_core.errors import InputError, require
-from dmfp_core.storage.files import write_table
 
-from .console import interval, print_table
+from .statistics import interquartile_mean, median_score, over_tasks
 
 References = dict[str, tuple[float, float]]
 _NAMES = {"game": ("game", "env"), "random": ("random",), "reference": ("reference", "human")}
@@ -49,26 +48,23 @@ def read_reference_scores(path: Path, envs: Sequence[str]) -> References:
     return references
 
 
-def report_scores(
-    returns: Mapping[str, Mapping[str, Mapping[int, float]]], references: References, out: Path
-) -> None:
-    """`returns` is by environment, agent and seed. Only seeds that finished every game count."""
-    rows, shown = [], []
-    for label in next(iter(returns.values())):
-        seeds = sorted(set.intersection(*(set(game.get(label, ())) for game in returns.values())))
-        if seeds:
-            low, high = np.array([references[env] for env in returns]).T[:, :, None]
-            raw = np.array([[game[label][seed] for seed in seeds] for game in returns.values()])
-            scores = (raw - low) / (high - low)
-            both = [
+def normalised_scores(runs: pd.DataFrame, references: References) -> pd.DataFrame:
+    """`runs` has a row for each: env, seed, return, and the columns that tell agents apart.
+
+    Only seeds that finished every game count.
+    """
+    keys, rows = [name for name in runs if name not in ("env", "seed", "return")], []
+    low, high = np.array(list(references.values())).T[:, :, None]
+    for key, own in runs.groupby(keys, sort=False, dropna=False):
+        returns = own.pivot(index="env", columns="seed", values="return").reindex(list(references))
+        scores = (returns.dropna(axis=1).to_numpy() - low) / (high - low)
+        if scores.size:
+            both = (
                 over_tasks(scores, statistic) for statistic in (median_score, interquartile_mean)
-            ]
-            rows.append([label, len(seeds), *both[0], *both[1]])
-            shown.append([label, str(len(seeds)), *map(interval, both)])
-    header = ["agent", "seeds", *(x + y for x in ("median", "iqm") for y in ("", "_low", "_high"))]
-    write_table(out / "scores.csv", [header, *rows])
-    print(f"Normalised scores over {len(returns)} games, in {out / 'scores.csv'}")
-    print_table(["agent", "seeds", "median [95%]", "interquartile mean [95%]"], shown)
+            )
+            rows.append([*key, scores.shape[1], *(float(x) for part in both for x in part)])
+    names = (x + y for x in ("median", "iqm") for y in ("", "_low", "_high"))
+    return pd.DataFrame(rows, columns=[*keys, "seeds", *names])
 
 
 def _header(lines: Sequence[str], path: Path) -> tuple[int, str, list[int]]:

@@ -1,0 +1,162 @@
+"""Turn the arguments of the public functions, as people write them, into `Settings`."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, is_dataclass
+from typing import Any, Literal, TypedDict
+
+import gymnasium as gym
+import numpy as np
+
+from dmfp_agents.registry import BUILT_IN, agent_class, agent_name
+from dmfp_core.agent import Agent
+from dmfp_core.errors import InputError, require, unknown
+from dmfp_core.options import build_options
+
+from .live_code import Reach
+from .names import can_import, name_of
+from .settings import Settings
+
+EnvSource = str | Callable[..., gym.Env[Any, Any]]
+AgentSource = str | type[Agent]
+AgentEntry = AgentSource | tuple[AgentSource, Mapping[str, Any]]
+OnChange = Literal["refuse", "redo", "keep"]
+Wrapper = str | Callable[..., gym.Env[Any, Any]]
+
+
+class EnvArguments(TypedDict, total=False):
+    env_kwargs: Mapping[str, Any]
+    horizon: int | None
+    bins: int | Sequence[int]
+    bounds: Sequence[Any]
+    action_bins: int | Sequence[int]
+    wrapper: Wrapper | Sequence[Wrapper]
+    preset: Literal["atari", "minatar"] | None
+
+
+class RunArguments(EnvArguments, total=False):
+    """What `train` and `compare` share. Each but `options` is also a flag of their commands."""
+
+    options: Mapping[str, Any]
+    task_seed: str | None
+    reset_options: Mapping[str, Any] | None
+    known_rewards: bool
+    regret: Literal["auto", "gaps"]
+    regret_every: int
+
+
+def check_arguments(arguments: Mapping[str, Any], on_change: str) -> None:
+    for name in arguments.keys() - RunArguments.__annotations__.keys():
+        error = unknown("argument", name, RunArguments.__annotations__)
+        raise InputError(f"{error}. An agent's own go in options, an environment's in env_kwargs")
+    if arguments.get("regret", "auto") not in ("auto", "gaps"):
+        raise unknown("regret", arguments["regret"], ("auto", "gaps"))
+    if on_change not in ("refuse", "redo", "keep"):
+        raise unknown("on_change", on_change, ("refuse", "redo", "keep"))
+
+
+def env_arguments(arguments: dict[str, Any]) -> Any:
+    """Takes out those that describe the environment."""
+    names = (*EnvArguments.__annotations__, "task_seed")
+    return {name: arguments.pop(name) for name in names if name in arguments}
+
+
+def split_entry(entry: Any) -> tuple[Any, dict[str, Any]]:
+    """An agent and its own options."""
+    if not isinstance(entry, tuple | list):
+        return entry, {}
+    require(
+        len(entry) == 2 and isinstance(entry[1], Mapping),
+        f"an agent is a name, a class, or a pair of either and its options; got {entry!r}",
+    )
+    return entry[0], dict(entry[1])
+
+
+def settings_from(**arguments: Any) -> Settings:
+    return build_options(Settings, as_fields(arguments), "argument")
+
+
+def as_fields(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Values for the fields of `Settings`, with the objects that stand behind them."""
+    fields = {name: value for name, value in arguments.items() if value is not None}
+    objects: dict[str, Any] = {}
+    unnamed = []
+    for name in fields.keys() & {"bins", "bounds", "action_bins"}:
+        fields[name] = np.ravel(np.asarray(fields[name], object)).tolist()
+    for name, describe in _DESCRIBERS.items():
+        if name in fields and not (isinstance(fields[name], str) and name in ("agent", "env")):
+            fields[name], objects[name], is_named = describe(name, fields[name])
+            unnamed += [name] * (not is_named)
+    if isinstance(agent := objects.get("agent"), Agent):
+        require(not fields.get("options"), "an agent that is already made takes no options")
+        fields["options"] = (
+            plain(asdict(agent.options)) if is_dataclass(type(agent.options)) else {}
+        )
+    return fields | {"objects": objects, "unnamed": tuple(unnamed)}
+
+
+def plain(value: Any) -> Any:
+    """As JSON would give it back. What JSON cannot hold becomes its type and a digest."""
+
+    def stand_in(x: Any) -> Any:
+        if isinstance(x, np.generic | os.PathLike):
+            return x.item() if isinstance(x, np.generic) else os.fspath(x)
+        name = getattr(x, "__name__", None)
+        return f"<{name}>" if name else f"<{type(x).__name__} {Reach().digest(x)}>"
+
+    try:
+        return json.loads(json.dumps(value, default=stand_in))
+    except TypeError:  # keys that are no text
+        return (
+            {str(k): plain(x) for k, x in value.items()} if type(value) is dict else stand_in(value)
+        )
+
+
+def _agent(_: str, agent: Any) -> tuple[str, Any, bool]:
+    cls = agent_class(type(agent) if isinstance(agent, Agent) else agent)
+    name = agent_name(cls)
+    return name, agent, name in BUILT_IN or _has_name(cls)
+
+
+def _env(_: str, env: Any) -> tuple[str, Any, bool]:
+    if isinstance(env, gym.Env):
+        inner = env.unwrapped
+        return inner.spec.id if inner.spec else type(inner).__name__, env, False
+    require(callable(env), f"an environment is a name, a function or a gymnasium.Env; got {env!r}")
+    return name_of(env), env, _has_name(env)
+
+
+def _wrappers(_: str, given: Any) -> tuple[list[str], Any, bool]:
+    items = list(given) if isinstance(given, list | tuple) else [given]
+    functions = [x for x in items if not isinstance(x, str)]
+    require(all(map(callable, functions)), f"a wrapper is a text or a function; got {given!r}")
+    names = [x if isinstance(x, str) else name_of(x) for x in items]
+    return names, items, all(map(_has_name, functions))
+
+
+def _mapping(name: str, given: Any) -> tuple[Any, Any, bool]:
+    require(isinstance(given, Mapping), f"`{name}` must be a dictionary, got {given!r}")
+    return plain(dict(given)), dict(given), _fits_json(dict(given))
+
+
+def _fits_json(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _fits_json(x) for key, x in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(_fits_json, value))
+    return value is None or isinstance(value, str | int | float | np.generic | os.PathLike)
+
+
+def _has_name(code: Any) -> bool:
+    return can_import(code) and "." not in code.__qualname__
+
+
+_DESCRIBERS: dict[str, Callable[[str, Any], tuple[Any, Any, bool]]] = {
+    "agent": _agent,
+    "env": _env,
+    "wrapper": _wrappers,
+    "env_kwargs": _mapping,
+    "reset_options": _mapping,
+}
+"""Each gives what is saved, what is used, and whether the saved value is enough to rebuild it."""

@@ -1,0 +1,202 @@
+"""`dmfp.compare`."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any, Unpack
+
+from dmfp_core.checks import whole
+from dmfp_core.errors import InputError, RunError, require
+from dmfp_core.storage.events import retire_events
+from dmfp_core.storage.folder import clear, is_used, locked
+
+from .arguments import AgentEntry, EnvSource, OnChange, RunArguments, check_arguments
+from .cluster import connected
+from .design import COMPARISON, Cell, Design
+from .environments import Env
+from .fingerprint import Code, listed
+from .jobs import Job, run_all
+from .measuring import measure
+from .outputs import remove_outputs, write_outputs
+from .planning import PlannedRun, plan_task
+from .progress import progress_bar
+from .reference_scores import read_reference_scores
+from .results import Results
+from .settings import DEFAULT_EPISODES, Settings
+from .sweeps import MAX_RUNS, expand
+from .workers import worker_count
+
+log = logging.getLogger("dmfp")
+_AnyEnv = EnvSource | Env
+
+
+def compare(
+    agents: AgentEntry | Sequence[AgentEntry] | Mapping[str, AgentEntry],
+    env: _AnyEnv | Sequence[_AnyEnv] | Mapping[str, _AnyEnv],
+    *,
+    seeds: int | Iterable[int] = 10,
+    first_seed: int = 0,
+    episodes: int | None = None,
+    steps: int | None = None,
+    env_grid: Mapping[str, Iterable[Any]] | None = None,
+    out: str | Path | None = None,
+    on_change: OnChange = "refuse",
+    workers: int | None = None,
+    scheduler: Any = None,
+    progress: bool | None = None,
+    labels: Mapping[str, str] | None = None,
+    reference_scores: str | Path | None = None,
+    action_masks: bool = False,
+    checkpoint_seconds: float = 30,
+    **arguments: Unpack[RunArguments],
+) -> Results:
+    """Run each agent on each task and seed, and return the results as data frames.
+
+    An agent is a name, a class, or (name, options), where a list as an option's value is a sweep.
+    An environment is a name, a function that makes it, or an instance to copy. Either may come as a
+    list, or as a dictionary by label. `env_grid` sweeps the environment's arguments, and
+    `task_seed` names the one that draws a new task for each seed.
+
+    With `out`, the runs, `summary.csv` and figures stay in that folder, and a further call does
+    only what is missing. If code or files have changed since, `on_change` refuses, runs the stale
+    runs again ("redo"), or goes on with them ("keep").
+    """
+    check_arguments(arguments, on_change)
+    require(checkpoint_seconds >= 0, "`checkpoint_seconds` must not be negative")
+    worker_count(workers)
+    numbers = _seeds(seeds, first_seed)
+    episodes = DEFAULT_EPISODES if episodes is None and steps is None else episodes
+    shared = {**arguments, "episodes": episodes, "steps": steps, "action_masks": action_masks}
+    cells = expand(agents, env, env_grid or {}, len(numbers), shared)
+    references = None
+    if reference_scores:
+        require(not env_grid, "`reference_scores` are for whole games, so they take no `env_grid`")
+        games = list(dict.fromkeys(cell.env for cell, _ in cells))
+        references = read_reference_scores(Path(reference_scores), games)
+
+    with ExitStack() as stack:
+        folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory())).expanduser()
+        described, runs = _planned(folder, cells, numbers, stack)
+        _refuse_stale(folder, runs, on_change)
+        missing = [x for x in runs if not x.finished or (x.stale and on_change == "redo")]
+        client = stack.enter_context(connected(scheduler)) if scheduler and missing else None
+        stack.enter_context(locked(folder))
+        for run in (run for run in runs if run.stale and on_change == "redo"):
+            with locked(run.folder):
+                clear(run.folder)
+            retire_events(run.folder.parent / "mean")
+            run.saved = None
+        first = cells[0][1]
+        design = Design(
+            described, numbers, first.episodes, first.steps, str(first.regret), references
+        )
+        remove_outputs(folder, design)
+        design.write(folder)
+        log.info(f"{len(runs) - len(missing)} of {len(runs)} runs are already done.")
+        keep = on_change == "keep"
+        jobs = [
+            (Job(x.folder, x.continued, x.expected, keep, checkpoint_seconds), x.code)
+            for x in missing
+        ]
+        failures = _complete(jobs, workers, client, progress, resumable=bool(out))
+        if len(failures) == len(runs):
+            raise RunError("every run failed") from RunError(next(iter(failures.values())))
+        measured, conflicts = measure(folder, design, skipped=failures)
+        require(
+            keep or not conflicts,
+            f"{listed(conflicts)} changed while the runs in {folder} were made; make the stale "
+            "ones again with `on_change='redo'`",
+        )
+        if out:
+            write_outputs(folder, design, measured, labels or {})
+    return Results(design, measured, folder if out else None, failures)
+
+
+def _seeds(seeds: int | Iterable[int], first: int) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        start = whole("`first_seed`", first, 0)
+        return list(range(start, start + whole("`seeds`", seeds, 1, MAX_RUNS)))
+    numbers = sorted({whole("a seed", seed, 0) for seed in islice(seeds, MAX_RUNS + 1)})
+    require(numbers and not first, "give a count of `seeds` from `first_seed`, or a list of seeds")
+    return numbers
+
+
+def _planned(
+    out: Path, cells: list[tuple[Cell, Settings]], seeds: list[int], stack: ExitStack
+) -> tuple[list[Cell], list[PlannedRun]]:
+    runs_there = (x for depth in (1, 2, 3) for x in out.glob("*/" * depth + "seed-*"))
+    ours = not is_used(out) or (out / COMPARISON).exists() or any(runs_there)
+    require(ours, f"{out} is not empty and holds no comparison; choose another `out`")
+    codes: dict[tuple[Any, ...], Code] = {}
+    coded = []
+    for cell, settings in cells:  # before any is built, since that may run the user's code
+        key = cell.agent, id(settings.objects.get("agent")), settings.agent, cell.task
+        if key not in codes:
+            codes[key] = Code(settings)
+            stack.callback(codes[key].note_own_changes)
+        coded.append((cell, settings, codes[key]))
+    described, runs = [], []
+    for _, own in groupby(coded, lambda x: x[0].task):
+        of_task = plan_task(out, list(own), seeds)
+        described += of_task[0]
+        runs += of_task[1]
+    return described, runs
+
+
+def _refuse_stale(out: Path, runs: list[PlannedRun], on_change: OnChange) -> None:
+    stale = [run for run in runs if run.stale]
+    count = f"{len(stale):,} of {len(runs):,} runs in {out}"
+    changed = listed(change for run in stale for change in run.changes)
+    if on_change != "redo":
+        for run in (run for run in stale if run.other_settings):
+            raise InputError(
+                f"{run.folder} holds a run with another {', '.join(run.other_settings)}"
+                + f", from before a change to {changed}" * bool(changed)
+                + "; choose another `out`, or replace such runs with `on_change='redo'`"
+            )
+        require(
+            on_change == "keep" or not stale,
+            f"{count} were made before a change to {changed}. Nothing was written; make them again "
+            "with `on_change='redo'`, or go on knowingly with `on_change='keep'`",
+        )
+    if stale and on_change == "keep":
+        warnings.warn(f"keeping {count}, made before a change to {changed}", stacklevel=3)
+    elif stale:
+        log.info(f"Making {count} again.")
+    if unchecked := sum(run.unchecked and not run.stale for run in runs):
+        message = f"{unchecked:,} runs in {out} have no fingerprint, so a change would go unnoticed"
+        warnings.warn(message, stacklevel=3)
+
+
+def _complete(
+    jobs: list[tuple[Job, Code]],
+    workers: int | None,
+    client: Any,
+    progress: bool | None,
+    resumable: bool,
+) -> dict[Path, str]:
+    """Returns the error and any traceback of each run that failed."""
+    failures, warned = {}, set()
+    with (
+        progress_bar(progress if jobs else False, len(jobs), "runs") as bar,
+        closing(run_all(jobs, workers, client)) as outcomes,
+    ):
+        try:
+            for job, outcome in outcomes:
+                bar.update()
+                for warning in outcome.warnings:
+                    if (kind := warning.partition(":")[0]) not in warned:
+                        warned.add(kind)
+                        warnings.warn(warning, stacklevel=3)
+                if outcome.error:
+                    failures[job.folder] = outcome.trace or outcome.error
+                    warnings.warn(f"{job.folder} failed: {outcome.error}", stacklevel=3)
+        except KeyboardInterrupt as stop:
+            if resumable:
+                stop.add_note("Run the same comparison again to continue.")
+            raise
+    return failures

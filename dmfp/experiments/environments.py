@@ -1,0 +1,110 @@
+"""Make an environment from a run's settings, and find the settings of one that is made."""
+
+import copy
+import warnings
+from collections.abc import Hashable, Iterator
+from contextlib import closing, suppress
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import gymnasium as gym
+
+from dmfp_core.errors import InputError, require
+from dmfp_core.task import require_single, time_limit
+from dmfp_envs.bins import discretised, with_binned_actions
+from dmfp_envs.loading import load_env
+from dmfp_envs.wrapping import wrapped
+
+from .arguments import EnvArguments, EnvSource, settings_from
+from .live_code import Reach
+from .settings import Settings
+
+Env = gym.Env[Any, Any]
+_recipes: WeakKeyDictionary[Env, dict[str, Any]] = WeakKeyDictionary()
+
+
+def make_env(env: EnvSource, /, **arguments: Any) -> Env:
+    """An environment from an id, `module:Id`, `module:factory`, or a function that makes one.
+
+    `horizon`, `bins`, `bounds`, `action_bins`, `wrapper`, `preset` and `env_kwargs` do what their
+    flags do. A wrapper may also be a function. Any other keyword goes to the environment.
+    """
+    require(not isinstance(env, gym.Env), "make_env takes a name or a function, not an environment")
+    ours = {name: arguments.pop(name) for name in EnvArguments.__annotations__ if name in arguments}
+    recipe = {**ours, "env": env, "env_kwargs": {**(ours.get("env_kwargs") or {}), **arguments}}
+    made = build_env(settings_from(agent="", **recipe))
+    with suppress(TypeError):  # an environment that defines __eq__ has no hash
+        _recipes[made] = recipe
+    return made
+
+
+def build_env(settings: Settings) -> Env:
+    source = settings.given("env")
+    if isinstance(source, gym.Env):
+        return _copy(source)
+    kwargs = dict(settings.given("env_kwargs"))
+    kwargs |= {settings.task_seed: settings.seed} if settings.task_seed else {}
+    if settings.preset:
+        from dmfp_envs import arcade
+
+        require(not (settings.horizon or settings.bins), "a preset sets its own limit and frames")
+        make = {"atari": arcade.make_atari, "minatar": arcade.make_minatar}[settings.preset]
+        env = make(settings.env, **kwargs)
+    else:
+        env = load_env(source, kwargs, settings.horizon)
+    if settings.horizon and not time_limit(env):
+        env = gym.wrappers.TimeLimit(env, settings.horizon)
+    for text, given in zip(settings.wrapper, settings.given("wrapper"), strict=True):
+        env = wrapped(env, text, None if isinstance(given, str) else given)
+    if settings.bins:
+        env = discretised(env, settings.bins, settings.bounds)
+    return with_binned_actions(env, settings.action_bins) if settings.action_bins else env
+
+
+def by_name(env: Any, rebuild: bool = True, **arguments: Any) -> dict[str, Any]:
+    """Arguments for `settings_from`. An instance gives way to a recipe that can `rebuild` it."""
+    if isinstance(env, gym.vector.VectorEnv):
+        require_single(env)  # refuses it by name
+    if not isinstance(env, gym.Env):
+        return {"env": env, **arguments}
+    for name in (name for name, value in arguments.items() if value):
+        raise InputError(f"`{name}` needs the environment's name or factory, not an instance")
+    for recipe in _possible_recipes(env) if rebuild else ():
+        with (
+            suppress(Exception),
+            warnings.catch_warnings(action="ignore"),
+            closing(build_env(settings_from(agent="", **recipe))) as rebuilt,
+        ):
+            if state_digest(rebuilt) == state_digest(env):
+                return recipe
+    return {"env": env}
+
+
+def state_digest(env: Env, reach: Reach | None = None) -> str:
+    """Of its attributes at the start of an episode."""
+    with suppress(Exception):  # one that cannot be copied is taken as it is
+        env = _copy(env)
+        env.unwrapped.render_mode = None
+        env.reset(seed=0)
+    return (reach or Reach()).digest(env)
+
+
+def _possible_recipes(env: Env) -> Iterator[dict[str, Any]]:
+    if isinstance(env, Hashable) and env in _recipes:
+        yield _recipes[env]
+    spec = env.unwrapped.spec
+    if spec and spec.id in gym.registry:
+        usual = gym.registry[spec.id].kwargs
+        own = {k: v for k, v in spec.kwargs.items() if repr(v) != repr(usual.get(k, ...))}
+        own.pop("render_mode", None)
+        yield {"env": spec.id, "env_kwargs": own}
+        yield {"env": spec.id, "env_kwargs": own | {"max_episode_steps": time_limit(env) or -1}}
+
+
+def _copy(env: Env) -> Env:
+    try:
+        return copy.deepcopy(env)
+    except Exception as error:
+        raise InputError(
+            f"cannot copy the environment for each run ({error}); pass a function that makes it"
+        ) from None

@@ -1,0 +1,49 @@
+"""Read the `episodes.csv` of many runs at once. Parsing costs far less in large pieces."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dmfp_core.arrays import Floats
+from dmfp_core.storage.records import EPISODES, check_records, read_history
+
+_PIECE_BYTES = 2**25
+
+
+def read_many(folders: Sequence[Path], counts: Sequence[int]) -> Iterator[Floats]:
+    """For each run, the steps, return and regret of its first episodes, [count, 3]."""
+    first, size, bodies = 0, 0, []
+    for end, (folder, count) in enumerate(zip(folders, counts, strict=True), 1):
+        bodies.append(_first_rows(folder / EPISODES, count))
+        size += len(bodies[-1])
+        if size >= _PIECE_BYTES or end == len(folders):
+            yield from _parsed(b"".join(bodies), folders[first:end], counts[first:end])
+            first, size, bodies = end, 0, []
+
+
+def _first_rows(path: Path, count: int) -> bytes:
+    data = path.read_bytes() if path.is_file() else b""
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    return data[ends[0] + 1 : ends[count] + 1] if ends.size > count else b""
+
+
+def _parsed(text: bytes, folders: Sequence[Path], counts: Sequence[int]) -> list[Floats]:
+    with suppress(ValueError):
+        options = {"header": None, "dtype": float, "float_precision": "round_trip"}
+        table = pd.read_csv(io.BytesIO(text), **options).to_numpy()  # type: ignore[call-overload]
+        numbers = np.concatenate([np.arange(1, count + 1) for count in counts])
+        whole = table.shape[1] == 5 and not np.isnan(table[:, :3]).any()
+        if whole and np.array_equal(table[:, 0], numbers):
+            return np.split(table[:, 1:4].copy(), np.cumsum(counts)[:-1])
+    return list(map(_row_by_row, folders, counts))
+
+
+def _row_by_row(folder: Path, count: int) -> Floats:
+    """This reader names the file and the line of any damage."""
+    check_records(folder, count)
+    history = read_history(folder, count)
+    return np.column_stack([history.steps, history.returns, history.regret])

@@ -1,0 +1,67 @@
+"""`dmfp.evaluate`."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from dmfp_core.agent import Agent
+from dmfp_core.errors import require
+from dmfp_core.run.loop import History, Loop
+from dmfp_core.storage.files import read_checkpoint
+from dmfp_core.storage.folder import CHECKPOINT
+
+from ..report.video import Viewer
+from .environments import Env
+from .runs import open_run, warn_of_changes
+
+EPISODES, WATCHED_EPISODES = 100, 3
+
+
+def evaluate(
+    agent: Agent | str | Path,
+    env: Env | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    action_masks: bool = False,
+    *,
+    reset_options: Mapping[str, Any] | None = None,
+    regret: Literal["auto", "gaps"] = "auto",
+    video: str | Path | None = None,
+    render: bool = False,
+    device: str | None = None,
+) -> History:
+    """Play the policy that the agent believes best, without exploring or learning.
+
+    `agent` may be a run folder, which is not changed; `env` is then by default the run's own.
+    `video` records the episodes in a GIF or MP4 file, and `render` shows them as they are played.
+    There are 100 episodes, or 3 with either of those.
+    """
+    require(seed is None or seed >= 0, "`seed` must not be negative")
+    if episodes is None:
+        episodes = WATCHED_EPISODES if video or render else EPISODES
+    viewer, trusted = Viewer(video, render), True
+    with ExitStack() as stack:
+        if isinstance(agent, str | Path):
+            folder, options = Path(agent).expanduser(), {"device": device} if device else {}
+            is_own = env is None
+            settings, env, agent = stack.enter_context(open_run(folder, env, **options))
+            action_masks = action_masks or settings.action_masks
+            reset_options = reset_options or settings.given("reset_options")
+            if is_own:
+                warn_of_changes(folder, settings)
+                meter = read_checkpoint(folder / CHECKPOINT, arrays=False).get("meter")
+                trusted = not meter or meter["trusted"]  # training saw more of the task
+        else:
+            require(env is not None, "evaluate needs an env, unless it is given a run folder")
+            require(not device, "`device` is for a run folder; give an agent's to make_agent")
+        shown, watch = stack.enter_context(viewer.watching(env))
+        loop = Loop(agent, shown, seed, action_masks, False, reset_options, regret)
+        loop.watch = watch
+        history = loop.history(episodes)
+    if trusted:
+        return history
+    return replace(history, regret=np.full(episodes, np.nan), regret_kind=None)

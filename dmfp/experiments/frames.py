@@ -1,0 +1,114 @@
+"""The data frames of a comparison."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dmfp_core.arrays import Floats
+from dmfp_core.errors import require
+
+from .design import RELEASED_COLUMNS, Cell, Design
+from .measuring import MAX_ROWS, Measured
+from .statistics import Interval, mean_over_seeds
+
+
+def swept_names(design: Design) -> list[str]:
+    """The environment's arguments, and then the agents' options."""
+    return list(dict.fromkeys(name for cell in design.cells for name in cell.swept))
+
+
+def summary(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
+    ranked, gaps = [], []
+    for _, group in groupby(cells, lambda measured: measured.cell.task):
+        own = sorted(group, key=lambda x: _sign(x) * x.totals(x.metric).mean())
+        best = dict(zip(own[0].seeds, own[0].totals(own[0].metric), strict=True))
+        ranked += own
+        for measured in own:
+            by_seed = zip(measured.seeds, measured.totals(measured.metric), strict=True)
+            gaps.append(
+                np.array([x - best[seed] for seed, x in by_seed if seed in best] or [np.nan])
+            )
+    intervals = means_over_seeds([*(x.totals(x.metric) for x in ranked), *gaps])
+    rows = []
+    for x, mean, gap in zip(ranked, intervals, intervals[len(ranked) :], strict=False):
+        scores = x.totals(x.metric)
+        worst = int(np.argmax(_sign(x) * scores))
+        rows.append(
+            [
+                *(x.totals("regret").mean(), x.final_return.mean(), x.metric, len(x.seeds), *mean),
+                *(x.seeds[worst], scores[worst], x.seconds_per_episode.mean(), *gap),
+                *(x.regret_kind if x.metric == "regret" else "", x.mixed),
+            ]
+        )
+    values = pd.DataFrame(rows, columns=["regret", "return", *RELEASED_COLUMNS, "mixed"])
+    return _keys(design, ranked, 1).join(values)
+
+
+def runs(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
+    return _keys(design, cells, [len(x.seeds) for x in cells]).assign(
+        seed=np.concatenate([x.seeds for x in cells]),
+        **{name: np.concatenate([x.totals(name) for x in cells]) for name in ("regret", "return")},
+    )
+
+
+def episodes(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
+    tables = [table for x in cells for table in tables_of(x)]
+    seeds = np.repeat(np.concatenate([x.seeds for x in cells]), list(map(len, tables)))
+    keys = _keys(design, cells, [sum(map(len, tables_of(x))) for x in cells])
+    return keys.assign(seed=seeds).join(episode_rows(tables))
+
+
+def tables_of(measured: Measured) -> list[Floats]:
+    require(
+        measured.episodes,
+        f"these runs have over {MAX_ROWS:,} episodes; load the folder of one agent or one task",
+    )
+    return measured.episodes or []
+
+
+def episode_rows(tables: Sequence[Floats]) -> pd.DataFrame:
+    steps, returns, regret = np.concatenate(tables).T
+    number = np.concatenate([np.arange(1, len(table) + 1) for table in tables])
+    columns = {"episode": number, "steps": steps.astype(int), "return": returns, "regret": regret}
+    return pd.DataFrame(columns)
+
+
+def means_over_seeds(samples: Sequence[Floats]) -> list[Interval]:
+    """Samples of one size share a bootstrap, which gives each what it would get alone."""
+    by_size, found = defaultdict(list), dict[int, Interval]()
+    for i, sample in enumerate(samples):
+        by_size[len(sample)].append(i)
+    for same in by_size.values():
+        for start in range(0, len(same), 5000):
+            some = same[start : start + 5000]
+            together = mean_over_seeds(np.column_stack([samples[i] for i in some]))
+            found |= dict(zip(some, map(Interval._make, zip(*together, strict=True)), strict=True))
+    return [found[i] for i in range(len(samples))]
+
+
+def in_frame(value: Any) -> Any:
+    """A swept value that can be grouped by."""
+    if isinstance(value, list):
+        return tuple(map(in_frame, value))
+    return json.dumps(value) if isinstance(value, dict) else value
+
+
+def _keys(design: Design, cells: Sequence[Measured], repeats: Any) -> pd.DataFrame:
+    """The columns that tell cells apart. A name that a cell does not sweep is NaN."""
+    own: list[Cell] = [measured.cell for measured in cells]
+    columns: dict[str, list[Any]] = {"agent": [cell.agent for cell in own]}
+    if len({cell.env for cell in design.cells}) > 1:
+        columns["env"] = [cell.env for cell in own]
+    for name in swept_names(design):
+        columns[name] = [in_frame(cell.swept.get(name, np.nan)) for cell in own]
+    frame = pd.DataFrame(columns)
+    return frame.loc[frame.index.repeat(repeats)].reset_index(drop=True)
+
+
+def _sign(measured: Measured) -> int:
+    return 1 if measured.metric == "regret" else -1

@@ -1,0 +1,156 @@
+"""`dmfp.inspect`."""
+
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+
+from dmfp_core.arrays import Floats
+from dmfp_core.belief.tables import BeliefTables
+from dmfp_core.errors import InputError, require
+from dmfp_core.mdp import Mdp
+from dmfp_core.posterior import q_posterior
+from dmfp_core.run.env_table import action_masks, read_table
+from dmfp_core.run.wrappers import action_codes, observation_codes
+from dmfp_core.storage.records import read_episodes
+from dmfp_core.tabular import TabularAgent
+
+from ..report.belief_maps import Snapshot, grid_of, plot_maps, plot_q
+from ..report.tables import write_frame
+from .runs import open_run, warn_of_changes
+
+Method = Literal[
+    "certainty-equivalent", "mean-field", "propagated", "linear-response", "monte-carlo"
+]
+_FEWEST_SAMPLES, _MOST_SAMPLES = 40, 400
+
+
+class Inspection(NamedTuple):
+    title: str
+    table: pd.DataFrame
+    """What q.csv holds."""
+    files: list[Path]
+
+
+class _Request(NamedTuple):
+    method: Method | None
+    samples: int | None
+    stage: int
+    level: float
+    seed: int
+
+
+def inspect(
+    run: str | Path,
+    env: gym.Env[Any, Any] | None = None,
+    *,
+    out: str | Path | None = None,
+    method: Method | None = None,
+    samples: int | None = None,
+    stage: int = 0,
+    level: float = 0.9,
+    states: int = 16,
+    seed: int = 0,
+) -> Inspection:
+    """Draw what the tabular agent of a run folder believes: q.png, q.csv, and maps.png for a grid.
+
+    They go to `out`, by default RUN/inspect. `stage` is the step of the episode, `level` that of
+    the intervals, and `states` how many of the most visited q.png shows.
+    """
+    require(0 < level < 1, f"`level` must lie between 0 and 1, not {level}")
+    require(0 < states <= 200, "`states` must be from 1 to 200")
+    folder, is_own = Path(run).expanduser(), env is None
+    with open_run(folder, env) as (settings, env, agent):
+        if not isinstance(agent, TabularAgent):
+            raise InputError(f"{settings.agent} keeps no tabular belief, so there is none to draw")
+        stages = agent.horizon or 1
+        require(0 <= stage < stages, f"`stage` must be from 0 to {stages - 1}")
+        if is_own:
+            warn_of_changes(folder, settings)
+        # A run records regret only while the environment's table has never been contradicted.
+        trusted = any(episode.regret is not None for episode in read_episodes(folder))
+        mdp, tables = read_table(env) if trusted else None, agent.belief.tables()
+        truth = (
+            _truth(env, mdp, agent, tables.states, settings.action_masks, stage) if mdp else None
+        )
+        snapshot = _snapshot(_Request(method, samples, stage, level, seed), agent, tables, truth)
+        grid = grid_of(env, tables.states)
+
+    home = Path(out).expanduser() if out else folder / "inspect"
+    home.mkdir(parents=True, exist_ok=True)
+    title = f"{settings.agent} on {settings.env}" + f", step {stage}" * bool(agent.horizon)
+    title += f" (posterior by {snapshot.method})"
+    write_frame(home / "q.csv", table := _table(snapshot))
+    plot_q(snapshot, states, title, home / "q.png")
+    if grid:
+        plot_maps(snapshot, grid, title, home / "maps.png")
+    return Inspection(
+        title, table, [home / x for x in ("q.csv", "q.png", "maps.png")[: 2 + bool(grid)]]
+    )
+
+
+def _snapshot(
+    args: _Request, agent: TabularAgent, tables: BeliefTables, truth: Floats | None
+) -> Snapshot:
+    (n, k), stages = tables.allowed.shape, agent.horizon or 1
+    # About ten seconds of work, in which a draw costs as much as 200 backups; and 240 MB of draws.
+    work = n * k * n * (200 * len(tables.counts) + stages)
+    affordable = min(30 * 10**9 // work, 30 * 10**6 // (stages * n * k), _MOST_SAMPLES)
+    sampled = args.samples is not None or affordable >= _FEWEST_SAMPLES
+    posterior = q_posterior(
+        agent.belief,
+        agent.gamma,
+        args.method or ("monte-carlo" if sampled else "propagated"),
+        horizon=agent.horizon,
+        samples=max(affordable, _FEWEST_SAMPLES) if args.samples is None else args.samples,
+        seed=args.seed,
+    )
+    if agent.horizon:
+        posterior = posterior.at_stage(args.stage)
+    low, high = posterior.interval(args.level)
+    visits = sum(counts.sum(axis=1) for counts in tables.counts)
+    return Snapshot(
+        method=posterior.method,
+        level=args.level,
+        names=[_name(agent, code) for code in tables.states],
+        visits=np.rint(visits).astype(int).reshape(n, k),
+        mean=posterior.mean,
+        std=posterior.std,
+        low=low,
+        high=high,
+        probability_best=posterior.probability_best,
+        truth=truth,
+    )
+
+
+def _name(agent: TabularAgent, code: int) -> str:
+    if code < 0:
+        return "unseen"
+    shown = agent.observations.decode(code)  # text is quoted, so that no spreadsheet runs it
+    with np.printoptions(legacy="1.25"):  # Shows np.int64(3) as 3.
+        return " ".join(str(repr(shown) if isinstance(shown, str) else shown).split())
+
+
+def _truth(
+    env: gym.Env[Any, Any], mdp: Mdp, agent: TabularAgent, codes: list[int], masks: bool, stage: int
+) -> Floats | None:
+    """The true Q* in the order of `codes`; NaN for a code that is no state of the table."""
+    if mdp.layers not in (1, agent.horizon):
+        return None
+    q = mdp.optimal_q(agent.horizon, agent.gamma, action_masks(env, mdp) if masks else None)
+    q = q[..., action_codes(env, mdp.n_actions)]
+    shown = observation_codes(env, mdp.n_states) or range(mdp.n_states)
+    state_of = {code: state for state, code in enumerate(shown)}
+    padded = np.vstack([q[stage] if agent.horizon else q, np.full(q.shape[-1], np.nan)])
+    return padded[[state_of.get(code, -1) for code in codes]]
+
+
+def _table(snapshot: Snapshot) -> pd.DataFrame:
+    state, action = pairs = np.nonzero(np.isfinite(snapshot.mean))
+    names = ("visits", "mean", "std", "low", "high", "probability_best")
+    columns = {name: getattr(snapshot, name)[pairs] for name in names}
+    true = np.nan if snapshot.truth is None else snapshot.truth[pairs]
+    keys = {"state": np.array(snapshot.names, object)[state], "action": action}
+    return pd.DataFrame(keys | columns | {"true_q": np.where(np.isfinite(true), true, np.nan)})

@@ -1,0 +1,151 @@
+"""Read the runs of a comparison, and reduce each cell to what tables and figures need.
+
+The agents of a task are ranked by total regret, of one kind for all: by gaps unless every run
+evaluated its policy. Where any run lacks it, or their objectives differ, they are ranked by the
+mean return of the last tenth of their episodes.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dmfp_core.arrays import Floats
+from dmfp_core.storage.files import read_config
+from dmfp_core.storage.folder import CONFIG
+from dmfp_core.storage.recorder import Progress, progress_of
+from dmfp_core.storage.records import read_gaps
+
+from ..report.curves import POINTS, smoothed
+from .design import Cell, Design
+from .episode_files import read_many
+from .fingerprint import in_words
+
+log = logging.getLogger("dmfp")
+MAX_ROWS = 50_000_000
+"""The most episodes that are kept in memory. Beyond it, summaries and curves still work."""
+
+
+@dataclass
+class Measured:
+    """A cell's finished runs. Arrays have a row for each seed."""
+
+    cell: Cell
+    seeds: list[int]
+    regret: Floats
+    """Cumulative, at the `points` of the design."""
+    returns: Floats
+    """Smoothed, at those points."""
+    final_return: Floats
+    seconds_per_episode: Floats
+    episodes: list[Floats] | None
+    """For each run, its steps, return and regret, [episodes, 3]."""
+    mixed: bool
+    regret_kind: str
+    metric: str = "regret"
+
+    def totals(self, metric: str) -> Floats:
+        return self.regret[:, -1] if metric == "regret" else self.final_return
+
+
+class _Run(NamedTuple):
+    cell: int
+    seed: int
+    folder: Path
+    progress: Progress
+    config: dict[str, Any]
+
+
+def points(design: Design) -> Floats:
+    return np.unique(np.linspace(1, design.steps or design.episodes or 1, POINTS).round())
+
+
+def measure(
+    out: Path, design: Design, skipped: Container[Path] = ()
+) -> tuple[list[Measured], list[str]]:
+    """The cells that have a finished run, and what differs between the fingerprints of runs."""
+    runs = list(_finished(out, design, skipped))
+    mixed, conflicts = _conflicts(runs, design)
+    recorded = defaultdict(set)
+    for run in runs:
+        recorded[design.cells[run.cell].task].add(run.config.get("regret"))
+    counts = [min(run.progress.episodes, design.episodes or 10**8) for run in runs]
+    tables = read_many([run.folder for run in runs], counts)
+    x, small, found = points(design), sum(counts) <= MAX_ROWS, []
+    for number, group in groupby(runs, lambda run: run.cell):
+        cell, own = design.cells[number], list(group)
+        kind = "policy" if design.regret == "auto" and recorded[cell.task] == {"policy"} else "gaps"
+        kind = str(own[0].config.get("regret")) if design.single else kind
+        digests, kept = [], []
+        for run, table in zip(own, tables, strict=False):
+            if run.config.get("regret") != kind:
+                table[:, 2] = read_gaps(run.folder, len(table))
+            *digest, used = _digest(table, bool(design.steps), x)
+            digests.append((*digest, run.progress.seconds / max(run.progress.timed_episodes, 1)))
+            kept += [table[:used]] * small
+        columns: Any = map(np.array, zip(*digests, strict=True))
+        seeds = [run.seed for run in own]
+        found.append(Measured(cell, seeds, *columns, kept or None, number in mixed, kind))  # type: ignore[call-arg]
+    for task, cells in groupby(found, lambda measured: measured.cell.task):
+        _choose_metric(list(cells), recorded[task])
+    return found, conflicts
+
+
+def _finished(out: Path, design: Design, skipped: Container[Path]) -> Iterator[_Run]:
+    for number, cell in enumerate(design.cells):
+        for seed in design.seeds:
+            if (folder := out / design.run_folder(cell, seed)) not in skipped:
+                progress = progress_of(folder)
+                if progress.reached(design.episodes, design.steps):
+                    yield _Run(number, seed, folder, progress, read_config(folder / CONFIG))
+
+
+def _conflicts(runs: list[_Run], design: Design) -> tuple[set[int], list[str]]:
+    """The cells with runs that differ from others in what they should share; and what that is."""
+    values: dict[tuple[Any, ...], dict[Any, set[int]]] = defaultdict(lambda: defaultdict(set))
+    mixed = set()
+    for run in runs:
+        cell, fingerprint = design.cells[run.cell], run.config.get("fingerprint") or {}
+        task = cell.task, {"": None, "seed": run.seed, "run": run.folder}[cell.drawn]
+        scopes = {"agent": run.cell, "environment": cell.task, "task": task}
+        values["old", "", None][not fingerprint].add(run.cell)
+        if run.config.get("changes"):
+            mixed.add(run.cell)
+        for group, parts in fingerprint.items():
+            for name, value in parts.items():
+                values[group, name, scopes.get(group)][value].add(run.cell)
+    conflicts = []
+    for (group, name, _), cells in values.items():
+        if len(cells) > 1:
+            mixed.update(*cells.values())
+            conflicts += [in_words(group, name)] * (group != "old")
+    return mixed, conflicts
+
+
+def _digest(table: Floats, by_steps: bool, x: Floats) -> tuple[Floats, Floats, float, int]:
+    """Regret and return at the points `x`, the final return, and the episodes within the budget."""
+    at = np.cumsum(table[:, 0]) if by_steps else np.arange(1, len(table) + 1)
+    n = min(int(np.searchsorted(at, x[-1])) + 1, len(at))
+    returns = table[:n, 1]
+    return (
+        np.interp(x, at[:n], np.cumsum(table[:n, 2])),
+        np.interp(x, at[:n], smoothed(returns, max(n // 20, 1))),
+        float(returns[-max(n // 10, 1) :].mean()),
+        n,
+    )
+
+
+def _choose_metric(cells: list[Measured], recorded: set[str | None]) -> None:
+    objectives = {str(measured.cell.objective) for measured in cells}
+    known = all(np.isfinite(measured.totals("regret")).all() for measured in cells)
+    if known and len(objectives) > 1:
+        log.info("The agents' regrets have different discounts, so they are ranked by return.")
+    elif not known and len(recorded - {None}) > 1:
+        log.info("The runs begun by dmfp 0.1 have another kind of regret, so returns are compared.")
+    for measured in cells:
+        measured.metric = "regret" if known and len(objectives) == 1 else "return"

@@ -1,0 +1,104 @@
+"""`dmfp.Results` and `dmfp.load_results`."""
+
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dmfp_core.errors import require
+
+from . import frames
+from .charts import Measure, chart
+from .design import Design
+from .fingerprint import listed
+from .measuring import Measured, measure
+from .reference_scores import normalised_scores
+
+
+class Results:
+    """What `compare` and `load_results` return.
+
+    Every frame starts with the columns `agent`, `env` if there are several, and each swept name.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        cells: list[Measured],
+        folder: Path | None,
+        failures: Mapping[Path, str] | None = None,
+    ) -> None:
+        self._design, self._cells = design, cells
+        self.folder = folder
+        """Where the runs are kept, if they are."""
+        self.failures = dict(failures or {})
+        """By folder, the traceback of each run that failed in this call. No frame counts them."""
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each agent and setting, ranked within its task. `regret` is the mean total."""
+        return frames.summary(self._design, self._cells)
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each run: `seed`, total `regret`, and the mean `return` of its last tenth."""
+        return frames.runs(self._design, self._cells)
+
+    @cached_property
+    def episodes(self) -> pd.DataFrame:
+        """A row for each episode: `seed`, `episode` from 1, `steps`, `return` and `regret`."""
+        return frames.episodes(self._design, self._cells)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame | None:
+        """With `reference_scores`, each agent's normalised median and interquartile mean."""
+        if not (references := self._design.references):
+            return None
+        runs = self.runs if "env" in self.runs else self.runs.assign(env=next(iter(references)))
+        return normalised_scores(runs.drop(columns="regret"), references)
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        x: str | None = None,
+        y: Measure | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Any:
+        """Draw means over seeds with 95% intervals, and return the matplotlib axes.
+
+        `x` is a swept name, by default the first, or "episode" for learning curves. `y` is
+        "regret", "return", or a function from one run's episodes to a number. `labels` renames
+        agents, tasks, swept names and `y`. Each task gets a panel, and several panels come as an
+        array. `ax` gives the axes to draw in: one for each panel, or one for all.
+        """
+        return chart(self._design, self._cells, x, y, labels or {}).draw(ax)
+
+    def __repr__(self) -> str:
+        return repr(self.summary)
+
+    def _repr_html_(self) -> str:
+        return self.summary.to_html(max_rows=60)
+
+
+def load_results(folder: str | Path) -> Results:
+    """The results in a run folder, or those of the last comparison made in a folder.
+
+    No code of the runs is imported, and nothing is written.
+    """
+    folder = Path(folder).expanduser()
+    require(folder.is_dir(), f"there is no folder {folder}")
+    design = Design.read(folder)
+    cells, conflicts = measure(folder, design)
+    require(cells, f"no run in {folder} has finished")
+    planned, done = len(design.cells) * len(design.seeds), sum(len(x.seeds) for x in cells)
+    if done < planned:
+        message = f"{planned - done:,} of {planned:,} runs have not finished, and are left out"
+        warnings.warn(message, stacklevel=2)
+    if any(measured.mixed for measured in cells):
+        what = f" in {listed(conflicts)}" * bool(conflicts)
+        warnings.warn(f"the runs in {folder} differ{what}; see the column mixed", stacklevel=2)
+    return Results(design, cells, folder)

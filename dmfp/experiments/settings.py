@@ -1,0 +1,147 @@
+"""Everything that decides a run's results, as `config.json` holds it."""
+
+import functools
+import importlib.metadata
+import json
+import platform
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from dmfp_agents.registry import TABULAR, options_class
+from dmfp_core.errors import InputError, require
+from dmfp_core.options import build_options
+from dmfp_core.storage.files import read_config, write_config
+from dmfp_core.storage.folder import CONFIG
+from dmfp_envs.wrapping import parse_call
+
+BUDGET = ("episodes", "steps")
+DEFAULT_EPISODES = 2000
+_LIBRARIES = ("dmfp", "gymnasium", "numba", "numpy", "scipy")
+_RECORDS = ("format", "versions", "fingerprint", "changes")
+"""The keys of `config.json` that are no settings."""
+_MAY_DIFFER = (*BUDGET, "regret", "options", "unnamed", "objects")
+
+version_of = functools.cache(importlib.metadata.version)
+
+
+@dataclass(frozen=True)
+class Settings:
+    agent: str
+    env: str
+    seed: int = 0
+    options: dict[str, Any] = field(default_factory=dict)
+    env_kwargs: dict[str, Any] = field(default_factory=dict)
+    episodes: int | None = None
+    steps: int | None = None
+    horizon: int | None = None
+    bins: tuple[int, ...] = ()
+    bounds: tuple[float, ...] = ()
+    preset: Literal["atari", "minatar"] | None = None
+    action_masks: bool = False
+    known_rewards: bool = False
+    regret_every: int = 1
+    wrapper: tuple[str, ...] = ()
+    action_bins: tuple[int, ...] = ()
+    reset_options: dict[str, Any] | None = None
+    regret: Literal["auto", "policy", "gaps", "mixed"] | None = "auto"
+    """The kind asked for; in a run folder, the kind recorded. None: the run has no table. "mixed":
+    gaps, after episodes of format 1 that were measured by the policy which the agent reported."""
+    assumed_limit: int | None = None
+    """For a run begun in format 1, the limit of an environment that states none."""
+    task_seed: str | None = None
+    """The argument of the environment that gets the run's seed."""
+    unnamed: tuple[str, ...] = ()
+    """The settings that were Python objects, which their names alone do not give again."""
+    objects: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """What stands behind a setting in this process. It is never written."""
+
+    def __post_init__(self) -> None:
+        for name, most in (
+            ("episodes", 10**8),
+            ("steps", 10**12),
+            ("horizon", 10**6),
+            ("regret_every", 10**8),
+        ):
+            value = getattr(self, name)
+            require(value is None or 0 < value <= most, f"`{name}` must be from 1 to {most:,}")
+        require(self.seed >= 0, "`seed` must not be negative")
+        require(self.bins or not self.bounds, "`bounds` needs `bins`")
+        require(
+            self.task_seed not in self.env_kwargs,
+            f"{self.task_seed} is drawn by `task_seed`, so give it no value of its own",
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> "Settings":
+        return cls.of(read_config(folder / CONFIG), folder)
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any], folder: Path) -> "Settings":
+        require({"agent", "env"} <= config.keys(), f"{folder / CONFIG} names no agent or no env")
+        saved = {key: value for key, value in config.items() if key not in (*_RECORDS, "objects")}
+        return build_options(cls, saved, f"setting in {folder / CONFIG}")
+
+    def write(self, folder: Path, **records: Any) -> None:
+        libraries = (*_LIBRARIES, *["torch"] * self._uses_torch())
+        versions = {x: version_of(x) for x in libraries} | {"python": platform.python_version()}
+        saved = {key: value for key, value in vars(self).items() if key != "objects"}
+        write_config(folder / CONFIG, {**saved, "versions": versions, **records})
+
+    def given(self, name: str) -> Any:
+        """A setting as it is used: its object if it has one, and otherwise its saved value."""
+        if name in self.objects:
+            return self.objects[name]
+        saved = getattr(self, name)
+        if name not in self.unnamed:
+            return saved
+        home, _, attribute = str(saved).partition(":")
+        if home == "__main__" and hasattr(sys.modules[home], attribute):
+            return getattr(sys.modules[home], attribute)
+        raise InputError(
+            f"this run's {name}, {saved}, was an object in Python that has no name to import; "
+            "open the run from Python, and pass that object again"
+        )
+
+    def completed(self) -> "Settings":
+        """With the preset's options, the horizon, and then every default spelled out."""
+        options = dict(self.options)
+        cls = options_class(self.agent_source)
+        if self.preset:
+            from dmfp_agents.deep.options import PRESETS
+
+            options = {k: v for k, v in PRESETS[self.preset].items() if hasattr(cls, k)} | options
+        if self.horizon and hasattr(cls, "horizon") and not options.get("replan_every"):
+            own = options["horizon"] = options.get("horizon") or self.horizon
+            require(own == self.horizon, f"{self.agent} has a horizon other than `horizon`")
+        return self.with_options(options)
+
+    def with_options(self, options: Mapping[str, Any]) -> "Settings":
+        """Checked and spelled out, so that new defaults cannot alter the run."""
+        checked = build_options(
+            options_class(self.agent_source), options, f"option of {self.agent}"
+        )
+        try:
+            return replace(self, options=json.loads(json.dumps(asdict(checked))))
+        except TypeError as error:
+            raise InputError(f"the options of {self.agent} must fit JSON: {error}") from None
+
+    @property
+    def agent_source(self) -> Any:
+        """The agent's name or class."""
+        agent = self.given("agent")
+        return agent if isinstance(agent, str | type) else type(agent)
+
+    def differences(self, other: "Settings") -> list[str]:
+        """The names of the settings and options that differ, but for budgets and regret."""
+        mine, theirs = (
+            {**vars(s), "wrapper": [*map(parse_call, s.wrapper)]} for s in (self, other)
+        )
+        options = [k for k, v in self.options.items() if v != other.options.get(k, v)]
+        settings = [k for k in mine if k not in _MAY_DIFFER and mine[k] != theirs[k]]
+        return list(dict.fromkeys(options + settings))
+
+    def _uses_torch(self) -> bool:
+        return self.agent not in TABULAR and "torch" in sys.modules

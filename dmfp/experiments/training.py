@@ -1,0 +1,275 @@
+"""`dmfp.train`."""
+
+import logging
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import gymnasium as gym
+import numpy as np
+
+from dmfp_core.agent import Agent
+from dmfp_core.errors import require
+from dmfp_core.run.loop import Episode, History, Loop
+from dmfp_core.run.wrappers import is_transparent
+from dmfp_core.storage.files import read_config
+from dmfp_core.storage.folder import CHECKPOINT, CONFIG, FIGURES, clear, is_used, locked
+from dmfp_core.storage.recorder import Progress
+from dmfp_core.storage.records import read_history
+from dmfp_core.task import time_limit
+
+from .arguments import (
+    AgentEntry,
+    EnvArguments,
+    EnvSource,
+    OnChange,
+    RunArguments,
+    check_arguments,
+    env_arguments,
+    settings_from,
+    split_entry,
+)
+from .environments import Env, by_name
+from .fingerprint import Code, Witness, changes
+from .progress import on_stop_signals, progress_bar
+from .runs import Recording, new_loop
+from .settings import BUDGET, DEFAULT_EPISODES, Settings
+
+log = logging.getLogger("dmfp")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained(History):
+    """The episodes of a run, from its first, and the agent that played them."""
+
+    agent: Any
+    title: str
+    seconds: float
+    optimal_value: float | None
+    """V*, where the run has regret and starts as its table says."""
+    folder: Path | None = None
+    figure: Path | None = None
+
+
+class Stopped(KeyboardInterrupt):
+    """A signal ended the run after a whole episode, and it is saved."""
+
+    def __init__(self, run: Trained, signal: int) -> None:
+        super().__init__(f"stopped and saved in {run.folder}")
+        self.run, self.signal = run, signal
+
+
+def train(
+    agent: Agent | AgentEntry | None = None,
+    env: Env | EnvSource | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    action_masks: bool | None = None,
+    *,
+    steps: int | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    resume: str | Path | None = None,
+    on_change: OnChange = "refuse",
+    progress: bool | None = None,
+    checkpoint_seconds: float = 30,
+    **arguments: Unpack[RunArguments],
+) -> Trained:
+    """Let an agent learn for `episodes`, or until the episode that reaches `steps`.
+
+    `agent` is one from `make_agent`, a name, a class, or (name, options). `env` is an environment,
+    its name, or a function that makes it. With `out`, the run is recorded in that folder. `resume`
+    continues the run in a folder; other arguments may then repeat its settings or raise its budget.
+    If its code or files have changed, `on_change` refuses, starts again ("redo") or goes on
+    ("keep"). Without a `seed`, a recorded run takes 0 and any other a fresh one.
+    """
+    check_arguments(arguments, on_change)
+    require(checkpoint_seconds >= 0, "`checkpoint_seconds` must not be negative")
+    require(resume or (agent is not None and env is not None), "train needs an agent and an env")
+    given: dict[str, Any] = {**arguments, "episodes": episodes, "steps": steps, "seed": seed}
+    given["agent"], own = split_entry(agent)
+    given |= {"options": {**arguments.get("options", {}), **own}, "action_masks": action_masks}
+    instance = env if isinstance(env, gym.Env) else None
+    if not (resume or out):
+        given["seed"] = secrets.randbits(32) if seed is None else seed
+        given |= by_name(env, rebuild=False, **env_arguments(given))
+        return _train_in_memory(given, instance, progress)
+    folder = Path(resume or out or "").expanduser()
+    if env is not None:
+        given |= by_name(env, **env_arguments(given))
+    if resume:
+        same = out is None or Path(out).expanduser() == folder
+        require(same and not overwrite, "`resume` takes no `out` or `overwrite`")
+        settings = _resumed(Settings.read(folder), given, instance is not None)
+    else:
+        settings = _new(given)
+    plan = _Plan(folder, bool(resume), overwrite, on_change, progress, checkpoint_seconds)
+    return _train_in_folder(settings, instance, plan)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    folder: Path
+    resume: bool
+    overwrite: bool
+    on_change: OnChange
+    progress: bool | None
+    checkpoint_seconds: float
+
+
+def _new(given: dict[str, Any]) -> Settings:
+    if given["episodes"] is None and given["steps"] is None:
+        given["episodes"] = DEFAULT_EPISODES
+    settings = settings_from(**given)
+    return settings if isinstance(given["agent"], Agent) else settings.completed()
+
+
+def _resumed(saved: Settings, given: dict[str, Any], whole_env: bool) -> Settings:
+    """Arguments may repeat the saved settings, but only the budget and the device may change."""
+    asked = settings_from(**{"agent": saved.agent, "env": saved.env} | _not_none(given))
+    names = [*_not_none(given), *(EnvArguments.__annotations__ if whole_env else ())]
+    typed = {name: getattr(asked, name) for name in names if name != "options"}
+    if typed.keys() & BUDGET:
+        typed = dict.fromkeys(BUDGET) | typed
+    if typed.pop("regret", None) == "gaps":
+        require(saved.regret != "policy", "a resumed run keeps its settings; leave out `regret`")
+    wanted = replace(saved, **typed, objects=asked.objects)
+    if wanted.agent == saved.agent:
+        wanted = wanted.with_options(saved.options | asked.options)
+    changed = [f"`{name}`" for name in saved.differences(wanted) if name != "device"]
+    require(not changed, f"a resumed run keeps its settings; leave out {', '.join(changed)}")
+    return wanted
+
+
+def _not_none(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _train_in_memory(given: dict[str, Any], env: Env | None, progress: bool | None) -> Trained:
+    none = given["episodes"] == 0  # a run folder needs one, but a caller's arithmetic may give 0
+    settings = _new(given | {"episodes": 1} if none else given)
+    with new_loop(settings, env) as loop, _bar(settings, progress, Progress()) as bar:
+
+        def shown() -> Iterator[Episode]:
+            budget = 0 if none else settings.episodes, settings.steps, settings.regret_every
+            for episode in loop.episodes(*budget):
+                bar.update(1 if settings.episodes else episode.steps)
+                yield episode
+
+        start = time.perf_counter()
+        history = loop.learned(shown())
+        return _trained(history, settings, loop, time.perf_counter() - start)
+
+
+def _train_in_folder(settings: Settings, env: Env | None, plan: _Plan) -> Trained:
+    folder, code = plan.folder, Code(settings)
+    try:
+        with (
+            Witness(code.fingerprint, folder).watching() as witness,
+            new_loop(settings, env) as loop,
+        ):
+            witness.see(loop)
+            loop.agent.abandon_episode()
+            before, recording = _stamp(folder), _checked(settings, loop, witness, plan)
+            with locked(folder):
+                require(_stamp(folder) == before, f"another process is using {folder}")
+                if recording is None:
+                    clear(folder)
+                    recording = Recording(folder, settings, loop, witness)
+                if not time_limit(loop.env):
+                    log.info(
+                        f"{settings.env} states no time limit: episodes that it does not end are "
+                        f"cut at {loop.limit:,} steps (see `horizon`)."
+                    )
+                stopped_by = _record(recording, settings, plan)
+                history, seconds = read_history(folder), recording.recorder.progress.seconds
+                run = replace(_trained(history, settings, loop, seconds), folder=folder)
+    finally:
+        code.note_own_changes()
+    if run.steps.size:
+        from ..report.curves import plot_run
+
+        figure = folder / FIGURES[run.regret_kind is None]
+        (folder / FIGURES[run.regret_kind is not None]).unlink(missing_ok=True)
+        plot_run(run, run.title, figure)
+        run = replace(run, figure=figure)
+    if stopped_by:
+        raise Stopped(run, stopped_by)
+    return run
+
+
+def _checked(settings: Settings, loop: Loop, witness: Witness, plan: _Plan) -> Recording | None:
+    """The run to go on with, or None to start one. Even a lock is a file, so this comes first."""
+    folder = plan.folder
+    if not plan.resume:
+        require(
+            plan.overwrite or not is_used(folder),
+            f"{folder} is not empty; continue it with `resume`, "
+            "or replace it with `overwrite=True`",
+        )
+        return None
+    saved = read_config(folder / CONFIG).get("fingerprint") or {}
+    if plan.on_change == "redo" and changes(saved, witness.fingerprint):
+        return None
+    recording = Recording(folder, settings, loop, witness, plan.on_change == "keep")
+    done = recording.recorder.progress.episodes
+    require((settings.episodes or done) >= done, f"{folder} has {done:,} episodes already")
+    return recording
+
+
+def _stamp(folder: Path) -> list[int]:
+    files = (folder / CONFIG, folder / CHECKPOINT)
+    return [file.stat().st_mtime_ns for file in files if file.exists()]
+
+
+def _record(recording: Recording, settings: Settings, plan: _Plan) -> int:
+    """Returns the signal that stopped the run early, or 0."""
+    signals: list[int] = []
+
+    def stop(kind: int, _: object) -> None:
+        if kind in signals:  # asked twice: do not wait for the episode to end
+            raise KeyboardInterrupt
+        signals.append(kind)
+        recording.recorder.stop_requested = True
+
+    with _bar(settings, plan.progress, recording.recorder.progress) as bar, on_stop_signals(stop):
+
+        def report(progress: Progress, regret: float | None) -> None:
+            bar.set_postfix_str("" if regret is None else f"regret {regret:,.1f}", refresh=False)
+            bar.update(_done(settings, progress) - bar.n)
+
+        try:
+            recording.run(plan.checkpoint_seconds, report)
+        except BaseException as error:
+            how = f"`resume={str(plan.folder)!r}`"
+            error.add_note(f"(The last good checkpoint is kept. Continue with: {how})")
+            raise
+    return signals[0] if signals else 0
+
+
+def _bar(settings: Settings, shown: bool | None, progress: Progress) -> Any:
+    unit = "episodes" if settings.episodes else "steps"
+    done = _done(settings, progress)
+    return progress_bar(shown, getattr(settings, unit), unit, desc=settings.agent, initial=done)
+
+
+def _done(settings: Settings, progress: Progress) -> int:
+    return progress.episodes if settings.episodes else progress.steps
+
+
+def _trained(history: History, settings: Settings, loop: Loop, seconds: float) -> Trained:
+    meter = loop.meter if np.isfinite(history.regret).any() else None
+    usual_start = not settings.reset_options and is_transparent(loop.env)
+    return Trained(
+        history.steps,
+        history.returns,
+        history.regret,
+        meter.kind if meter else None,
+        agent=loop.agent,
+        title=f"{settings.agent} on {settings.env}",
+        seconds=seconds,
+        optimal_value=meter.optimal_value if meter and usual_start else None,
+    )
