@@ -1,12 +1,12 @@
 """Read the `episodes.csv` of many runs at once. Parsing costs far less in large pieces."""
 
 import io
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from dmfp_core.arrays import Floats
 from dmfp_core.storage.records import EPISODES, check_records, read_history
@@ -32,13 +32,12 @@ def _first_rows(path: Path, count: int) -> bytes:
 
 
 def _parsed(text: bytes, folders: Sequence[Path], counts: Sequence[int]) -> list[Floats]:
-    with suppress(ValueError):
-        options = {"header": None, "dtype": float, "float_precision": "round_trip"}
-        table = pd.read_csv(io.BytesIO(text), **options).to_numpy()  # type: ignore[call-overload]
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # of empty input
+        rows = io.BytesIO(text.replace(b",,", b",nan,"))
+        table = np.loadtxt(rows, delimiter=",", usecols=range(4), ndmin=2, comments=None)
         numbers = np.concatenate([np.arange(1, count + 1) for count in counts])
-        whole = table.shape[1] == 5 and not np.isnan(table[:, :3]).any()
-        if whole and np.array_equal(table[:, 0], numbers):
-            return np.split(table[:, 1:4].copy(), np.cumsum(counts)[:-1])
+        if np.array_equal(table[:, 0], numbers) and not np.isnan(table[:, :3]).any():
+            return np.split(table[:, 1:].copy(), np.cumsum(counts)[:-1])
     return list(map(_row_by_row, folders, counts))
 
 

@@ -44,6 +44,7 @@ _NOT_A_TASK = (
     "gymnasium.utils",
     "gymnasium.wrappers",
 )
+_NO_CODE = ("attributes", "registered arguments")
 _own_doing: dict[tuple[str, str], str] = {}
 """For a variable that runs themselves have changed, such as a counter, its digest before them."""
 
@@ -80,7 +81,8 @@ class Code:
         agent.modules |= _modules_of([cls])
         source = settings.given("env")
         if isinstance(source, gym.Env):
-            env.parts["attributes"] = state_digest(source, env)
+            state = state_digest(source, env)
+            env.parts = {"attributes": digest(state, sorted(env.parts.items()))}
         elif not settings.preset:
             maker = find_maker(source) if isinstance(source, str) else source
             env.add("function", creator_of(maker) if isinstance(maker, EnvSpec) else maker)
@@ -159,7 +161,8 @@ def in_words(group: str, name: str) -> str:
         "source": f"the source of {name}",
         "task": f"the environment's {name}",
         "file": f"the file {name}",
-    }.get(group, f"{name} in the {group}'s code")
+        "environment": f"the environment's {name}" if name.startswith(_NO_CODE) else "",
+    }.get(group) or f"{name} in the {group}'s code"
 
 
 def listed(changed: Iterable[str]) -> str:

@@ -153,4 +153,5 @@ def _table(snapshot: Snapshot) -> pd.DataFrame:
     columns = {name: getattr(snapshot, name)[pairs] for name in names}
     true = np.nan if snapshot.truth is None else snapshot.truth[pairs]
     keys = {"state": np.array(snapshot.names, object)[state], "action": action}
-    return pd.DataFrame(keys | columns | {"true_q": np.where(np.isfinite(true), true, np.nan)})
+    last = {"true_q": np.where(np.isfinite(true), true, np.nan), "state_number": state}
+    return pd.DataFrame(keys | columns | last)

@@ -123,7 +123,8 @@ class Reach:
         if isinstance(value, gym.Space):
             return [described(value)]
         if isinstance(value, gym.Env):
-            return [time_limit(value), *map(self._layer, [*wrappers(value), value.unwrapped])]
+            acting = (x for x in wrappers(value) if _is_users(type(x)) or not passes_through(x))
+            return [time_limit(value), *map(self._layer, [*acting, value.unwrapped])]
         if kind in _HOLDERS:
             return [of(getattr(value, name)) for name in _HOLDERS[kind]]
         if dataclasses.is_dataclass(value):
@@ -148,8 +149,6 @@ class Reach:
         """Of a library's environment, only what its user can set."""
         attributes = {k: v for k, v in vars(env).items() if k not in _NOT_DYNAMICS}
         if not _is_users(type(env)):
-            if isinstance(env, gym.Wrapper) and passes_through(env):
-                return ""
             public = {k: v for k, v in attributes.items() if k[0] != "_"}
             attributes = attributes.get("_saved_kwargs", public)
         return digest(self.digest(type(env)), self.digest(sorted(attributes.items())))

@@ -33,7 +33,7 @@ def write_outputs(
         band = mean_over_seeds(measured.regret if by_regret else measured.returns)
         hparams = {"agent": cell.agent, "env": cell.env, **cell.swept}
         title = "Cumulative regret" if by_regret else "Return"
-        write_mean(folder / cell.folder / "mean", points(design), band, title, hparams, cell.folder)
+        write_mean(folder / cell.folder / "mean", points(design), band, title, hparams)
 
 
 def remove_outputs(folder: Path, design: Design) -> None:

@@ -84,7 +84,8 @@ def plan_task(
 
     described, runs, tasks = [], [], {seeds[0]: trials[0].fingerprint}
     for (cell, _, code), first, trial in zip(cells, firsts, trials, strict=True):
-        described.append(replace(cell, objective=trial.objective, drawn=drawn))
+        checked = {x: first.options.get(x, cell.options[x]) for x in cell.options}  # 1 becomes 1.0
+        described.append(replace(cell, options=checked, objective=trial.objective, drawn=drawn))
         expected = code.fingerprint if drawn else trial.fingerprint
         own = []
         for seed in seeds:

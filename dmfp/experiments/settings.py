@@ -23,6 +23,7 @@ _LIBRARIES = ("dmfp", "gymnasium", "numba", "numpy", "scipy")
 _RECORDS = ("format", "versions", "fingerprint", "changes")
 """The keys of `config.json` that are no settings."""
 _MAY_DIFFER = (*BUDGET, "regret", "options", "unnamed", "objects")
+_OF_ENV = ("env_kwargs", "horizon", "bins", "bounds", "action_bins", "wrapper", "preset")
 
 version_of = functools.cache(importlib.metadata.version)
 
@@ -134,13 +135,19 @@ class Settings:
         agent = self.given("agent")
         return agent if isinstance(agent, str | type) else type(agent)
 
+    @property
+    def env_is_instance(self) -> bool:
+        return "env" in self.unnamed and ":" not in self.env
+
     def differences(self, other: "Settings") -> list[str]:
         """The names of the settings and options that differ, but for budgets and regret."""
         mine, theirs = (
             {**vars(s), "wrapper": [*map(parse_call, s.wrapper)]} for s in (self, other)
         )
         options = [k for k, v in self.options.items() if v != other.options.get(k, v)]
-        settings = [k for k in mine if k not in _MAY_DIFFER and mine[k] != theirs[k]]
+        # An instance has no arguments to compare. Its fingerprint shows that it differs.
+        free = _MAY_DIFFER + _OF_ENV * any(x.env_is_instance for x in (self, other))
+        settings = [k for k in mine if k not in free and mine[k] != theirs[k]]
         return list(dict.fromkeys(options + settings))
 
     def _uses_torch(self) -> bool:

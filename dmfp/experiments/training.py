@@ -136,7 +136,8 @@ def _resumed(saved: Settings, given: dict[str, Any], whole_env: bool) -> Setting
         typed = dict.fromkeys(BUDGET) | typed
     if typed.pop("regret", None) == "gaps":
         require(saved.regret != "policy", "a resumed run keeps its settings; leave out `regret`")
-    wanted = replace(saved, **typed, objects=asked.objects)
+    unnamed = (*(name for name in saved.unnamed if name not in typed), *asked.unnamed)
+    wanted = replace(saved, **typed, unnamed=unnamed, objects=asked.objects)
     if wanted.agent == saved.agent:
         wanted = wanted.with_options(saved.options | asked.options)
     changed = [f"`{name}`" for name in saved.differences(wanted) if name != "device"]

@@ -8,18 +8,24 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
 from matplotlib import colormaps
-from matplotlib.colors import LogNorm
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
-from dmfp.report.curves import COLOURS, finish
 from dmfp_core.arrays import Floats, Ints
 from dmfp_core.mdp import Mdp
 from dmfp_core.run.env_table import read_table
 from dmfp_core.run.wrappers import observation_codes
 from dmfp_envs.table_env import TableEnv
 
+from .curves import COLOURS, as_plain, finish
+
 _MOST_POINTS = 2000
 _MOST_LABELS = 2500
+_MOST_NAMED_ACTIONS = 18
+_LONGEST_NAME = 32
 
 
 @dataclass(frozen=True)
@@ -79,33 +85,46 @@ def _moves(mdp: Mdp, cells: Ints) -> Floats:
     return np.asarray(moves / np.maximum(np.linalg.norm(moves, axis=2, keepdims=True), 1e-9))
 
 
-def plot_q(snapshot: Snapshot, states: int, title: str, path: Path) -> None:
+def plot_q(snapshot: Snapshot, states: int, title: str, path: Path) -> Figure:
     """The most visited states one by one; and every tried pair against the truth, if known."""
-    figure = Figure(figsize=(9 if snapshot.truth is None else 12.5, 4.4), layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    ratios = [1] if snapshot.truth is None else [2.2, 1]
-    axes, *scatter = figure.subplots(1, len(ratios), width_ratios=ratios, squeeze=False)[0]
     visits = snapshot.visits.sum(axis=1)
     shown = np.argsort(-visits, kind="stable")[: max(min(states, np.count_nonzero(visits)), 1)]
+    names, x_label = [snapshot.names[state] for state in shown], "State, most visited first"
+    if max(map(len, names)) > _LONGEST_NAME:  # cut short, they would look alike
+        names, x_label = list(map(str, shown)), "state_number in q.csv, most visited first"
+    longest, width = max(map(len, names)), max(8.5, 1 + 0.19 * len(shown))
+    upright = (longest + 1) * len(names) > 9 * width
+    ratios = [width] if snapshot.truth is None else [width, 4]
+    figure = Figure(figsize=(sum(ratios), 4.6 + 0.08 * longest * upright), layout="constrained")
+    figure.suptitle(as_plain(title), wrap=True)
+    axes, *scatter = figure.subplots(1, len(ratios), width_ratios=ratios, squeeze=False)[0]
     k = snapshot.mean.shape[1]
     x = np.arange(len(shown))[:, None] + (np.arange(k) - (k - 1) / 2) * 0.8 / k
-    exists = np.isfinite(snapshot.mean[shown])
-    for action in range(k):
+    exists, named = np.isfinite(snapshot.mean[shown]), k <= _MOST_NAMED_ACTIONS
+    scale = ScalarMappable(Normalize(0, k - 1), "viridis")
+    for action in np.flatnonzero(exists.any(axis=0)):
         at, rows = x[exists[:, action], action], shown[exists[:, action]]
-        colour, label = COLOURS[action % 6], f"action {action}" if k <= 6 else None
+        colour = COLOURS[action % 6] if named else scale.to_rgba(action)
+        look = (
+            {"marker": "os^"[action // 6], "label": f"action {action}"}
+            if named
+            else {"marker": "o"}
+        )
         axes.vlines(at, snapshot.low[rows, action], snapshot.high[rows, action], color=colour)
-        axes.plot(at, snapshot.mean[rows, action], "o", color=colour, markersize=3.5, label=label)
+        axes.plot(at, snapshot.mean[rows, action], ls="", color=colour, markersize=3.5, **look)
     if snapshot.truth is not None:
         axes.plot(x[exists], snapshot.truth[shown][exists], "kx", markersize=4, label="true Q*")
         _against_truth(scatter[0], snapshot, snapshot.truth)
-    names = [snapshot.names[state][:24] for state in shown]
-    slant = 90 if max(map(len, names)) * len(names) > 80 else 0
-    axes.set_xticks(range(len(shown)), names, rotation=slant, parse_math=False)
-    finish(axes, "State, most visited first", f"Q*: mean and {100 * snapshot.level:g}% interval")
+    axes.set_xticks(range(len(shown)), names, rotation=90 * upright, parse_math=False)
+    axes.set_xlim(-0.6, len(shown) - 0.4)
+    finish(axes, x_label, f"Q*: mean and {100 * snapshot.level:g}% interval")
     axes.grid(False, axis="x")
-    if k <= 6 or snapshot.truth is not None:
-        figure.legend(frameon=False, ncols=7, loc="outside lower center")
+    if not named:
+        figure.colorbar(scale, ax=axes, label="Action", pad=0.01, ticks=MaxNLocator(integer=True))
+    if named or snapshot.truth is not None:
+        figure.legend(frameon=False, ncols=7, loc="outside lower center", columnspacing=1)
     figure.savefig(path, dpi=110)
+    return figure
 
 
 def _against_truth(axes: Any, snapshot: Snapshot, truth: Floats) -> None:
@@ -121,7 +140,7 @@ def _against_truth(axes: Any, snapshot: Snapshot, truth: Floats) -> None:
     finish(axes, "True Q*", "Believed Q*")
 
 
-def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> None:
+def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> Figure:
     """Value, uncertainty, visits and policy. A state never acted in is left white: it has only the
     prior's values, which would swamp the colour scales."""
     states, policy = np.arange(len(grid.cells)), snapshot.probability_best.argmax(axis=1)
@@ -131,8 +150,8 @@ def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> None:
     maps: dict[str, tuple[Any, str, dict[str, Any]]] = {
         "Value: mean Q* of the policy's action": (snapshot.mean[states, policy], "viridis", {}),
         "Uncertainty: its standard deviation": (snapshot.std[states, policy], "magma", {"vmin": 0}),
-        "Visits (white: none)": (visits, "YlGn", {"norm": LogNorm(0.9, max(visits.max(), 10))}),
-        "Policy: the action likeliest to be best, and how likely": (
+        "Visits": (visits, "YlGn", {"norm": LogNorm(0.9, max(visits.max(), 10))}),
+        "Policy: the likeliest best action, and its chance": (
             confidence,
             "Blues",
             {"vmin": 0, "vmax": 1},
@@ -141,9 +160,9 @@ def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> None:
     height, width = grid.symbols.shape
     wide = width > 2.5 * height
     tall = float(np.clip(height / width, 0.1, 1.5))
-    size = (8, 4 * (0.45 + 6.8 * tall) + 0.4) if wide else (10, 2 * (0.45 + 4 * tall) + 0.4)
+    size = (8, 4 * (0.45 + 6.8 * tall) + 0.8) if wide else (10, 2 * (0.45 + 4 * tall) + 0.8)
     figure = Figure(figsize=size, layout="constrained")
-    figure.suptitle(title, parse_math=False)
+    figure.suptitle(as_plain(title), wrap=True)
     panels = figure.subplots(4, 1) if wide else figure.subplots(2, 2).ravel()
     walls = np.where(grid.symbols == "#", 0.0, np.nan)
     marks = np.argwhere(~np.isin(grid.symbols, [".", "#"]))
@@ -153,6 +172,7 @@ def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> None:
         drawn = axes.imshow(image, cmap=colormaps[colours].with_extremes(bad="white"), **scale)
         axes.imshow(walls, cmap="gray", vmin=-1, vmax=1)
         figure.colorbar(drawn, ax=axes, aspect=12, pad=0.02)
+        axes.set_anchor("C")  # or a narrow map sits beside its colour bar, and its title overflows
         axes.set_title(name, fontsize=10)
         axes.set(xticks=[], yticks=[])
     if len(states) <= _MOST_LABELS:
@@ -164,4 +184,8 @@ def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> None:
     shade = np.where(confidence[seen] > 0.6, "white", "black")
     arrow = {"angles": "xy", "scale_units": "xy", "scale": 1.5, "units": "x", "width": 0.07}
     panels[3].quiver(column, row, right, down, color=list(shade) or None, pivot="middle", **arrow)
+    keys = {"never acted in": "white"} | ({"wall": "gray"} if "#" in grid.symbols else {})
+    patches = [Patch(facecolor=x, edgecolor="black", label=name) for name, x in keys.items()]
+    figure.legend(handles=patches, frameon=False, ncols=2, loc="outside lower center")
     figure.savefig(path, dpi=110)
+    return figure

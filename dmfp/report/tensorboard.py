@@ -15,7 +15,6 @@ def write_mean(
     band: Sequence[Floats],
     title: str,
     hparams: Mapping[str, Any],
-    trial: str,
 ) -> None:
     """`band` is the mean, and the lower and upper end of its interval."""
     folder.mkdir(exist_ok=True)
@@ -27,6 +26,6 @@ def write_mean(
     writer = EventWriter(folder)
     with writer.file:
         writer.margin_chart(title, tags)
-        writer.hparams(simple, trial)
+        writer.hparams(simple)
         for step, *values in zip(x, *band, strict=True):
             writer.scalars(int(step), tags, values)

@@ -67,11 +67,11 @@ class EventWriter:
         )
         self._write(event)
 
-    def hparams(self, values: Mapping[str, str | float | bool], trial: str) -> None:
+    def hparams(self, values: Mapping[str, str | float | bool]) -> None:
         """Make the folder a row of the HParams tab, with its last scalars as the metrics."""
         from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
-        self._write(Event(summary=hparams_pb(values, trial)))
+        self._write(Event(summary=hparams_pb(values, trial_id="")))  # so the folder names the row
 
     def _write(self, event: Event) -> None:
         event.wall_time = time.time()

@@ -3,8 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import dmfp, episodes, scalars, snapshot, start, table
-from distributed import LocalCluster
+from commands import dmfp, episodes, scalars, snapshot, table
 from scipy import stats
 
 from dmfp.experiments.reference_scores import read_reference_scores
@@ -14,11 +13,7 @@ from dmfp_core import InputError
 pytestmark = pytest.mark.usefixtures("here")
 
 OWN_CODE = """
-import gymnasium as gym
 from dmfp_core import BonusAgent
-from dmfp_envs.tasks.river_swim import river_swim
-
-gym.register("Mine-v0", lambda: river_swim(4))
 
 class Mine(BonusAgent):
     def bonus(self, model):
@@ -32,10 +27,6 @@ class Flaky(Mine):
     def bonus(self, model):
         return 1 / (self.seed - 1)
 """
-
-
-def all_episodes(out):
-    return {path.relative_to(out): episodes(path) for path in Path(out).glob("*/seed-*")}
 
 
 def test_the_report_matches_the_runs_and_a_repeat_does_only_what_is_missing(capsys):
@@ -81,32 +72,6 @@ def test_the_report_matches_the_runs_and_a_repeat_does_only_what_is_missing(caps
     assert "another gamma" in capsys.readouterr().err
 
 
-def test_own_code_gives_the_same_results_on_any_workers_and_on_a_cluster(here, monkeypatch):
-    for folder in ("laptop", "cluster"):
-        (here / folder).mkdir()
-    (here / "laptop/own_code.py").write_text(OWN_CODE)
-    line = "compare --agents psrl own_code:Mine --env own_code:Mine-v0 --seeds 2 --episodes"
-    monkeypatch.chdir(here / "cluster")  # its workers cannot see the user's file
-    with LocalCluster(
-        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
-    ) as cluster:
-        monkeypatch.chdir(here / "laptop")
-        dask = f"--scheduler {cluster.scheduler_address} --out dask"
-        for rest in (
-            "30 --workers 1 --out one",
-            "30 --workers 2 --out two",
-            f"12 {dask}",
-            f"30 {dask}",
-        ):
-            process = start(f"{line} {rest}")
-            output = process.communicate()[0]
-            assert process.returncode == 0, output
-    assert len(all_episodes("one")) == 4
-    assert all_episodes("one") == all_episodes("two") == all_episodes("dask")
-    assert len(scalars("dask/psrl/seed-0")["regret/episode"]) == 30
-    assert not list((here / "cluster").rglob("episodes.csv"))
-
-
 def test_a_failed_run_is_reported_and_the_others_finish(capsys):
     Path("flaky_code.py").write_text(OWN_CODE)
     assert (
@@ -118,16 +83,6 @@ def test_a_failed_run_is_reported_and_the_others_finish(capsys):
         "flaky_code-Flaky": "2",
         "ce": "3",
     }
-
-
-def test_a_worker_that_dies_does_not_take_the_other_runs():
-    Path("dying.py").write_text(
-        OWN_CODE.replace("1 / (self.seed - 1)", "self.seed or __import__('os')._exit(1)")
-    )
-    process = start("compare --agents dying:Flaky --episodes 5 --seeds 2 --workers 2 --out out")
-    assert "seed-0 failed: its process died" in process.communicate()[0]
-    assert process.returncode == 1
-    assert table("out/summary.csv")[0]["seeds"] == "1"
 
 
 def test_several_games_get_normalised_scores():

@@ -1,0 +1,304 @@
+import importlib
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from commands import ROOT, episodes, table
+from commands import dmfp as command
+from notebook import AGENT, cell
+
+import dmfp
+from dmfp.experiments import fingerprint
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+RIVER = "dmfp/RiverSwim-v0"
+SMALL = {"episodes": 12, "workers": 1}
+
+MINE = '''
+import dmfp
+from helper import WEIGHT
+
+POWER = 1
+
+class Mine(dmfp.BonusAgent):
+    """An agent."""
+
+    def bonus(self, model):
+        return WEIGHT / (1 + model.visits) ** POWER
+'''
+PAID = """
+from toy_envs import Corridor
+from pathlib import Path
+
+AT_IMPORT = float(Path("import.txt").read_text())
+
+class Paid(Corridor):
+    def __init__(self):
+        super().__init__()
+        self.pay = float(Path("init.txt").read_text())
+        Path("log.txt").write_text(str(id(self)))
+        Path("log.txt").read_text()
+
+    def step(self, action):
+        cell, _, *rest = super().step(action)
+        return cell, AT_IMPORT + self.pay + float(Path("step.txt").read_text()) + 0.5, *rest
+"""
+
+
+def edit(name, old, new):
+    """Python tells a stale .pyc by the second and the size."""
+    path = Path(name)
+    assert old in path.read_text()
+    later = path.stat().st_mtime + 1
+    path.write_text(path.read_text().replace(old, new))
+    os.utime(path, (later, later))
+
+
+def restart():
+    for name in ("mine", "helper", "paid"):
+        sys.modules.pop(name, None)
+
+
+def everything(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+
+
+def assert_never_mixed(compare, change, named):
+    """A change is refused by name and touches nothing; redone, it gives what a new folder gives."""
+    first = compare(out="out", seeds=2)
+    change()
+    before = everything("out")
+    with pytest.raises(dmfp.InputError, match=f"(?s)before a change to .*{named}.*'redo'.*'keep'"):
+        compare(out="out", seeds=3)
+    assert everything("out") == before
+    redone, fresh = compare(out="out", seeds=3, on_change="redo"), compare(seeds=3)
+    pd.testing.assert_frame_equal(redone.episodes, fresh.episodes)
+    assert not redone.summary.mixed.any()
+    assert not redone.episodes.query("seed < 2").reset_index(drop=True).equals(first.episodes)
+
+
+@pytest.fixture
+def mine():
+    Path("mine.py").write_text(MINE)
+    Path("helper.py").write_text("WEIGHT = 1")
+
+
+@pytest.fixture
+def grid():
+    Path("map.txt").write_text("S..G")
+    return {"env": "dmfp/GridWorld-v0", "env_kwargs": {"map_file": "map.txt"}, "horizon": 6}
+
+
+def test_an_edited_map(grid):
+    assert_never_mixed(
+        lambda **rest: dmfp.compare(["ce", "psrl"], **grid, **SMALL, **rest),
+        lambda: edit("map.txt", "S..G", "S.G."),
+        "table, the file map.txt",
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"), [("mine", "WEIGHT /", "-WEIGHT /"), ("helper", "1", "-9")]
+)
+def test_an_edited_agent_or_a_module_that_it_imports(mine, file, old, new):
+    assert_never_mixed(
+        lambda **rest: dmfp.compare("mine:Mine", RIVER, **SMALL, **rest),
+        lambda: (edit(f"{file}.py", old, new), restart()),
+        f"the source of {file}",
+    )
+
+
+@pytest.mark.parametrize("file", ["import.txt", "init.txt", "step.txt", "paid.py"])
+def test_an_environment_without_a_table_and_the_files_that_it_reads(file):
+    for name in ("import", "init", "step"):
+        Path(f"{name}.txt").write_text("0.5")
+    Path("paid.py").write_text(PAID)
+    assert_never_mixed(
+        lambda **rest: dmfp.compare("ce", "paid:Paid", horizon=3, **SMALL, **rest),
+        lambda: (edit(file, "0.5", "7.5"), restart()),
+        file.removesuffix(".py"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ("RATE = -3", "RATE in the agent's code"),
+        ("def bonus(visits): return visits", "bonus in the agent's code"),
+        ("Counting.choose = lambda self, state: [1, 0, 0]", "Counting"),
+        (AGENT.replace("horizon=1", "horizon=2"), "bandit in the environment's code"),
+    ],
+    ids=["constant", "helper", "method", "factory"],
+)
+def test_an_edit_in_a_notebook(change, named):
+    own = cell(AGENT)
+    assert_never_mixed(
+        lambda **rest: dmfp.compare(own["Counting"], own["bandit"], **SMALL, **rest),
+        lambda: cell(change, own),
+        named,
+    )
+
+
+def test_an_edited_instance():
+    env = dmfp.make_env("CartPole-v1", bins=2, bounds=(-1, 1))
+    assert_never_mixed(
+        lambda **rest: dmfp.compare("ce", env, **SMALL, **rest),
+        lambda: setattr(env.unwrapped, "gravity", 900),
+        "attributes",
+    )
+
+
+def test_what_changes_no_result_is_no_change(mine):
+    own = cell(AGENT)
+    cell("calls = []\ndef counted(): calls.append(1); return bandit()", own)
+
+    def finished():
+        dmfp.compare(["mine:Mine", own["Counting"]], own["counted"], out="out", seeds=1, **SMALL)
+        return [everything(run) for run in Path("out").glob("*/seed-0")]
+
+    before = finished()
+    edit("mine.py", '"""An agent."""', '"""My agent."""  # a comment\n')
+    restart()
+    cell("# run again\n\n" + AGENT + "\nunrelated = 3", own)
+    assert finished() == before
+    assert len(before) == 2
+
+
+def test_a_module_that_differs_from_its_file_is_not_run(mine):
+    def regret():
+        return dmfp.compare("mine:Mine", RIVER, seeds=1, **SMALL).summary.regret.item()
+
+    first = regret()
+    edit("mine.py", "WEIGHT /", "-WEIGHT /")
+    with pytest.raises(dmfp.InputError, match=r"mine\.py .* has changed since Python imported it"):
+        regret()
+    importlib.reload(sys.modules["mine"])
+    assert regret() != first
+
+    importlib.reload(sys.modules["mine"])  # and then edited before we have seen it
+    edit("mine.py", "-WEIGHT /", "WEIGHT /")
+    with pytest.raises(dmfp.InputError, match="has changed since Python imported it"):
+        regret()
+
+
+def test_going_on_knowingly_marks_the_summary_and_keeps_the_rest(grid, capsys):
+    line = """compare --env dmfp/GridWorld-v0 --env-kwargs '{"map_file": "map.txt"}' --workers 1"""
+    line += " --episodes 3 --seeds 1 --out out --agents ce"
+    assert command(line) == 0
+    before = everything("out/ce/seed-0")
+    edit("map.txt", "S..G", "S.G.")
+    assert command(f"{line} psrl") == 2
+    assert "--on-change redo, or go on knowingly with --on-change keep" in capsys.readouterr().err
+    assert command(f"{line} psrl --on-change keep") == 0
+    assert "* mixes runs" in capsys.readouterr().out
+    assert [row["mixed"] for row in table("out/summary.csv")] == ["True", "True"]
+    assert everything("out/ce/seed-0") == before
+    with pytest.warns(UserWarning, match="differ in the file map.txt"):
+        dmfp.load_results("out")
+    current = everything("out/psrl/seed-0")
+    assert command(f"{line} psrl --on-change redo") == 0
+    assert [row["mixed"] for row in table("out/summary.csv")] == ["False", "False"]
+    assert everything("out/psrl/seed-0") == current
+
+
+def test_a_resumed_run_is_refused_redone_or_kept(grid):
+    dmfp.train("ce", **grid, episodes=3, out="run")
+    shutil.copytree("run", "kept")
+    Path("run/.lock").unlink(missing_ok=True)
+    before = everything("run")
+    edit("map.txt", "S..G", "S.G.")
+    with pytest.raises(dmfp.InputError, match=r"environment has changed .* the file map\.txt"):
+        dmfp.train(resume="run", episodes=5)
+    with pytest.warns(UserWarning, match="trained before a change to the file map.txt"):
+        dmfp.evaluate("run", episodes=1)
+    assert everything("run") == before
+    dmfp.train(resume="run", episodes=5, on_change="redo")
+    dmfp.train("ce", **grid, episodes=5, out="fresh")
+    assert episodes("run") == episodes("fresh")
+
+    old = episodes("kept")
+    with pytest.warns(UserWarning, match="going on after a change"):
+        assert np.isfinite(dmfp.train(resume="kept", episodes=5, on_change="keep").regret).all()
+    assert episodes("kept").startswith(old)
+    dmfp.train(resume="kept", episodes=6)
+    (change,) = json.loads(Path("kept/config.json").read_text())["changes"]
+    assert change["after_episode"] == 3
+
+
+@pytest.mark.parametrize("fault", ["short", "metrics", "budget"])
+def test_a_resume_refused_for_any_reason_changes_no_file(fault):
+    dmfp.train("psrl", RIVER, 5, out="run")
+    if fault == "short":
+        Path("run/episodes.csv").write_text(episodes("run").partition("\n4,")[0] + "\n")
+    if fault == "metrics":
+        edit("run/metrics.csv", "\n2,", "\ntwo,")
+    before = everything("run")
+    assert command(f"train --resume run --episodes {2 if fault == 'budget' else 9}") == 2
+    assert everything("run") == before
+
+
+def test_another_version_of_ours(monkeypatch):
+    dmfp.compare("ce", RIVER, seeds=1, out="out", **SMALL)
+    monkeypatch.setattr(fingerprint, "version_of", lambda _: "9.0")
+    with pytest.raises(dmfp.InputError, match="the version of dmfp"):
+        dmfp.compare("ce", RIVER, seeds=2, out="out", **SMALL)
+
+
+def test_a_drawn_task_is_checked_seed_by_seed():
+    for seed in range(2):
+        Path(f"{seed}.txt").write_text("S..G")
+
+    def maze(seed):
+        return dmfp.make_env("dmfp/GridWorld-v0", map_file=f"{seed}.txt")
+
+    dmfp.compare("ce", maze, task_seed="seed", seeds=2, out="out", **SMALL)
+    edit("1.txt", "S..G", "S.G.")
+    with pytest.raises(dmfp.InputError, match=r"1 of 2 runs .* the file 1\.txt"):
+        dmfp.compare("ce", maze, task_seed="seed", seeds=2, out="out", **SMALL)
+
+
+def test_an_edit_in_the_middle_of_a_comparison_gives_no_summary(grid):
+    class Meddling(dmfp.BonusAgent):
+        def bonus(self, model):
+            Path("map.txt").write_text("S.G.")
+            return 0 * model.visits
+
+    with pytest.warns(UserWarning, match="seed-1 failed: .* do not agree on .* table"):
+        result = dmfp.compare(Meddling, **grid, seeds=2, **SMALL)
+    assert result.runs.seed.tolist() == [0]
+
+
+def test_a_task_that_differs_each_time_it_is_made_is_named_and_still_runs():
+    def unseeded():
+        return dmfp.from_arrays(
+            np.ones((1, 2, 1)), np.random.default_rng().random((1, 2)), horizon=1
+        )
+
+    for seeds in (1, 2):
+        with pytest.warns(UserWarning, match="another table each time"):
+            assert len(dmfp.compare("ce", unseeded, seeds=seeds, out="out", **SMALL).runs) == seeds
+
+
+def test_a_run_that_failed_at_once_needs_no_redo(mine):
+    edit("mine.py", "WEIGHT /", "missing /")
+    assert command("compare --agents mine:Mine --seeds 1 --episodes 2 --workers 1 --out out") == 1
+    edit("mine.py", "missing /", "WEIGHT /")
+    restart()
+    assert command("compare --agents mine:Mine --seeds 1 --episodes 2 --workers 1 --out out") == 0
+
+
+def test_the_first_releases_comparison_loads_and_says_what_it_cannot_know(monkeypatch):
+    shutil.copytree(ROOT / "tests/data/format-1-comparison", "out")
+    wanted = pd.read_csv("out/summary.csv")
+    pd.testing.assert_frame_equal(dmfp.load_results("out").summary[list(wanted)], wanted)
+    given = {"episodes": 6, "seeds": 3, "workers": 1, "out": "out"}
+    with pytest.warns(UserWarning, match="2 runs in out have no fingerprint"):
+        assert dmfp.compare("psrl", RIVER, **given).summary.mixed.item()
+    monkeypatch.setattr(fingerprint, "version_of", lambda _: "9.0")
+    assert not dmfp.compare("psrl", RIVER, **given, on_change="redo").summary.mixed.item()
