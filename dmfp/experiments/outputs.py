@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+
+from dmfp_core.errors import InputError
 
 from ..report.tables import write_frame
 from ..report.tensorboard import write_mean
 from .charts import chart, varying_names
-from .design import RELEASED_COLUMNS, Design
+from .design import COMPARISON, RELEASED_COLUMNS, Design
 from .measuring import Measured, points
 from .names import safe_name
 from .results import Results
@@ -24,8 +27,7 @@ def write_outputs(
 ) -> None:
     """Several environments get tables and figures of their own as well."""
     _write_report(folder, design, cells, labels)
-    envs = {cell.env: cell.task.partition("/")[0] for cell in design.cells}
-    for env, home in envs.items() if len(envs) > 1 else ():
+    for env, home in _env_folders(design).items():
         part = replace(design, cells=[x for x in design.cells if x.env == env], references=None)
         _write_report(folder / home, part, [x for x in cells if x.cell.env == env], labels)
     for measured in cells:
@@ -37,15 +39,24 @@ def write_outputs(
 
 
 def remove_outputs(folder: Path, design: Design) -> None:
-    """Those of an earlier call, which would no longer describe the runs."""
-    homes = {folder, *(folder / cell.task.partition("/")[0] for cell in design.cells)}
-    for home in homes:
-        names = ("regret", "return", "regret-by-*", "return-by-*")
-        figures = (
-            x for name in names for kind in ("png", "pdf") for x in home.glob(f"{name}.{kind}")
-        )
-        for path in (home / "summary.csv", home / "scores.csv", *figures):
-            path.unlink(missing_ok=True)
+    """Those of the last call, which would no longer describe the runs."""
+    with suppress(InputError):
+        design = Design.read(folder) if (folder / COMPARISON).exists() else design
+    views = ("episode", *varying_names(design))
+    stems = [_figure_name(metric, x) for metric in ("regret", "return") for x in views]
+    names = ["summary.csv", "scores.csv", *(x + kind for x in stems for kind in (".png", ".pdf"))]
+    for home in {".", *map(safe_name, _env_folders(design).values())}:
+        for name in names:
+            (folder / home / name).unlink(missing_ok=True)
+
+
+def _env_folders(design: Design) -> dict[str, str]:
+    envs = {cell.env: cell.task.partition("/")[0] for cell in design.cells}
+    return envs if len(envs) > 1 else {}
+
+
+def _figure_name(metric: str, x: str) -> str:
+    return metric if x == "episode" else f"{metric}-by-{safe_name(x)}"
 
 
 def _write_report(
@@ -61,7 +72,7 @@ def _write_report(
         write_frame(folder / "scores.csv", results.scores)
     metric = "regret" if any(x.metric == "regret" for x in cells) else "return"
     for x in ("episode", *varying_names(design)):
-        name = metric if x == "episode" else f"{metric}-by-{safe_name(x)}"
+        name = _figure_name(metric, x)
         figure = chart(design, cells, x, None, labels)
         if (
             len(figure.panels) <= MAX_PANELS

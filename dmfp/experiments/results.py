@@ -78,7 +78,9 @@ class Results:
         return chart(self._design, self._cells, x, y, labels or {}).draw(ax)
 
     def __repr__(self) -> str:
-        return repr(self.summary)
+        keys = self.runs.columns.drop(["seed", "regret", "return"])
+        shown = self.summary[[*keys, "metric", "seeds", "mean", "low", "high", "mixed"]]
+        return shown.to_string(max_rows=60)
 
     def _repr_html_(self) -> str:
         return self.summary.to_html(max_rows=60)

@@ -104,7 +104,7 @@ def plot_q(snapshot: Snapshot, states: int, title: str, path: Path) -> Figure:
     scale = ScalarMappable(Normalize(0, k - 1), "viridis")
     for action in np.flatnonzero(exists.any(axis=0)):
         at, rows = x[exists[:, action], action], shown[exists[:, action]]
-        colour = COLOURS[action % 6] if named else scale.to_rgba(action)
+        colour = COLOURS[action % 6] if named else scale.to_rgba(np.array(action))
         look = (
             {"marker": "os^"[action // 6], "label": f"action {action}"}
             if named

@@ -1,3 +1,6 @@
+import sys
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -40,6 +43,16 @@ def test_the_regret_benchmark_reports_what_training_gives_and_keeps_its_runs(mon
     monkeypatch.setattr(suite_runs, "new_loop", None)
     assert dmfp(line) == 0
     assert table("out/regret.csv") == rows
+
+
+def test_the_benchmark_keeps_no_run_of_an_agent_that_has_been_edited():
+    def regret(weight):
+        code = "from dmfp import BonusAgent\nclass Own(BonusAgent):\n def bonus(self, model):"
+        Path("own.py").write_text(f"{code} return {weight} / (1 + model.visits)")
+        sys.modules.pop("own", None)
+        return suite_runs.results([suite_runs.Run("cliff", "own:Own", {}, 0)], Path("out"), 1)
+
+    assert regret(0) != regret(1000)
 
 
 def test_every_task_of_the_suite_has_a_regret_and_random_play_counts_as_stuck(monkeypatch):

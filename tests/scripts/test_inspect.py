@@ -1,11 +1,12 @@
 import csv
+from itertools import pairwise
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from dmfp.report.belief_maps import grid_of
+from dmfp.report.belief_maps import Snapshot, grid_of, plot_q
 from dmfp_scripts.main import main
 
 CORRIDOR = [
@@ -78,3 +79,21 @@ def test_a_chain_is_no_grid():
 def test_bad_flags_are_named(corridor, flags, capsys):
     assert main(["inspect", str(corridor), *flags]) == 2
     assert flags[0].strip("-") in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("actions", "name"), [(2, "(20, 10, 0)"), (7, "a long text " * 9), (30, "3")]
+)
+def test_every_label_is_whole_and_every_action_is_explained(actions, name, tmp_path):
+    values = np.random.default_rng(0).random((40, actions))
+    names, visits = [f"{name}{i}" for i in range(40)], np.ones((40, actions), int)
+    snapshot = Snapshot("x", 0.9, names, visits, *[values] * 5, None)
+    figure = plot_q(snapshot, 40, "a title of $many$ words " * 8, tmp_path / "q.png")
+    labels = figure.axes[0].get_xticklabels()
+    assert [x.get_text() for x in labels] in (names, list(map(str, range(40))))
+    boxes = [x.get_window_extent() for x in labels]
+    assert not any(a.overlaps(b) for a, b in pairwise(boxes))
+    drawn, page = figure.get_tightbbox(), figure.bbox_inches
+    assert page.contains(*drawn.min) and page.contains(*drawn.max)
+    explained = [text for legend in figure.legends for text in legend.texts]
+    assert len(explained) == actions or figure.axes[1].get_ylabel() == "Action"
