@@ -5,7 +5,7 @@ Names are imported on first use, so that a command which needs none of them star
 
 from typing import TYPE_CHECKING
 
-from . import lazy, moved
+from . import import_times, lazy, moved
 
 if TYPE_CHECKING:
     from .agent import Agent, Task
@@ -34,6 +34,7 @@ __all__ = [
     "train",
 ]
 
+import_times.install()
 moved.install()
 
 __getattr__ = lazy.exports(

@@ -33,5 +33,5 @@ def import_user_module(name: str) -> ModuleType:
     if file and Path(module.__file__ or "").resolve() != file:
         raise InputError(f"{file} is missing, or another module has the name {name!r}; rename it")
     if is_new:
-        READ_AT_IMPORT[name] = opened.inputs()
+        READ_AT_IMPORT[name] = [file for file in opened.inputs() if not file.endswith(".py")]
     return module

@@ -50,6 +50,9 @@ def check_arguments(arguments: Mapping[str, Any], on_change: str) -> None:
     for name in arguments.keys() - RunArguments.__annotations__.keys():
         error = unknown("argument", name, RunArguments.__annotations__)
         raise InputError(f"{error}. An agent's own go in options, an environment's in env_kwargs")
+    for name in ("options", "env_kwargs"):
+        value = arguments.get(name)
+        require(value is None or isinstance(value, Mapping), f"`{name}` must be a dictionary")
     if arguments.get("regret", "auto") not in ("auto", "gaps"):
         raise unknown("regret", arguments["regret"], ("auto", "gaps"))
     if on_change not in ("refuse", "redo", "keep"):
@@ -102,7 +105,7 @@ def plain(value: Any) -> Any:
     def stand_in(x: Any) -> Any:
         if isinstance(x, np.generic | os.PathLike):
             return x.item() if isinstance(x, np.generic) else os.fspath(x)
-        name = getattr(x, "__name__", None)
+        name = getattr(x, "__name__", None)  # the fingerprint has the code
         return f"<{name}>" if name else f"<{type(x).__name__} {Reach().digest(x)}>"
 
     try:

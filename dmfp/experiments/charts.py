@@ -14,7 +14,7 @@ from ..report.chart import Chart, Line, Panel, as_markup
 from ..report.curves import as_plain
 from .design import Design
 from .frames import episode_rows, in_frame, means_over_seeds, swept_names, tables_of
-from .measuring import Measured, points
+from .measuring import Measured
 from .statistics import mean_over_seeds
 
 Measure = str | Callable[[pd.DataFrame], float | None]
@@ -57,9 +57,7 @@ def chart(
         metrics = {measured.metric for own in lines.values() for measured in own}
         measure = y or ("regret" if metrics == {"regret"} else "return")
         if x in _CURVES:
-            drawn = [
-                _curve(label, own[0], design, str(measure)) for (label, _), own in lines.items()
-            ]
+            drawn = [_curve(label, own[0], str(measure)) for (label, _), own in lines.items()]
             x_label = shown(x, "Step" if design.steps else "Episode")
         else:
             drawn = [_against(label, own, x, measure) for (label, _), own in lines.items()]
@@ -78,9 +76,9 @@ def varying_names(design: Design) -> list[str]:
     return [name for name in swept_names(design) if count(name) > 1]
 
 
-def _curve(label: str, measured: Measured, design: Design, measure: str) -> Line:
+def _curve(label: str, measured: Measured, measure: str) -> Line:
     values = measured.regret if measure == "regret" else measured.returns
-    return Line(label, points(design), *mean_over_seeds(values))
+    return Line(label, measured.x, *mean_over_seeds(values))
 
 
 def _against(label: str, cells: Sequence[Measured], x: str, measure: Measure) -> Line:
@@ -93,7 +91,9 @@ def _against(label: str, cells: Sequence[Measured], x: str, measure: Measure) ->
 def _by_seed(measured: Measured, measure: Measure) -> Floats:
     if isinstance(measure, str):
         return measured.totals(measure)
-    return np.array([measure(episode_rows([table])) for table in tables_of(measured)], float)
+    values: list[Any] = [measure(episode_rows([table])) for table in tables_of(measured)]
+    require(all(np.ndim(x) == 0 for x in values), "the function y must give one number for a run")
+    return np.array(values, float)
 
 
 def _y_label(name: str, x: str, lines: Mapping[Any, Sequence[Measured]]) -> str:

@@ -8,6 +8,7 @@ import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
@@ -40,7 +41,10 @@ def connected(scheduler: Any) -> Iterator[Any]:
 
 
 class ClusterJobs:
-    """Calls `function(*arguments(number))` on the workers, at most `limit` at a time."""
+    """Calls `function(check, *arguments(number))` on the workers, at most `limit` at a time.
+
+    `check()` raises once nobody waits for the result.
+    """
 
     def __init__(
         self,
@@ -135,4 +139,14 @@ def _once(mark: list[str], function: Callable[..., Any], *arguments: Any) -> Any
     if client.get_metadata(mark, False):
         return None
     client.set_metadata(mark, True)
-    return function(*arguments)
+    asked = time.monotonic()
+
+    def check() -> None:
+        """Dask cannot stop a task that has begun, but the client takes back its marks."""
+        nonlocal asked
+        if time.monotonic() > asked + 2:
+            asked = time.monotonic()
+            if not client.get_metadata(mark, False):
+                raise CancelledError
+
+    return function(check, *arguments)

@@ -21,7 +21,7 @@ from .environments import Env
 from .fingerprint import Code, listed
 from .jobs import Job, run_all
 from .measuring import measure
-from .outputs import remove_outputs, write_outputs
+from .outputs import begin_outputs, write_outputs
 from .planning import PlannedRun, plan_task
 from .progress import progress_bar
 from .reference_scores import read_reference_scores
@@ -75,8 +75,9 @@ def compare(
     references = None
     if reference_scores:
         require(not env_grid, "`reference_scores` are for whole games, so they take no `env_grid`")
-        games = list(dict.fromkeys(cell.env for cell, _ in cells))
-        references = read_reference_scores(Path(reference_scores), games)
+        games = {cell.env: cell.env if "env" in x.unnamed else x.env for cell, x in cells}
+        scores = read_reference_scores(Path(reference_scores), list(games.values()))
+        references = {label: scores[game] for label, game in games.items()}
 
     with ExitStack() as stack:
         folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory())).expanduser()
@@ -85,17 +86,18 @@ def compare(
         missing = [x for x in runs if not x.finished or (x.stale and on_change == "redo")]
         client = stack.enter_context(connected(scheduler)) if scheduler and missing else None
         stack.enter_context(locked(folder))
-        for run in (run for run in runs if run.stale and on_change == "redo"):
-            with locked(run.folder):
-                clear(run.folder)
-            retire_events(run.folder.parent / "mean")
-            run.saved = None
         first = cells[0][1]
         design = Design(
             described, numbers, first.episodes, first.steps, str(first.regret), references
         )
-        remove_outputs(folder, design)
-        design.write(folder)
+        redone = [run for run in runs if run.stale and on_change == "redo"]
+        if redone or not any(run.saved for run in runs):  # else the last results hold until the end
+            begin_outputs(folder, design)
+        for run in redone:
+            with locked(run.folder):
+                clear(run.folder)
+            retire_events(run.folder.parent / "mean")
+            run.saved = None
         log.info(f"{len(runs) - len(missing)} of {len(runs)} runs are already done.")
         keep = on_change == "keep"
         jobs = [
@@ -112,6 +114,7 @@ def compare(
             "ones again with `on_change='redo'`",
         )
         if out:
+            begin_outputs(folder, design)
             write_outputs(folder, design, measured, labels or {})
     return Results(design, measured, folder if out else None, failures)
 

@@ -4,6 +4,7 @@ import copy
 import warnings
 from collections.abc import Hashable, Iterator
 from contextlib import closing, suppress
+from numbers import Number
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -103,8 +104,12 @@ def _possible_recipes(env: Env) -> Iterator[dict[str, Any]]:
 
 def _copy(env: Env) -> Env:
     try:
-        return copy.deepcopy(env)
+        copied = copy.deepcopy(env)
     except Exception as error:
         raise InputError(
             f"cannot copy the environment for each run ({error}); pass a function that makes it"
         ) from None
+    if isinstance(env.unwrapped, gym.utils.EzPickle):  # it is built again from its arguments
+        numbers = {k: x for k, x in vars(env.unwrapped).items() if isinstance(x, Number)}
+        vars(copied.unwrapped).update(numbers)
+    return copied

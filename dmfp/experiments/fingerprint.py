@@ -6,12 +6,12 @@ A fingerprint holds digests by group and name:
     source       each module of the user's, the agent's own, and those of a task without a table
     agent        each part of an agent that has no module, as in a notebook
     environment  the same for the environment and its wrappers
+    assigned     each value of a module that has been replaced from outside
     task         the table, the time limit and the declared range
-    file         each data file that was read
+    file         each other file of the user's that was read
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +19,17 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from dmfp_agents.registry import agent_class
-from dmfp_core.run.loop import Loop
-from dmfp_core.run.wrappers import wrappers
-from dmfp_core.task import Task
+from dmfp_core.errors import InputError
 from dmfp_core.user_code import READ_AT_IMPORT, import_user_module
-from dmfp_core.user_files import Opened
 from dmfp_envs.loading import creator_of, find_maker
 from dmfp_envs.wrapping import find_wrapper, parse_call
 
+from .assignments import assignments
 from .environments import state_digest
 from .live_code import Reach
 from .names import can_import
 from .settings import Settings, version_of
-from .sources import OURS, core_digest, digest, file_digest, is_followed, with_imports
+from .sources import OURS, core_digest, digest, file_digest, is_followed, outdated, with_imports
 
 Fingerprint = dict[str, dict[str, str]]
 DRAWN = ("table", "declared range")
@@ -45,7 +43,7 @@ _NOT_A_TASK = (
     "gymnasium.wrappers",
 )
 _NO_CODE = ("attributes", "registered arguments")
-_own_doing: dict[tuple[str, str], str] = {}
+_own_doing: dict[tuple[str, str], str | None] = {}
 """For a variable that runs themselves have changed, such as a counter, its digest before them."""
 
 
@@ -55,30 +53,38 @@ class Code:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         agent, env = self._reaches()
-        self._live = {"agent": agent.parts, "environment": env.parts}
         self.unimportable = agent.unimportable | env.unimportable
-        sources = with_imports(agent.modules | env.modules)
-        files = [file for name in sources for file in READ_AT_IMPORT.get(name, ())]
+        self._sources = with_imports(agent.modules | env.modules)
+        if stale := outdated(self._sources):
+            raise InputError(
+                f"{stale[0]}, or what it imports or reads, has changed since Python imported it; "
+                f"restart Python, or call importlib.reload on {', then '.join(stale)}"
+            )
+        self._live = self._in_memory(agent, env)
+        files = [file for name in self._sources for file in READ_AT_IMPORT.get(name, ())]
         self.fingerprint: Fingerprint = {
             "dmfp": ours(),
-            "source": sources,
+            "source": self._sources,
             **{group: _before_runs(parts) for group, parts in self._live.items()},
             "file": {file: file_digest(file) for file in files},
         }
 
     def note_own_changes(self) -> None:
         """To be called after running, so that what the runs changed does not count as an edit."""
-        if any(self._live.values()):
-            for group, reach in zip(self._live, self._reaches(), strict=True):
-                for name, before in self.fingerprint[group].items():
-                    if reach.parts.get(name, before) != self._live[group][name]:
-                        _own_doing[name, reach.parts.get(name, before)] = before
+        for group, parts in self._in_memory(*self._reaches()).items():
+            for name, value in parts.items():
+                if value != self._live[group].get(name):
+                    _own_doing[name, value] = self.fingerprint[group].get(name)
+
+    def _in_memory(self, agent: Reach, env: Reach) -> Fingerprint:
+        assigned = assignments(self._sources)
+        return {"agent": agent.parts, "environment": env.parts, "assigned": assigned}
 
     def _reaches(self) -> tuple[Reach, Reach]:
         agent, env, settings = Reach(), Reach(), self._settings
         cls = agent_class(settings.agent_source)
         agent.add("class", cls)
-        agent.modules |= _modules_of([cls])
+        agent.modules |= modules_of([cls])
         source = settings.given("env")
         if isinstance(source, gym.Env):
             state = state_digest(source, env)
@@ -94,45 +100,9 @@ class Code:
             found = find_wrapper(parse_call(wrapper)[0]) if isinstance(wrapper, str) else wrapper
             env.add(f"wrapper {i}", found)
         for name in {"env_kwargs", "reset_options"} & set(settings.unnamed):
-            env.digest(settings.given(name))  # for any code among them; the settings have the rest
+            for key, value in settings.given(name).items():
+                env.add(f"the argument {key}", value)
         return agent, env
-
-
-class Witness:
-    """Adds to the fingerprint of some code the task that it builds and the files it reads."""
-
-    def __init__(self, code: Fingerprint, folder: Path | None = None) -> None:
-        self._known = {group: dict(parts) for group, parts in code.items()}
-        self._opened, self._read = Opened(), dict[str, str]()
-        self._folder = folder and folder.absolute()
-
-    @contextmanager
-    def watching(self) -> Iterator["Witness"]:
-        with self._opened.watching():
-            yield self
-
-    def see(self, loop: Loop) -> None:
-        task = {"time limit": str(loop.limit), DRAWN[1]: str(Task.of(loop.env).reward_range)}
-        modules = _modules_of(map(type, [*wrappers(loop.env), loop.env.unwrapped]))
-        if loop.meter:
-            mdp = loop.meter.mdp
-            task["table"] = digest(mdp.layers, *(x.tobytes() for x in (mdp.start, *mdp.table)))
-            modules = set(filter(is_followed, modules))
-        self._known["task"] = task
-        self._known["source"] |= with_imports(modules - self._known["source"].keys())
-
-    def inherit(self, saved: Fingerprint) -> None:
-        """Keep watching the files that an earlier process of this run read."""
-        here = {Path(name).name for name in self.fingerprint["file"]}
-        earlier = (name for name in saved.get("file", ()) if Path(name).name not in here)
-        self._known["file"] |= {name: file_digest(name) for name in earlier}
-
-    @property
-    def fingerprint(self) -> Fingerprint:
-        inputs = self._opened.inputs(outside=self._folder)
-        self._read = {name: self._read.get(name) or file_digest(name) for name in inputs}
-        whole = self._known | {"file": self._known["file"] | self._read}
-        return {group: dict(sorted(parts.items())) for group, parts in sorted(whole.items())}
 
 
 def ours() -> dict[str, str]:
@@ -161,6 +131,7 @@ def in_words(group: str, name: str) -> str:
         "source": f"the source of {name}",
         "task": f"the environment's {name}",
         "file": f"the file {name}",
+        "assigned": f"the value assigned to {name.replace(':', '.')}",
         "environment": f"the environment's {name}" if name.startswith(_NO_CODE) else "",
     }.get(group) or f"{name} in the {group}'s code"
 
@@ -171,10 +142,11 @@ def listed(changed: Iterable[str]) -> str:
 
 
 def _before_runs(parts: dict[str, str]) -> dict[str, str]:
-    return {name: _own_doing.get((name, value), value) for name, value in parts.items()}
+    earlier = {name: _own_doing.get((name, value), value) for name, value in parts.items()}
+    return {name: value for name, value in earlier.items() if value}
 
 
-def _modules_of(classes: Iterable[Any]) -> set[str]:
+def modules_of(classes: Iterable[Any]) -> set[str]:
     """Those that define these classes and their bases, installed or not, but for our core."""
     names = {base.__module__ for cls in classes for base in cls.__mro__ if can_import(base)}
     theirs = {x for x in names if x.partition(".")[0] not in OURS and not x.startswith(_NOT_A_TASK)}

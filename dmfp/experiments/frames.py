@@ -92,7 +92,9 @@ def means_over_seeds(samples: Sequence[Floats]) -> list[Interval]:
 
 
 def in_frame(value: Any) -> Any:
-    """A swept value that can be grouped by."""
+    """A swept value that can be grouped by. To pandas, None would be a missing one."""
+    if value is None:
+        return "None"
     if isinstance(value, list):
         return tuple(map(in_frame, value))
     return json.dumps(value) if isinstance(value, dict) else value

@@ -112,12 +112,14 @@ class Reach:
         if isinstance(value, np.ndarray):
             data = of(value.tolist()) if value.dtype == object else value.tobytes()
             return [value.dtype.str, value.shape, data]
+        attributes = getattr(value, "__dict__", {})
         if isinstance(value, list | tuple):
-            return [kind.__name__, *map(of, value)]
+            return [kind.__name__, *map(of, value), of(attributes)]
         if isinstance(value, set | frozenset):
             return sorted(map(of, value))
         if isinstance(value, dict):
-            return [(of(key), of(x)) for key, x in value.items()]
+            extra = [of(attributes)] if attributes else []
+            return [*((of(key), of(x)) for key, x in value.items()), *extra]
         if isinstance(value, CodeType):
             return [value.co_varnames, *self._steps(value)]
         if isinstance(value, gym.Space):
@@ -132,11 +134,13 @@ class Reach:
                 of(kind),
                 *(of(getattr(value, x.name, None)) for x in dataclasses.fields(value)),
             ]
-        attributes = getattr(value, "__dict__", {})
-        if "__wrapped__" in attributes:  # a cached or compiled function
-            return [name_of(kind), of(attributes["__wrapped__"])]
         if _is_users(kind):
             return [of(kind), of(attributes or _pickled(value))]
+        if "__wrapped__" in attributes:  # a cached or compiled function
+            return [name_of(kind), of(attributes["__wrapped__"])]
+        if kind.__module__.partition(".")[0] == "torch":  # a pickled tensor holds its address
+            numbers = value.tolist() if hasattr(value, "tolist") else attributes or _pickled(value)
+            return [name_of(kind), of(numbers)]
         return [name_of(kind), _pickled(value)]
 
     def _steps(self, code: CodeType) -> Iterator[tuple[str, Any]]:
@@ -149,9 +153,15 @@ class Reach:
         """Of a library's environment, only what its user can set."""
         attributes = {k: v for k, v in vars(env).items() if k not in _NOT_DYNAMICS}
         if not _is_users(type(env)):
-            public = {k: v for k, v in attributes.items() if k[0] != "_"}
-            attributes = attributes.get("_saved_kwargs", public)
+            attributes = {
+                k: v for k, v in attributes.items() if k[0] != "_" or k == "_saved_kwargs"
+            }
         return digest(self.digest(type(env)), self.digest(sorted(attributes.items())))
+
+
+def whole_digest(value: Any) -> str:
+    reach = Reach()
+    return digest(reach.digest(value), reach.parts)
 
 
 def _is_users(kind: type) -> bool:

@@ -37,10 +37,12 @@ class Measured:
 
     cell: Cell
     seeds: list[int]
+    x: Floats
+    """The episodes, or the steps, at which the curves are kept."""
     regret: Floats
-    """Cumulative, at the `points` of the design."""
+    """Cumulative."""
     returns: Floats
-    """Smoothed, at those points."""
+    """Smoothed."""
     final_return: Floats
     seconds_per_episode: Floats
     episodes: list[Floats] | None
@@ -61,10 +63,6 @@ class _Run(NamedTuple):
     config: dict[str, Any]
 
 
-def points(design: Design) -> Floats:
-    return np.unique(np.linspace(1, design.steps or design.episodes or 1, POINTS).round())
-
-
 def measure(
     out: Path, design: Design, skipped: Container[Path] = ()
 ) -> tuple[list[Measured], list[str]]:
@@ -76,7 +74,10 @@ def measure(
         recorded[design.cells[run.cell].task].add(run.config.get("regret"))
     counts = [min(run.progress.episodes, design.episodes or 10**8) for run in runs]
     tables = read_many([run.folder for run in runs], counts)
-    x, small, found = points(design), sum(counts) <= MAX_ROWS, []
+    last = design.episodes or 1
+    if design.steps:  # a budget of episodes may have ended every run before it
+        last = min(design.steps, max((run.progress.steps for run in runs), default=1))
+    x, small, found = np.unique(np.linspace(1, last, POINTS).round()), sum(counts) <= MAX_ROWS, []
     for number, group in groupby(runs, lambda run: run.cell):
         cell, own = design.cells[number], list(group)
         kind = "policy" if design.regret == "auto" and recorded[cell.task] == {"policy"} else "gaps"
@@ -90,7 +91,7 @@ def measure(
             kept += [table[:used]] * small
         columns: Any = map(np.array, zip(*digests, strict=True))
         seeds = [run.seed for run in own]
-        found.append(Measured(cell, seeds, *columns, kept or None, number in mixed, kind))  # type: ignore[call-arg]
+        found.append(Measured(cell, seeds, x, *columns, kept or None, number in mixed, kind))  # type: ignore[call-arg]
     for task, cells in groupby(found, lambda measured: measured.cell.task):
         _choose_metric(list(cells), recorded[task])
     return found, conflicts

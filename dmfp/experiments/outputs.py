@@ -12,7 +12,7 @@ from ..report.tables import write_frame
 from ..report.tensorboard import write_mean
 from .charts import chart, varying_names
 from .design import COMPARISON, RELEASED_COLUMNS, Design
-from .measuring import Measured, points
+from .measuring import Measured
 from .names import safe_name
 from .results import Results
 from .statistics import mean_over_seeds
@@ -35,19 +35,21 @@ def write_outputs(
         band = mean_over_seeds(measured.regret if by_regret else measured.returns)
         hparams = {"agent": cell.agent, "env": cell.env, **cell.swept}
         title = "Cumulative regret" if by_regret else "Return"
-        write_mean(folder / cell.folder / "mean", points(design), band, title, hparams)
+        write_mean(folder / cell.folder / "mean", measured.x, band, title, hparams)
 
 
-def remove_outputs(folder: Path, design: Design) -> None:
-    """Those of the last call, which would no longer describe the runs."""
+def begin_outputs(folder: Path, design: Design) -> None:
+    """Make this the folder's comparison, and remove the tables and figures of the last."""
+    last = design
     with suppress(InputError):
-        design = Design.read(folder) if (folder / COMPARISON).exists() else design
-    views = ("episode", *varying_names(design))
+        last = Design.read(folder) if (folder / COMPARISON).exists() else design
+    views = ("episode", *varying_names(last))
     stems = [_figure_name(metric, x) for metric in ("regret", "return") for x in views]
     names = ["summary.csv", "scores.csv", *(x + kind for x in stems for kind in (".png", ".pdf"))]
-    for home in {".", *map(safe_name, _env_folders(design).values())}:
+    for home in {".", *map(safe_name, _env_folders(last).values())}:
         for name in names:
             (folder / home / name).unlink(missing_ok=True)
+    design.write(folder)
 
 
 def _env_folders(design: Design) -> dict[str, str]:

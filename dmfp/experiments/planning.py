@@ -14,9 +14,10 @@ from dmfp_core.storage.folder import CONFIG, is_used
 from dmfp_core.storage.recorder import has_episodes, progress_of
 
 from .design import Cell
-from .fingerprint import DRAWN, Code, Fingerprint, Witness, changes
+from .fingerprint import DRAWN, Code, Fingerprint, changes
 from .runs import new_loop
 from .settings import Settings
+from .witness import Witness
 
 log = logging.getLogger("dmfp")
 _RETUNED = ("beta", "scale", "kappa")
@@ -130,7 +131,7 @@ def _compare(
 
 def _tried(settings: Settings, code: Code) -> _Trial:
     """What cannot work is refused here, before anything runs."""
-    witness = Witness(code.fingerprint)
+    witness = Witness(code.fingerprint, settings)
     with warnings.catch_warnings(action="ignore"), witness.watching(), new_loop(settings) as loop:
         witness.see(loop)
     meter = loop.meter

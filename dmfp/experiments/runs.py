@@ -22,9 +22,10 @@ from dmfp_core.storage.recorder import Progress, Recorder
 from dmfp_core.task import Task
 
 from .environments import Env, build_env
-from .fingerprint import Code, Witness, changes, listed
+from .fingerprint import Code, changes, listed
 from .settings import Settings
 from .sources import OURS
+from .witness import Witness
 
 
 @contextmanager
@@ -83,6 +84,7 @@ class Recording:
             self._changes.append({"after_episode": done, "what": changed})
             warnings.warn(f"going on after a change to {listed(changed)}", stacklevel=1)
         if self.recorder.format == 1:
+            self._changes.append({"after_episode": done, "what": [], "begun_by": "0.1.0"})
             warnings.warn(f"{_NEWER_METHOD}: {_CHANGE[settings.regret == 'mixed']}", stacklevel=1)
         kind: Any = loop.meter and ("mixed" if settings.regret == "mixed" else loop.meter.kind)
         self._settings, self._written = replace(settings, regret=kind), None

@@ -6,11 +6,12 @@ import json
 import platform
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from dmfp_agents.registry import TABULAR, options_class
+from dmfp_agents.registry import options_class
 from dmfp_core.errors import InputError, require
 from dmfp_core.options import build_options
 from dmfp_core.storage.files import read_config, write_config
@@ -19,7 +20,7 @@ from dmfp_envs.wrapping import parse_call
 
 BUDGET = ("episodes", "steps")
 DEFAULT_EPISODES = 2000
-_LIBRARIES = ("dmfp", "gymnasium", "numba", "numpy", "scipy")
+_LIBRARIES = ("dmfp", "gymnasium", "numba", "numpy", "scipy", "torch")
 _RECORDS = ("format", "versions", "fingerprint", "changes")
 """The keys of `config.json` that are no settings."""
 _MAY_DIFFER = (*BUDGET, "regret", "options", "unnamed", "objects")
@@ -86,10 +87,8 @@ class Settings:
         return build_options(cls, saved, f"setting in {folder / CONFIG}")
 
     def write(self, folder: Path, **records: Any) -> None:
-        libraries = (*_LIBRARIES, *["torch"] * self._uses_torch())
-        versions = {x: version_of(x) for x in libraries} | {"python": platform.python_version()}
         saved = {key: value for key, value in vars(self).items() if key != "objects"}
-        write_config(folder / CONFIG, {**saved, "versions": versions, **records})
+        write_config(folder / CONFIG, {**saved, "versions": _versions(), **records})
 
     def given(self, name: str) -> Any:
         """A setting as it is used: its object if it has one, and otherwise its saved value."""
@@ -150,5 +149,11 @@ class Settings:
         settings = [k for k in mine if k not in free and mine[k] != theirs[k]]
         return list(dict.fromkeys(options + settings))
 
-    def _uses_torch(self) -> bool:
-        return self.agent not in TABULAR and "torch" in sys.modules
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    found = {}
+    for library in _LIBRARIES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            found[library] = version_of(library)
+    return found | {"python": platform.python_version()}

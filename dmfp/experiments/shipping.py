@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import io
 import sys
 import tempfile
 import threading
@@ -21,7 +22,7 @@ from dmfp_envs.wrapping import find_wrapper, parse_call
 
 from .names import can_import
 from .settings import Settings
-from .sources import is_followed, module_digest, source_file
+from .sources import is_followed, outdated, source_file
 
 _installing = threading.Lock()
 
@@ -45,13 +46,26 @@ def portable(settings: Settings) -> Settings:
     return replace(settings, objects=settings.objects | objects | {"env": env})
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        """A function under `functools.cache` would go by its name."""
+        if isinstance(value, functools._lru_cache_wrapper) and not can_import(value):
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
 def packed(value: Any, unimportable: Iterable[str]) -> bytes:
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = [sys.modules[name] for name in {*unimportable} - {"__main__", *registered}]
     try:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
-        return bytes(cloudpickle.dumps(value))
+        _Pickler(data := io.BytesIO()).dump(value)
+        return data.getvalue()
     except Exception as error:
         raise InputError(
             f"the agent or the environment cannot be sent to a worker ({error}); "
@@ -86,10 +100,7 @@ def install(sources: Mapping[str, bytes]) -> None:
 def _holds(name: str, source: bytes) -> bool:
     """Whether the module has this source, on the disk and as it was loaded."""
     file = source_file(name)
-    try:
-        return bool(file and file.read_bytes() == source and module_digest(name))
-    except InputError:
-        return False
+    return bool(file and file.read_bytes() == source and not outdated([name]))
 
 
 @functools.cache

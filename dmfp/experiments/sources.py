@@ -6,20 +6,20 @@ import hashlib
 import importlib.util
 import sys
 import time
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from dmfp_core.errors import require
+from dmfp_core.import_times import RELOADED, imported_at
 from dmfp_core.user_code import READ_AT_IMPORT
 from dmfp_core.user_files import is_installed, unwatched
 
 OURS = ("dmfp", "dmfp_core", "dmfp_envs", "dmfp_agents")
 _AGENTS = ("dmfp_agents.tabular.", "dmfp_agents.deep.")
-_first_seen: dict[str, tuple[ModuleSpec, str]] = {}
+_first_seen: dict[str, tuple[ModuleSpec, tuple[str, ...]]] = {}
 
 
 def digest(*parts: Any) -> str:
@@ -51,7 +51,13 @@ def core_digest() -> str:
     """Of what all our agents share. Each agent's own file is followed like a user's."""
     folders = (Path(str(_spec(name).origin)).parent for name in ("dmfp_core", "dmfp_envs"))  # type: ignore[union-attr]
     files = (file for folder in folders for file in sorted(folder.rglob("[!.]*.py")))
-    return digest(*(file.read_text("utf-8") for file in files))
+    with unwatched():
+        return digest(*(file.read_text("utf-8") for file in files))
+
+
+def is_our_file(name: str) -> bool:
+    homes = (Path(str(spec.origin)).parent for spec in map(_spec, OURS) if spec)
+    return any(Path(name).is_relative_to(home) for home in homes)
 
 
 def is_followed(name: str) -> bool:
@@ -69,14 +75,11 @@ def with_imports(names: Iterable[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     waiting, seen = list(names), set()
     while waiting:
-        if (name := waiting.pop()) in seen:
-            continue
-        seen.add(name)
-        waiting += filter(is_followed, name.rsplit(".", 1)[:-1])
-        if file := source_file(name):
-            found[name] = module_digest(name)
-            package = name if file.stem == "__init__" else name.rpartition(".")[0]
-            waiting += filter(is_followed, _imports(file, package))
+        if (name := waiting.pop()) not in seen:
+            seen.add(name)
+            waiting += filter(is_followed, [*name.rsplit(".", 1)[:-1], *_imports(name)])
+            if source_file(name):
+                found[name] = module_digest(name)
     return dict(sorted(found.items()))
 
 
@@ -86,26 +89,45 @@ def source_file(name: str) -> Path | None:
 
 
 def module_digest(name: str) -> str:
-    """Blind to comments, docstrings and layout. Refuses a module that is loaded in another form."""
+    """Of the module as this process runs it. Comments, docstrings and layout do not count."""
+    return _as_loaded(name)[0]
+
+
+def outdated(names: Collection[str]) -> list[str]:
+    """The modules that were loaded before an edit, and then those that hold their old objects."""
+    loaded = [name for name in names if name in sys.modules]
+    stale = [name for name in loaded if _as_loaded(name) != _on_disk(name)]
+    used = {
+        x: {y for y in _imports(x) if y in loaded and not x.startswith(f"{y}.")} for x in loaded
+    }
+    stale += [
+        name
+        for name in loaded
+        if any(imported_at(x) > imported_at(name) for x in used[name] & RELOADED)
+    ]
+    for name in stale:
+        stale += [x for x in loaded if name in used[x] and x not in stale]
+    return list(dict.fromkeys(stale))
+
+
+def _as_loaded(name: str) -> tuple[str, ...]:
+    """What the disk held when we first saw the module, unless it had been edited by then."""
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    if spec is None:
+        return _on_disk(name)
+    if name not in _first_seen or _first_seen[name][0] is not spec:  # reloading makes a new one
+        file = source_file(name)
+        edited = file and imported_at(name) < file.stat().st_mtime <= time.time()
+        _first_seen[name] = spec, ("edited",) if edited else _on_disk(name)
+    return _first_seen[name][1]
+
+
+def _on_disk(name: str) -> tuple[str, ...]:
     file = source_file(name)
     if not file or file.suffix != ".py":
-        return file_digest(str(file))
-    source, module = file.read_bytes(), sys.modules.get(name)
-    code, constants = _parsed(source)
-    if module and module.__spec__ and not is_installed(file):
-        loaded = digest(code, *map(file_digest, READ_AT_IMPORT.get(name, ())))
-        spec, first = _first_seen.get(name, (None, None))
-        if spec is not module.__spec__:  # reloading makes a new one
-            first = loaded if _runs(module, source, file) else None
-            _first_seen[name] = module.__spec__, first or ""
-        require(
-            first == loaded,
-            f"{file.name} or a file that it reads has changed since Python imported it; "
-            f"restart Python, or call importlib.reload on {name}",
-        )
-    # A notebook can also assign to a module's constant.
-    live = (getattr(module, key, value) for key, value in constants.items())
-    return digest(code, *live)
+        return (file_digest(str(file)),)
+    own = _statements(file.read_bytes())
+    return own, *map(file_digest, READ_AT_IMPORT.get(name, ()))
 
 
 def _spec(name: str) -> ModuleSpec | None:
@@ -115,41 +137,38 @@ def _spec(name: str) -> ModuleSpec | None:
 
 
 @functools.lru_cache(1024)
-def _parsed(source: bytes) -> tuple[str, dict[str, Any]]:
-    """The digest of the statements, and the literals that are assigned once, at the top level."""
-    tree = _tree(source)
-    nodes = list(ast.walk(tree))
-    for node in nodes:
+def _statements(source: bytes) -> str:
+    tree = syntax_tree(source)
+    for node in ast.walk(tree):
         if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [x for x in body if not _is_literal(x, ast.Expr)]
-    stored = [x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)]
-    assignments: list[Any] = [x for x in tree.body if _is_literal(x, ast.Assign)]
-    literals = {ast.unparse(x.targets[0]): x.value.value for x in assignments}
-    once = {k: v for k, v in literals.items() if stored.count(k) == 1 and v is not None}
-    return digest(ast.unparse(tree)), once
+            body[:] = [x for x in body if not _is_docstring(x)]
+    return digest(ast.unparse(tree))
 
 
-def _is_literal(node: Any, kind: type) -> bool:
-    return isinstance(node, kind) and isinstance(vars(node)["value"], ast.Constant)
+def _is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _tree(source: bytes) -> ast.Module:
+def syntax_tree(source: bytes) -> ast.Module:
     try:
-        return ast.parse(source)
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
     except (SyntaxError, ValueError):  # it cannot have been imported, so its text will do
         return ast.parse(f"_ = [{digest(source)!r}]")
 
 
-def _imports(file: Path, package: str) -> Iterator[str]:
-    for name in _imported_names(file.read_bytes()) if file.suffix == ".py" else ():
-        with suppress(ImportError):
-            yield importlib.util.resolve_name(name, package)
+def _imports(module: str) -> Iterator[str]:
+    if (file := source_file(module)) and file.suffix == ".py":
+        package = module if file.stem == "__init__" else module.rpartition(".")[0]
+        for name in _imported_names(file.read_bytes()):
+            with suppress(ImportError):
+                yield importlib.util.resolve_name(name, package)
 
 
 @functools.lru_cache(1024)
 def _imported_names(source: bytes) -> list[str]:
     names = []
-    for node in ast.walk(_tree(source)):
+    for node in ast.walk(syntax_tree(source)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -157,16 +176,3 @@ def _imported_names(source: bytes) -> list[str]:
             names += [dots + "".join(home)]
             names += [dots + ".".join([*home, alias.name]) for alias in node.names]
     return names
-
-
-def _runs(module: ModuleType, source: bytes, file: Path) -> bool:
-    """Whether the functions that the module holds are those of this source."""
-    if type(module.__loader__).__name__ != "SourceFileLoader":  # another may rewrite the code
-        return True
-    compiled = [compile(_tree(source), file, "exec", dont_inherit=True)]
-    for code in compiled:
-        compiled += [x for x in code.co_consts if isinstance(x, CodeType)]
-    values = list(vars(module).values())
-    values += [x for cls in values if isinstance(cls, type) for x in vars(cls).values()]
-    loaded = (x.__code__ for x in values if isinstance(x, FunctionType))
-    return all(code in compiled for code in loaded if code.co_filename == module.__file__)

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice, product
 from pathlib import PurePosixPath
@@ -132,6 +133,9 @@ def _values(name: str, given: Any) -> list[Any]:
     require(several, f"the sweep of {name} must be a list of values, got {given!r}")
     values = [x.item() if isinstance(x, np.generic) else x for x in islice(given, MAX_RUNS + 1)]
     require(values, f"the sweep of {name} has no values")
+    if len(values) <= MAX_RUNS:
+        value, count = Counter(json.dumps(plain(x)) for x in values).most_common(1)[0]
+        require(count == 1, f"in the sweep of {name}, {value} is listed twice; each needs a name")
     return values
 
 

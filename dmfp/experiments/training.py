@@ -23,7 +23,6 @@ from dmfp_core.task import time_limit
 
 from .arguments import (
     AgentEntry,
-    EnvArguments,
     EnvSource,
     OnChange,
     RunArguments,
@@ -33,10 +32,12 @@ from .arguments import (
     split_entry,
 )
 from .environments import Env, by_name
-from .fingerprint import Code, Witness, changes
+from .fingerprint import Code, changes
 from .progress import on_stop_signals, progress_bar
+from .resuming import resumed
 from .runs import Recording, new_loop
-from .settings import BUDGET, DEFAULT_EPISODES, Settings
+from .settings import DEFAULT_EPISODES, Settings
+from .witness import Witness
 
 log = logging.getLogger("dmfp")
 
@@ -91,7 +92,7 @@ def train(
     require(resume or (agent is not None and env is not None), "train needs an agent and an env")
     given: dict[str, Any] = {**arguments, "episodes": episodes, "steps": steps, "seed": seed}
     given["agent"], own = split_entry(agent)
-    given |= {"options": {**arguments.get("options", {}), **own}, "action_masks": action_masks}
+    given |= {"options": {**(arguments.get("options") or {}), **own}, "action_masks": action_masks}
     instance = env if isinstance(env, gym.Env) else None
     if not (resume or out):
         given["seed"] = secrets.randbits(32) if seed is None else seed
@@ -103,7 +104,7 @@ def train(
     if resume:
         same = out is None or Path(out).expanduser() == folder
         require(same and not overwrite, "`resume` takes no `out` or `overwrite`")
-        settings = _resumed(Settings.read(folder), given, instance is not None)
+        settings = resumed(Settings.read(folder), given, instance is not None)
     else:
         settings = _new(given)
     plan = _Plan(folder, bool(resume), overwrite, on_change, progress, checkpoint_seconds)
@@ -127,28 +128,6 @@ def _new(given: dict[str, Any]) -> Settings:
     return settings if isinstance(given["agent"], Agent) else settings.completed()
 
 
-def _resumed(saved: Settings, given: dict[str, Any], whole_env: bool) -> Settings:
-    """Arguments may repeat the saved settings, but only the budget and the device may change."""
-    asked = settings_from(**{"agent": saved.agent, "env": saved.env} | _not_none(given))
-    names = [*_not_none(given), *(EnvArguments.__annotations__ if whole_env else ())]
-    typed = {name: getattr(asked, name) for name in names if name != "options"}
-    if typed.keys() & BUDGET:
-        typed = dict.fromkeys(BUDGET) | typed
-    if typed.pop("regret", None) == "gaps":
-        require(saved.regret != "policy", "a resumed run keeps its settings; leave out `regret`")
-    unnamed = (*(name for name in saved.unnamed if name not in typed), *asked.unnamed)
-    wanted = replace(saved, **typed, unnamed=unnamed, objects=asked.objects)
-    if wanted.agent == saved.agent:
-        wanted = wanted.with_options(saved.options | asked.options)
-    changed = [f"`{name}`" for name in saved.differences(wanted) if name != "device"]
-    require(not changed, f"a resumed run keeps its settings; leave out {', '.join(changed)}")
-    return wanted
-
-
-def _not_none(given: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in given.items() if value is not None}
-
-
 def _train_in_memory(given: dict[str, Any], env: Env | None, progress: bool | None) -> Trained:
     none = given["episodes"] == 0  # a run folder needs one, but a caller's arithmetic may give 0
     settings = _new(given | {"episodes": 1} if none else given)
@@ -169,7 +148,7 @@ def _train_in_folder(settings: Settings, env: Env | None, plan: _Plan) -> Traine
     folder, code = plan.folder, Code(settings)
     try:
         with (
-            Witness(code.fingerprint, folder).watching() as witness,
+            Witness(code.fingerprint, settings, folder).watching() as witness,
             new_loop(settings, env) as loop,
         ):
             witness.see(loop)

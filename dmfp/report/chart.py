@@ -51,6 +51,7 @@ class Chart:
 
             return self._in_figure(pyplot.figure(layout="constrained"))
         given = np.ravel(ax)
+        require(all(hasattr(x, "plot") for x in given), f"ax takes axes; did you mean x={ax!r}?")
         chart = self._merged() if given.size == 1 else self
         count = len(chart.panels)
         require(given.size >= count, f"there are {count} tasks; give as many axes, or one for all")
@@ -147,12 +148,11 @@ def _draw_curves(ax: Any, lines: Sequence[Line], looks: dict[str, Any]) -> dict[
 
 
 def _draw_sweep(ax: Any, lines: Sequence[Line], looks: dict[str, Any]) -> dict[str, Any]:
-    from matplotlib.ticker import NullLocator
     from matplotlib.transforms import ScaledTranslation
 
-    values = list(dict.fromkeys(value for line in lines for value in line.x or ()))
-    numeric = all(type(value) in (int, float) for value in values)
-    place = {value: value if numeric else i for i, value in enumerate(values)}
+    values = list({repr(value): value for line in lines for value in line.x or ()}.values())
+    numeric = all(type(value) in (int, float) and math.isfinite(value) for value in values)
+    place = {repr(value): value if numeric else i for i, value in enumerate(values)}
     if numeric and _suits_log(sorted(values)):
         ax.set_xscale("log")
     means = np.concatenate([line.mean for line in lines])
@@ -166,7 +166,7 @@ def _draw_sweep(ax: Any, lines: Sequence[Line], looks: dict[str, Any]) -> dict[s
             handles[label] = ax.axhline(mean[0], label=label, **look | {"marker": ""})
             ax.axhspan(low[0], high[0], color=colour, alpha=0.1, linewidth=0)
             continue
-        at = np.array([place[value] for value in x], float)
+        at = np.array([place[repr(value)] for value in x], float)
         at, mean, low, high = (column[np.argsort(at)] for column in (at, mean, low, high))
         joined = {} if numeric else {"linestyle": ""}
         (handles[label],) = ax.plot(at, mean, label=label, markersize=4.5, **look | joined)
@@ -175,12 +175,22 @@ def _draw_sweep(ax: Any, lines: Sequence[Line], looks: dict[str, Any]) -> dict[s
         shift = ax.transData + ScaledTranslation(aside, 0, ax.figure.dpi_scale_trans)
         for artist in handles[label], _bars(ax, at, low, high, colour):
             artist.set_transform(shift)
-    if len(values) <= 8 or not numeric:
-        texts = [f"{x:.3g}" if type(x) is float else as_plain(str(x))[:24] for x in values]
-        slant = {"rotation": 30, "ha": "right"} if sum(map(len, texts)) > 40 else {}
-        ax.set_xticks(list(place.values()), texts, **slant)
-        ax.xaxis.set_minor_locator(NullLocator())
+    _tick_values(ax, values, list(place.values()), numeric)
     return handles
+
+
+def _tick_values(ax: Any, values: list[Any], places: list[float], numeric: bool) -> None:
+    """Numbers keep the usual ticks where their own would crowd."""
+    on_page = np.sort(np.log(places) if ax.get_xscale() == "log" else places)
+    if numeric and (np.diff(on_page) < np.ptp(on_page) / 10).any():
+        return
+    for digits in range(3, 18):
+        texts = [f"{x:.{digits}g}" if type(x) is float else as_plain(str(x))[:24] for x in values]
+        if len(set(texts)) == len(texts) or not numeric:
+            break
+    slant = {"rotation": 30, "ha": "right"} if sum(map(len, texts)) > 40 else {}
+    ax.set_xticks(places, texts, **slant)
+    ax.set_xticks([], minor=True)
 
 
 def _bars(ax: Any, x: Floats, low: Floats, high: Floats, colour: str) -> Any:

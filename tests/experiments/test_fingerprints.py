@@ -1,10 +1,11 @@
 import importlib
 import json
-import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +14,9 @@ from commands import dmfp as command
 from notebook import AGENT, cell
 
 import dmfp
-from dmfp.experiments import fingerprint
+from dmfp.experiments import fingerprint, witness
+from dmfp.experiments.live_code import whole_digest
+from dmfp_core.user_files import unwatched
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 RIVER = "dmfp/RiverSwim-v0"
@@ -54,14 +57,15 @@ def edit(name, old, new):
     """Python tells a stale .pyc by the second and the size."""
     path = Path(name)
     assert old in path.read_text()
-    later = path.stat().st_mtime + 1
+    time.sleep(0.02)  # a file's clock is coarse
     path.write_text(path.read_text().replace(old, new))
-    os.utime(path, (later, later))
+    shutil.rmtree("__pycache__", ignore_errors=True)
 
 
 def restart():
-    for name in ("mine", "helper", "paid"):
+    for name in ("mine", "helper", "paid", "level"):
         sys.modules.pop(name, None)
+    witness._read_before.clear()
 
 
 def everything(folder):
@@ -174,17 +178,144 @@ def test_a_module_that_differs_from_its_file_is_not_run(mine):
     def regret():
         return dmfp.compare("mine:Mine", RIVER, seeds=1, **SMALL).summary.regret.item()
 
+    def reload(*names):
+        for name in names:
+            importlib.reload(sys.modules[name])
+
     first = regret()
-    edit("mine.py", "WEIGHT /", "-WEIGHT /")
-    with pytest.raises(dmfp.InputError, match=r"mine\.py .* has changed since Python imported it"):
-        regret()
-    importlib.reload(sys.modules["mine"])
+    edit("helper.py", "1", "-9")
+    for reloaded, advice in ([], "helper, then mine"), (["mine", "helper"], "mine"):
+        reload(*reloaded)
+        with pytest.raises(dmfp.InputError, match=f"since Python imported .* on {advice}$"):
+            regret()
+    reload("mine")
     assert regret() != first
 
-    importlib.reload(sys.modules["mine"])  # and then edited before we have seen it
-    edit("mine.py", "-WEIGHT /", "WEIGHT /")
+    reload("mine")  # and then edited before we have seen it
+    edit("mine.py", "POWER = 1", "POWER = 2")
     with pytest.raises(dmfp.InputError, match="has changed since Python imported it"):
         regret()
+
+
+@pytest.mark.parametrize(
+    "change", ["POWER = -1", "Mine.SIGNS[0] = -1", "Mine.bonus = lambda *_: 0"]
+)
+def test_an_assignment_to_a_module(mine, change):
+    edit("mine.py", '"""An agent."""', "SIGNS: list = [1]")
+    edit("mine.py", "WEIGHT /", "self.SIGNS[0] /")
+    assert_never_mixed(
+        lambda **rest: dmfp.compare("mine:Mine", RIVER, **SMALL, **rest),
+        lambda: exec(change, vars(sys.modules["mine"])),
+        "the value assigned to mine",
+    )
+
+
+def test_a_module_may_count_rewrite_its_functions_and_be_edited_while_it_runs(mine):
+    Path("helper.py").write_text("WEIGHT = 1\nCALLS = 0\nSEEN = [None]")
+    edit("mine.py", "import dmfp", "import dmfp, helper, typeguard")
+    body = "helper.CALLS += 1; helper.SEEN.append(1)\n"
+    body += "        EDIT and open('mine.py', 'a').write('x = 1;')"
+    edit("mine.py", "        return", f"        {body}\n        return")
+    edit(
+        "mine.py",
+        "POWER = 1",
+        "POWER = 1\nEDIT = len('')\n@typeguard.typechecked\ndef f(x: int): ...",
+    )
+    for seeds in (1, 2):
+        assert not dmfp.compare("mine:Mine", RIVER, seeds=seeds, out="out", **SMALL).failures
+    sys.modules["mine"].EDIT = True
+    assert len(dmfp.compare("mine:Mine", RIVER, seeds=2, **SMALL).runs) == 2
+
+
+PAYS = """
+import functools, importlib, runpy
+import gymnasium as gym
+from toy_envs import Corridor
+
+class Pays(Corridor):
+    def __init__(self, pay=1):
+        super().__init__()
+        self.pay = pay
+
+    def step(self, action):
+        return 0, self.pay() if callable(self.pay) else self.pay, True, False, {}
+
+    def amount(self):
+        return self.pay
+
+class Rebuilt(Pays, gym.utils.EzPickle):
+    def __init__(self):
+        Pays.__init__(self), gym.utils.EzPickle.__init__(self)
+
+load = functools.cache(lambda: float(open("level.py").read()[6:]))
+cached = lambda: Pays(load())
+imported = lambda: Pays(importlib.import_module("level").PAY)
+run = lambda: Pays(runpy.run_path("level.py")["PAY"])
+"""
+
+
+@pytest.mark.parametrize("factory", ["imported", "run"])
+def test_python_that_no_import_statement_names(factory):
+    Path("level.py").write_text("PAY = 1")
+    sys.path.insert(0, str(Path.cwd()))
+    env = cell(PAYS)[factory]
+    assert_never_mixed(
+        lambda **rest: dmfp.compare("ce", env, **SMALL, **rest),
+        lambda: (edit("level.py", "1", "100"), restart()),
+        "level.py",
+    )
+
+
+def test_a_cached_copy_of_a_file_is_recorded_as_what_it_is():
+    Path("level.py").write_text("PAY = 1")
+    own = cell(PAYS)
+    dmfp.compare("ce", own["cached"], seeds=1, out="out", **SMALL)
+    edit("level.py", "1", "100")
+    with pytest.warns(UserWarning, match="level.py has changed and was not read again"):
+        dmfp.compare("ce", own["cached"], seeds=1, out="out", on_change="redo", **SMALL)
+    restart()
+    with pytest.raises(dmfp.InputError, match=r"the file level\.py"):
+        dmfp.compare("ce", cell(PAYS)["cached"], seeds=2, out="out", **SMALL)
+
+
+def test_the_state_behind_an_argument_and_an_instance_that_copies_itself_by_its_arguments():
+    own = cell(PAYS)
+    source, rebuilt = own["Pays"](), own["Rebuilt"]()
+    assert_never_mixed(
+        lambda **rest: dmfp.compare(
+            "ce", own["Pays"], env_kwargs={"pay": source.amount}, **SMALL, **rest
+        ),
+        lambda: setattr(source, "pay", 100),
+        "the argument pay",
+    )
+    shutil.rmtree("out")
+    assert_never_mixed(
+        lambda **rest: dmfp.compare("ce", rebuilt, **SMALL, **rest),
+        lambda: setattr(rebuilt, "pay", 100),
+        "attributes",
+    )
+
+
+def test_equal_networks_have_equal_digests_and_a_wrappers_setting_counts():
+    torch = pytest.importorskip("torch")
+    nets = [(torch.manual_seed(seed), torch.nn.Linear(2, 1))[1] for seed in (0, 0, 1)]
+    assert whole_digest(nets[0]) == whole_digest(nets[1]) != whole_digest(nets[2])
+    env = gym.wrappers.StickyAction(gym.make(RIVER), 0.0)
+    before, env.repeat_action_probability = whole_digest(env), 0.9
+    assert whole_digest(env) != before
+
+
+def test_an_interrupted_extension_leaves_the_last_results(monkeypatch):
+    first = dmfp.compare("ce", RIVER, seeds=1, out="out", **SMALL)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(dmfp.TabularAgent, "observe", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        dmfp.compare("ce", RIVER, seeds=1, episodes=99, workers=1, out="out")
+    pd.testing.assert_frame_equal(dmfp.load_results("out").episodes, first.episodes)
+    assert Path("out/summary.csv").exists()
 
 
 def test_going_on_knowingly_marks_the_summary_and_keeps_the_rest(grid, capsys):
@@ -263,10 +394,11 @@ def test_a_drawn_task_is_checked_seed_by_seed():
         dmfp.compare("ce", maze, task_seed="seed", seeds=2, out="out", **SMALL)
 
 
-def test_an_edit_in_the_middle_of_a_comparison_gives_no_summary(grid):
+def test_an_edit_in_the_middle_of_a_comparison_fails_the_later_runs(grid):
     class Meddling(dmfp.BonusAgent):
         def bonus(self, model):
-            Path("map.txt").write_text("S.G.")
+            with unwatched():  # as by another program
+                Path("map.txt").write_text("S.G.")
             return 0 * model.visits
 
     with pytest.warns(UserWarning, match="seed-1 failed: .* do not agree on .* table"):
@@ -300,5 +432,6 @@ def test_the_first_releases_comparison_loads_and_says_what_it_cannot_know(monkey
     given = {"episodes": 6, "seeds": 3, "workers": 1, "out": "out"}
     with pytest.warns(UserWarning, match="2 runs in out have no fingerprint"):
         assert dmfp.compare("psrl", RIVER, **given).summary.mixed.item()
+    assert dmfp.compare("psrl", RIVER, **given | {"episodes": 7}).summary.mixed.item()
     monkeypatch.setattr(fingerprint, "version_of", lambda _: "9.0")
     assert not dmfp.compare("psrl", RIVER, **given, on_change="redo").summary.mixed.item()

@@ -159,6 +159,27 @@ def test_an_instance_is_copied_for_each_run_and_a_call_without_out_leaves_nothin
     assert not list(Path().iterdir())
 
 
+@pytest.mark.parametrize(
+    ("values", "ticks"),
+    [
+        ([0.9991, 0.9992, 0.9993], ["0.9991", "0.9992", "0.9993"]),
+        ([1, 10, np.inf], ["1", "10", "inf"]),
+        ([None, False, 0], ["None", "False", "0"]),
+    ],
+)
+def test_any_swept_values_stay_apart(values, ticks):
+    bandit = cell(AGENT)["bandit"]
+    result = dmfp.compare("ce", lambda x: bandit(), env_grid={"x": values}, **SMALL)
+    assert [label.get_text() for label in result.plot().get_xticklabels()] == ticks
+    assert result.episodes.x.notna().all()
+
+
+def test_curves_end_where_the_runs_do():
+    result = dmfp.compare("ce", RIVER, steps=10**5, **SMALL)
+    assert result.plot().lines[0].get_xdata()[-1] == 8 * 20
+    assert result.runs.regret.sum() == pytest.approx(result.episodes.regret.sum())
+
+
 def test_swept_names_that_clash_get_columns_of_their_own():
     agent = ("ce", {"gamma": [0.5, 0.9], "horizon": [3]})
     bandit = cell(AGENT)["bandit"]

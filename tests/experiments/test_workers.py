@@ -1,8 +1,10 @@
 import json
 import os
+import queue
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -11,11 +13,13 @@ import psutil
 import pytest
 from commands import dmfp as command
 from commands import scalars, start, wait_for_rows
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from notebook import AGENT, cell
 
 import dmfp
+from dmfp_core.errors import RunError
 from dmfp_core.storage.files import read_checkpoint
+from dmfp_core.user_code import import_user_module
 
 OWN_CODE = """
 import gymnasium as gym
@@ -151,6 +155,41 @@ def test_a_run_that_kills_its_worker_is_reported_and_the_others_finish(cluster, 
         result = witnessed([99, 100, 101], **where)[0]
     assert result.runs.seed.tolist() == [99, 101]
     assert [folder.name for folder in result.failures] == ["seed-100"]
+
+
+def test_an_interrupted_call_frees_the_cluster(cluster, monkeypatch):
+    own = cell(AGENT)
+
+    class Interrupted(queue.SimpleQueue):
+        def get(self, timeout):
+            with Client(cluster, set_as_default=False) as client:
+                while not any(
+                    client.run(lambda dask_worker: len(dask_worker.active_keys)).values()
+                ):
+                    time.sleep(0.05)
+            time.sleep(0.5)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(
+        "dmfp.experiments.cluster.queue",
+        SimpleNamespace(SimpleQueue=Interrupted, Empty=queue.Empty),
+    )
+    with pytest.raises(KeyboardInterrupt):
+        dmfp.compare(own["Counting"], own["bandit"], seeds=2, episodes=10**8, scheduler=cluster)
+    monkeypatch.setattr("dmfp.experiments.cluster.queue", queue)
+    assert len(witnessed(1, scheduler=cluster)[0].runs) == 1
+
+
+def test_a_worker_does_not_run_without_what_was_assigned_here(cluster):
+    Path("own_helper.py").write_text(
+        "import dmfp\nSIZE = 3\ndef env(): return dmfp.make_env('dmfp/Chain-v0', size=SIZE)"
+    )
+    import_user_module("own_helper").SIZE = 4
+    with (
+        pytest.warns(UserWarning, match="does not see the value assigned"),
+        pytest.raises(RunError),
+    ):
+        dmfp.compare("ce", "own_helper:env", seeds=1, episodes=1, scheduler=cluster)
 
 
 def test_a_cluster_that_starts_empty_is_waited_for_and_used_as_it_grows():

@@ -6,6 +6,7 @@ import typing
 
 AGENT = """
 from __future__ import annotations
+import functools
 from dataclasses import dataclass
 from typing import Literal
 import numpy as np
@@ -13,8 +14,12 @@ import dmfp
 
 RATE = 0.2
 
+@functools.cache
+def floor():
+    return 0.01
+
 def bonus(visits):
-    return 1 / np.sqrt(0.01 + visits)
+    return 1 / np.sqrt(floor() + visits)
 
 class Counting(dmfp.ModelFreeAgent):
     @dataclass(frozen=True)
