@@ -1,11 +1,12 @@
 """`dmfp.evaluate`."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+import gymnasium as gym
 import numpy as np
 
 from dmfp_core.agent import Agent
@@ -15,7 +16,8 @@ from dmfp_core.storage.files import read_checkpoint
 from dmfp_core.storage.folder import CHECKPOINT
 
 from ..report.video import Viewer
-from .environments import Env
+from .arguments import EnvSource
+from .environments import Env, make_env
 from .runs import open_run, warn_of_changes
 
 EPISODES, WATCHED_EPISODES = 100, 3
@@ -23,7 +25,7 @@ EPISODES, WATCHED_EPISODES = 100, 3
 
 def evaluate(
     agent: Agent | str | Path,
-    env: Env | None = None,
+    env: Env | EnvSource | None = None,
     episodes: int | None = None,
     seed: int | None = None,
     action_masks: bool = False,
@@ -45,6 +47,8 @@ def evaluate(
         episodes = WATCHED_EPISODES if video or render else EPISODES
     viewer, trusted = Viewer(video, render), True
     with ExitStack() as stack:
+        if isinstance(env, str) or (callable(env) and not isinstance(env, gym.Env)):
+            env = stack.enter_context(closing(make_env(env)))
         if isinstance(agent, str | Path):
             folder, options = Path(agent).expanduser(), {"device": device} if device else {}
             is_own = env is None

@@ -44,6 +44,8 @@ def test_train_is_the_cores_and_takes_a_budget_of_steps(capsys):
     np.testing.assert_array_equal(cut.regret, wanted.regret[:10])
     assert "steps" in capsys.readouterr().err
     assert dmfp.train(cut.agent, env, 0).steps.size == 0
+    by_name, by_instance = (dmfp.evaluate(cut.agent, x, 5, 0) for x in ("FrozenLake-v1", env))
+    assert by_name.steps.tolist() == by_instance.steps.tolist()
     assert not list(Path().iterdir())
 
 
