@@ -75,6 +75,7 @@ class ClusterJobs:
         client, token, lost = self._client, f"dmfp-{uuid.uuid4().hex}", []
         waiting, running = deque(numbers), dict[Any, int]()
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        client.set_metadata([token, "wanted"], True)
         try:
             while waiting or running:
                 threads = sum(client.nthreads().values())
@@ -142,11 +143,11 @@ def _once(mark: list[str], function: Callable[..., Any], *arguments: Any) -> Any
     asked = time.monotonic()
 
     def check() -> None:
-        """Dask cannot stop a task that has begun, but the client takes back its marks."""
+        """Dask cannot stop a task that has begun, but the client takes back its word."""
         nonlocal asked
         if time.monotonic() > asked + 2:
             asked = time.monotonic()
-            if not client.get_metadata(mark, False):
+            if not client.get_metadata([mark[0], "wanted"], False):
                 raise CancelledError
 
     return function(check, *arguments)

@@ -167,7 +167,6 @@ def test_an_interrupted_call_frees_the_cluster(cluster, monkeypatch):
                     client.run(lambda dask_worker: len(dask_worker.active_keys)).values()
                 ):
                     time.sleep(0.05)
-            time.sleep(0.5)
             raise KeyboardInterrupt
 
     monkeypatch.setattr(
