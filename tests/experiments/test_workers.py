@@ -102,6 +102,8 @@ def test_the_command_and_the_function_give_the_same_files_on_any_workers(cluster
     assert len(wanted) == 8 * 4 + 4 + 6
     np.testing.assert_equal(results_in("two"), wanted)
     np.testing.assert_equal(results_in("dask"), wanted)
+    with Client(cluster, set_as_default=False) as client:
+        assert not any(list(Path(x).rglob("episodes.csv")) for x in client.run(os.getcwd).values())
 
     Path("code/own_helper.py").write_text("WEIGHT = -50")  # the workers still hold the old one
     process = start(f"{line} --scheduler {cluster.scheduler_address} --out dask --on-change redo")

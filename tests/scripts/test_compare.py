@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import dmfp, episodes, scalars, snapshot, table
+from commands import dmfp, episodes, scalars, snapshot, start, table
 from scipy import stats
 
 from dmfp.experiments.reference_scores import read_reference_scores
@@ -83,6 +83,16 @@ def test_a_failed_run_is_reported_and_the_others_finish(capsys):
         "flaky_code-Flaky": "2",
         "ce": "3",
     }
+
+
+def test_a_worker_that_dies_does_not_take_the_other_runs():
+    Path("dying.py").write_text(
+        OWN_CODE.replace("1 / (self.seed - 1)", "self.seed or __import__('os')._exit(1)")
+    )
+    process = start("compare --agents dying:Flaky --episodes 5 --seeds 2 --workers 2 --out out")
+    assert "seed-0 failed: its process died" in process.communicate()[0]
+    assert process.returncode == 1
+    assert table("out/summary.csv")[0]["seeds"] == "1"
 
 
 def test_several_games_get_normalised_scores():
