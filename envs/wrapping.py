@@ -17,15 +17,12 @@ _FUNCTION = re.compile(r"[\w.]*Callable(\[.*\])?( \| None)?")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
-def wrapped(
-    env: gym.Env[Any, Any], text: str, wrapper: Callable[..., Any] | None = None
-) -> gym.Env[Any, Any]:
+def wrapped(env: gym.Env[Any, Any], text: str, wrapper: Callable[..., Any]) -> gym.Env[Any, Any]:
     """`text` is `Name`, `module:Name` or `module.Name`, then any arguments: `(0, high=1)` or JSON.
 
-    A bare name is one of `gymnasium.wrappers`. `wrapper` is what the name means, if that is known.
+    `wrapper` is what the name stands for.
     """
     name, args, kwargs = parse_call(text)
-    wrapper = wrapper or find_wrapper(name)
     try:
         _check_arguments(inspect.signature(wrapper).bind(env, *args, **kwargs))
         outer: gym.Env[Any, Any] = wrapper(env, *args, **kwargs)
@@ -72,6 +69,7 @@ def _literal(node: ast.AST) -> Any:
 
 
 def find_wrapper(name: str) -> Any:
+    """A bare name is one of `gymnasium.wrappers`."""
     path, _, attribute = name.rpartition(":" if ":" in name else ".")
     module = import_user_module(path or "gymnasium.wrappers")
     if not callable(found := getattr(module, attribute, None)):

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 
 from dmfp_core.errors import DivergenceError, InputError, RunError, unknown
 
-from .cli.messages import printed, with_flags
-
 COMMANDS = {
     "train": ("train", "Train one agent, recording its regret for TensorBoard."),
     "compare": ("cli.compare", "Run agents over many seeds; get a table and a figure."),
@@ -43,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("usage: dmfp COMMAND [--help] ...\n\nBayesian exploration for Gymnasium.\n")
         print(*(f"  {name:<23}{text}" for name, (_, text) in COMMANDS.items()), sep="\n")
         return 0
+    from .cli.messages import printed, with_flags
+
     try:
         with printed():
             return _dispatch(" ".join(words[:depth]), words[depth:])

@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, is_dataclass
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
@@ -16,23 +16,12 @@ from dmfp_core.options import build_options
 
 from .live_code import Reach
 from .names import can_import, name_of
-from .settings import Settings
+from .settings import DEFAULT_EPISODES, ENV_SETTINGS, EnvArguments, Settings
 
 EnvSource = str | Callable[..., gym.Env[Any, Any]]
 AgentSource = str | type[Agent]
 AgentEntry = AgentSource | tuple[AgentSource, Mapping[str, Any]]
 OnChange = Literal["refuse", "redo", "keep"]
-Wrapper = str | Callable[..., gym.Env[Any, Any]]
-
-
-class EnvArguments(TypedDict, total=False):
-    env_kwargs: Mapping[str, Any]
-    horizon: int | None
-    bins: int | Sequence[int]
-    bounds: Sequence[Any]
-    action_bins: int | Sequence[int]
-    wrapper: Wrapper | Sequence[Wrapper]
-    preset: Literal["atari", "minatar"] | None
 
 
 class RunArguments(EnvArguments, total=False):
@@ -46,7 +35,9 @@ class RunArguments(EnvArguments, total=False):
     regret_every: int
 
 
-def check_arguments(arguments: Mapping[str, Any], on_change: str) -> None:
+def check_arguments(
+    arguments: Mapping[str, Any], on_change: str, checkpoint_seconds: float
+) -> None:
     for name in arguments.keys() - RunArguments.__annotations__.keys():
         error = unknown("argument", name, RunArguments.__annotations__)
         raise InputError(f"{error}. An agent's own go in options, an environment's in env_kwargs")
@@ -57,11 +48,17 @@ def check_arguments(arguments: Mapping[str, Any], on_change: str) -> None:
         raise unknown("regret", arguments["regret"], ("auto", "gaps"))
     if on_change not in ("refuse", "redo", "keep"):
         raise unknown("on_change", on_change, ("refuse", "redo", "keep"))
+    require(checkpoint_seconds >= 0, "`checkpoint_seconds` must not be negative")
+
+
+def budget(episodes: int | None, steps: int | None) -> dict[str, int | None]:
+    unset = episodes is None and steps is None
+    return {"episodes": DEFAULT_EPISODES if unset else episodes, "steps": steps}
 
 
 def env_arguments(arguments: dict[str, Any]) -> Any:
     """Takes out those that describe the environment."""
-    names = (*EnvArguments.__annotations__, "task_seed")
+    names = (*ENV_SETTINGS, "task_seed")
     return {name: arguments.pop(name) for name in names if name in arguments}
 
 
@@ -77,11 +74,7 @@ def split_entry(entry: Any) -> tuple[Any, dict[str, Any]]:
 
 
 def settings_from(**arguments: Any) -> Settings:
-    return build_options(Settings, as_fields(arguments), "argument")
-
-
-def as_fields(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Values for the fields of `Settings`, with the objects that stand behind them."""
+    """With the objects that stand behind the saved values."""
     fields = {name: value for name, value in arguments.items() if value is not None}
     objects: dict[str, Any] = {}
     unnamed = []
@@ -96,7 +89,8 @@ def as_fields(arguments: Mapping[str, Any]) -> dict[str, Any]:
         fields["options"] = (
             plain(asdict(agent.options)) if is_dataclass(type(agent.options)) else {}
         )
-    return fields | {"objects": objects, "unnamed": tuple(unnamed)}
+    fields |= {"objects": objects, "unnamed": tuple(unnamed)}
+    return build_options(Settings, fields, "argument")
 
 
 def plain(value: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .live_code import whole_digest
-from .sources import OURS, is_followed, source_file, syntax_tree
+from .sources import is_followed, is_ours, source_file, syntax_tree
 
 _DATA = (type(None), bool, int, float, str, list, tuple, dict, set, np.ndarray)
 _FUNCTION = object()
@@ -22,7 +22,7 @@ def assignments(modules: Iterable[str]) -> dict[str, str]:
 
     What the modules' own code assigns to, such as a counter, is state and does not count.
     """
-    own = (x for x in modules if x.partition(".")[0] not in OURS and is_followed(x))
+    own = (x for x in modules if not is_ours(x) and is_followed(x))
     files = {name: source_file(name) for name in own}
     written = {k: _written(x.read_bytes()) for k, x in files.items() if x and x.suffix == ".py"}
     state, found = {name for _, stored in written.values() for name in stored}, {}
@@ -46,7 +46,7 @@ def _differs(value: Any, literal: Any, file: str) -> bool:
 def _written(source: bytes) -> tuple[dict[tuple[str, ...], Any], set[str]]:
     """The literals and plain functions of a module and its classes; and the names it changes."""
     tree = syntax_tree(source)
-    stored, seen = set(), set()
+    stored = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Global):
             stored.update(node.names)
@@ -55,11 +55,11 @@ def _written(source: bytes) -> tuple[dict[tuple[str, ...], Any], set[str]]:
                 node = node.value
             *owner, name = ast.unparse(node).split(".")
             stored |= {name} if owner != ["self"] else set()
-    values = {}
+    values: dict[tuple[str, ...], Any] = {}
     for path, value in _definitions(tree.body, ()):
+        if path in values or value is ...:
+            stored.add(path[-1])
         values[path] = value
-        stored |= {path[-1]} if path in seen or value is ... else set()
-        seen.add(path)
     return values, stored
 
 

@@ -14,7 +14,7 @@ from dmfp_core.errors import InputError, RunError, require
 from dmfp_core.storage.events import retire_events
 from dmfp_core.storage.folder import clear, is_used, locked
 
-from .arguments import AgentEntry, EnvSource, OnChange, RunArguments, check_arguments
+from .arguments import AgentEntry, EnvSource, OnChange, RunArguments, budget, check_arguments
 from .cluster import connected
 from .design import COMPARISON, Cell, Design
 from .environments import Env
@@ -26,7 +26,7 @@ from .planning import PlannedRun, plan_task
 from .progress import progress_bar
 from .reference_scores import read_reference_scores
 from .results import Results
-from .settings import DEFAULT_EPISODES, Settings
+from .settings import Settings
 from .sweeps import MAX_RUNS, expand
 from .workers import worker_count
 
@@ -65,12 +65,10 @@ def compare(
     only what is missing. If code or files have changed since, `on_change` refuses, runs the stale
     runs again ("redo"), or goes on with them ("keep").
     """
-    check_arguments(arguments, on_change)
-    require(checkpoint_seconds >= 0, "`checkpoint_seconds` must not be negative")
+    check_arguments(arguments, on_change, checkpoint_seconds)
     worker_count(workers)
     numbers = _seeds(seeds, first_seed)
-    episodes = DEFAULT_EPISODES if episodes is None and steps is None else episodes
-    shared = {**arguments, "episodes": episodes, "steps": steps, "action_masks": action_masks}
+    shared = {**arguments, **budget(episodes, steps), "action_masks": action_masks}
     cells = expand(agents, env, env_grid or {}, len(numbers), shared)
     references = None
     if reference_scores:

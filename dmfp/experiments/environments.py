@@ -16,9 +16,9 @@ from dmfp_envs.bins import discretised, with_binned_actions
 from dmfp_envs.loading import load_env
 from dmfp_envs.wrapping import wrapped
 
-from .arguments import EnvArguments, EnvSource, settings_from
+from .arguments import EnvSource, settings_from
 from .live_code import Reach
-from .settings import Settings
+from .settings import ENV_SETTINGS, Settings
 
 Env = gym.Env[Any, Any]
 _recipes: WeakKeyDictionary[Env, dict[str, Any]] = WeakKeyDictionary()
@@ -31,7 +31,7 @@ def make_env(env: EnvSource, /, **arguments: Any) -> Env:
     flags do. A wrapper may also be a function. Any other keyword goes to the environment.
     """
     require(not isinstance(env, gym.Env), "make_env takes a name or a function, not an environment")
-    ours = {name: arguments.pop(name) for name in EnvArguments.__annotations__ if name in arguments}
+    ours = {name: arguments.pop(name) for name in ENV_SETTINGS if name in arguments}
     recipe = {**ours, "env": env, "env_kwargs": {**(ours.get("env_kwargs") or {}), **arguments}}
     made = build_env(settings_from(agent="", **recipe))
     with suppress(TypeError):  # an environment that defines __eq__ has no hash
@@ -55,8 +55,8 @@ def build_env(settings: Settings) -> Env:
         env = load_env(source, kwargs, settings.horizon)
     if settings.horizon and not time_limit(env):
         env = gym.wrappers.TimeLimit(env, settings.horizon)
-    for text, given in zip(settings.wrapper, settings.given("wrapper"), strict=True):
-        env = wrapped(env, text, None if isinstance(given, str) else given)
+    for text, wrapper in zip(settings.wrapper, settings.wrapper_functions, strict=True):
+        env = wrapped(env, text, wrapper)
     if settings.bins:
         env = discretised(env, settings.bins, settings.bounds)
     return with_binned_actions(env, settings.action_bins) if settings.action_bins else env
@@ -70,13 +70,15 @@ def by_name(env: Any, rebuild: bool = True, **arguments: Any) -> dict[str, Any]:
         return {"env": env, **arguments}
     for name in (name for name, value in arguments.items() if value):
         raise InputError(f"`{name}` needs the environment's name or factory, not an instance")
-    for recipe in _possible_recipes(env) if rebuild else ():
+    recipes = list(_possible_recipes(env)) if rebuild else []
+    state = state_digest(env) if recipes else None
+    for recipe in recipes:
         with (
             suppress(Exception),
             warnings.catch_warnings(action="ignore"),
             closing(build_env(settings_from(agent="", **recipe))) as rebuilt,
         ):
-            if state_digest(rebuilt) == state_digest(env):
+            if state_digest(rebuilt) == state:
                 return recipe
     return {"env": env}
 

@@ -22,14 +22,13 @@ from dmfp_agents.registry import agent_class
 from dmfp_core.errors import InputError
 from dmfp_core.user_code import READ_AT_IMPORT, import_user_module
 from dmfp_envs.loading import creator_of, find_maker
-from dmfp_envs.wrapping import find_wrapper, parse_call
 
 from .assignments import assignments
 from .environments import state_digest
 from .live_code import Reach
 from .names import can_import
 from .settings import Settings, version_of
-from .sources import OURS, core_digest, digest, file_digest, is_followed, outdated, with_imports
+from .sources import core_digest, digest, file_digest, is_followed, is_ours, outdated, with_imports
 
 Fingerprint = dict[str, dict[str, str]]
 DRAWN = ("table", "declared range")
@@ -96,9 +95,8 @@ class Code:
                 env.add("registered arguments", maker.kwargs)
             if home := "env" not in settings.unnamed and settings.env.rpartition(":")[0]:
                 env.add("module", import_user_module(home))
-        for i, wrapper in enumerate(settings.given("wrapper"), 1):
-            found = find_wrapper(parse_call(wrapper)[0]) if isinstance(wrapper, str) else wrapper
-            env.add(f"wrapper {i}", found)
+        for i, wrapper in enumerate(settings.wrapper_functions, 1):
+            env.add(f"wrapper {i}", wrapper)
         for name in {"env_kwargs", "reset_options"} & set(settings.unnamed):
             for key, value in settings.given(name).items():
                 env.add(f"the argument {key}", value)
@@ -115,14 +113,18 @@ def changes(saved: Fingerprint, now: Fingerprint) -> list[str]:
     for group in (x for x in saved if x in now and x != "file"):
         old, new = saved[group], now[group]
         found += [in_words(group, x) for x in sorted(old | new) if old.get(x) != new.get(x)]
-    files = now.get("file", {})
-    moved = {(Path(name).name, value) for name, value in files.items()}
     for name, value in saved.get("file", {}).items():
-        same = files[name] == value if name in files else (Path(name).name, value) in moved
-        elsewhere = name not in files and all(Path(name).name != x for x, _ in moved)
-        if not (same or (elsewhere and file_digest(name) == value)):
+        if value not in _present_digests(name, now.get("file", {})):
             found.append(in_words("file", name))
     return found
+
+
+def _present_digests(name: str, files: dict[str, str]) -> list[str]:
+    """Of the file as just read; else of its namesakes, as a project may move; else on disk."""
+    if name in files:
+        return [files[name]]
+    namesakes = [value for other, value in files.items() if Path(other).name == Path(name).name]
+    return namesakes or [file_digest(name)]
 
 
 def in_words(group: str, name: str) -> str:
@@ -149,5 +151,5 @@ def _before_runs(parts: dict[str, str]) -> dict[str, str]:
 def modules_of(classes: Iterable[Any]) -> set[str]:
     """Those that define these classes and their bases, installed or not, but for our core."""
     names = {base.__module__ for cls in classes for base in cls.__mro__ if can_import(base)}
-    theirs = {x for x in names if x.partition(".")[0] not in OURS and not x.startswith(_NOT_A_TASK)}
+    theirs = {x for x in names if not is_ours(x) and not x.startswith(_NOT_A_TASK)}
     return theirs | set(filter(is_followed, names))

@@ -12,7 +12,7 @@ import pandas as pd
 from dmfp_core.arrays import Floats
 from dmfp_core.errors import require
 
-from .design import RELEASED_COLUMNS, Cell, Design
+from .design import RELEASED_COLUMNS, Design
 from .measuring import MAX_ROWS, Measured
 from .statistics import Interval, mean_over_seeds
 
@@ -20,6 +20,12 @@ from .statistics import Interval, mean_over_seeds
 def swept_names(design: Design) -> list[str]:
     """The environment's arguments, and then the agents' options."""
     return list(dict.fromkeys(name for cell in design.cells for name in cell.swept))
+
+
+def key_columns(design: Design) -> list[str]:
+    """Those that tell cells apart, with which every frame starts."""
+    several = len({cell.env for cell in design.cells}) > 1
+    return ["agent", *["env"] * several, *swept_names(design)]
 
 
 def summary(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
@@ -101,14 +107,11 @@ def in_frame(value: Any) -> Any:
 
 
 def _keys(design: Design, cells: Sequence[Measured], repeats: Any) -> pd.DataFrame:
-    """The columns that tell cells apart. A name that a cell does not sweep is NaN."""
-    own: list[Cell] = [measured.cell for measured in cells]
-    columns: dict[str, list[Any]] = {"agent": [cell.agent for cell in own]}
-    if len({cell.env for cell in design.cells}) > 1:
-        columns["env"] = [cell.env for cell in own]
-    for name in swept_names(design):
-        columns[name] = [in_frame(cell.swept.get(name, np.nan)) for cell in own]
-    frame = pd.DataFrame(columns)
+    """The `key_columns`. A name that a cell does not sweep is NaN."""
+    rows = [{"agent": x.cell.agent, "env": x.cell.env, **x.cell.swept} for x in cells]
+    frame = pd.DataFrame(
+        {name: [in_frame(row.get(name, np.nan)) for row in rows] for name in key_columns(design)}
+    )
     return frame.loc[frame.index.repeat(repeats)].reset_index(drop=True)
 
 

@@ -106,8 +106,10 @@ def _require_same_code(expected: Fingerprint) -> None:
     require(not differing, f"the worker has another copy of {differing}; update and restart it")
     for name in expected["assigned"]:
         importlib.import_module(name.partition(":")[0])
+    assigned = assignments(expected["source"]) if expected["assigned"] else {}
+    for name, value in expected["assigned"].items():
         require(
-            assignments(expected["source"]).get(name) == expected["assigned"][name],
+            assigned.get(name) == value,
             f"a worker does not see {in_words('assigned', name)}; make it an option or an "
             "argument, or use `workers=1`",
         )

@@ -12,6 +12,7 @@ from ..report.tables import write_frame
 from ..report.tensorboard import write_mean
 from .charts import chart, varying_names
 from .design import COMPARISON, RELEASED_COLUMNS, Design
+from .frames import key_columns
 from .measuring import Measured
 from .names import safe_name
 from .results import Results
@@ -67,8 +68,9 @@ def _write_report(
     if not cells:
         return
     results = Results(design, cells, folder)
-    keys = [name for name in results.runs if name not in ("seed", "regret", "return")]
-    summary = results.summary[[*keys, *RELEASED_COLUMNS, "regret", "return", "mixed"]]
+    summary = results.summary[
+        [*key_columns(design), *RELEASED_COLUMNS, "regret", "return", "mixed"]
+    ]
     write_frame(folder / "summary.csv", summary)
     if results.scores is not None:
         write_frame(folder / "scores.csv", results.scores)

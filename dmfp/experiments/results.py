@@ -78,7 +78,7 @@ class Results:
         return chart(self._design, self._cells, x, y, labels or {}).draw(ax)
 
     def __repr__(self) -> str:
-        keys = self.runs.columns.drop(["seed", "regret", "return"])
+        keys = frames.key_columns(self._design)
         shown = self.summary[[*keys, "metric", "seeds", "mean", "low", "high", "mixed"]]
         return shown.to_string(max_rows=60)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from dmfp_core.errors import require
 
-from .arguments import EnvArguments, settings_from
-from .settings import BUDGET, Settings
+from .arguments import settings_from
+from .settings import BUDGET, ENV_SETTINGS, Settings
 
 
 def resumed(saved: Settings, given: dict[str, Any], whole_env: bool) -> Settings:
@@ -15,7 +15,7 @@ def resumed(saved: Settings, given: dict[str, Any], whole_env: bool) -> Settings
     With `whole_env`, the arguments describe all of the environment, as for an instance.
     """
     asked = settings_from(**{"agent": saved.agent, "env": saved.env} | _not_none(given))
-    names = [*_not_none(given), *(EnvArguments.__annotations__ if whole_env else ())]
+    names = [*_not_none(given), *(ENV_SETTINGS if whole_env else ())]
     typed = {name: getattr(asked, name) for name in names if name != "options"}
     if typed.keys() & BUDGET:
         typed = dict.fromkeys(BUDGET) | typed

@@ -24,7 +24,7 @@ from dmfp_core.task import Task
 from .environments import Env, build_env
 from .fingerprint import Code, changes, listed
 from .settings import Settings
-from .sources import OURS
+from .sources import is_ours
 from .witness import Witness
 
 
@@ -138,7 +138,7 @@ def warn_of_changes(folder: Path, settings: Settings) -> None:
         del now["dmfp"]
         shared = now["source"].keys() & saved["source"].keys()
         now["source"] = saved["source"] | {
-            name: now["source"][name] for name in shared if name.partition(".")[0] not in OURS
+            name: now["source"][name] for name in shared if not is_ours(name)
         }
         if changed := listed(changes(saved, now)):
             warnings.warn(f"{folder} was trained before a change to {changed}", stacklevel=3)

@@ -5,18 +5,20 @@ import importlib.metadata
 import json
 import platform
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
+
+import gymnasium as gym
 
 from dmfp_agents.registry import options_class
 from dmfp_core.errors import InputError, require
 from dmfp_core.options import build_options
 from dmfp_core.storage.files import read_config, write_config
 from dmfp_core.storage.folder import CONFIG
-from dmfp_envs.wrapping import parse_call
+from dmfp_envs.wrapping import find_wrapper, parse_call
 
 BUDGET = ("episodes", "steps")
 DEFAULT_EPISODES = 2000
@@ -24,9 +26,22 @@ _LIBRARIES = ("dmfp", "gymnasium", "numba", "numpy", "scipy", "torch")
 _RECORDS = ("format", "versions", "fingerprint", "changes")
 """The keys of `config.json` that are no settings."""
 _MAY_DIFFER = (*BUDGET, "regret", "options", "unnamed", "objects")
-_OF_ENV = ("env_kwargs", "horizon", "bins", "bounds", "action_bins", "wrapper", "preset")
 
 version_of = functools.cache(importlib.metadata.version)
+Wrapper = str | Callable[..., gym.Env[Any, Any]]
+
+
+class EnvArguments(TypedDict, total=False):
+    env_kwargs: Mapping[str, Any]
+    horizon: int | None
+    bins: int | Sequence[int]
+    bounds: Sequence[Any]
+    action_bins: int | Sequence[int]
+    wrapper: Wrapper | Sequence[Wrapper]
+    preset: Literal["atari", "minatar"] | None
+
+
+ENV_SETTINGS = tuple(EnvArguments.__annotations__)
 
 
 @dataclass(frozen=True)
@@ -135,6 +150,11 @@ class Settings:
         return agent if isinstance(agent, str | type) else type(agent)
 
     @property
+    def wrapper_functions(self) -> list[Any]:
+        given = self.given("wrapper")
+        return [find_wrapper(parse_call(x)[0]) if isinstance(x, str) else x for x in given]
+
+    @property
     def env_is_instance(self) -> bool:
         return "env" in self.unnamed and ":" not in self.env
 
@@ -145,7 +165,7 @@ class Settings:
         )
         options = [k for k, v in self.options.items() if v != other.options.get(k, v)]
         # An instance has no arguments to compare. Its fingerprint shows that it differs.
-        free = _MAY_DIFFER + _OF_ENV * any(x.env_is_instance for x in (self, other))
+        free = _MAY_DIFFER + ENV_SETTINGS * any(x.env_is_instance for x in (self, other))
         settings = [k for k in mine if k not in free and mine[k] != theirs[k]]
         return list(dict.fromkeys(options + settings))
 

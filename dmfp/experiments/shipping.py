@@ -18,7 +18,6 @@ from gymnasium.envs.registration import EnvSpec
 from dmfp_agents.registry import agent_class, options_class
 from dmfp_core.errors import InputError
 from dmfp_envs.loading import creator_of, find_maker
-from dmfp_envs.wrapping import find_wrapper, parse_call
 
 from .names import can_import
 from .settings import Settings
@@ -35,10 +34,7 @@ def portable(settings: Settings) -> Settings:
         env = find_maker(env)
         if isinstance(env, EnvSpec) and str(env.entry_point).startswith("__main__:"):
             env = replace(env, entry_point=creator_of(env))
-    wrappers = settings.given("wrapper")
-    objects["wrapper"] = [
-        find_wrapper(parse_call(x)[0]) if isinstance(x, str) else x for x in wrappers
-    ]
+    objects["wrapper"] = settings.wrapper_functions
     for base in options_class(agent).__mro__:
         if not can_import(base):  # its annotations may be text about a namespace that stays behind
             hints = typing.get_type_hints(base)

@@ -17,7 +17,7 @@ from dmfp_core.import_times import RELOADED, imported_at
 from dmfp_core.user_code import READ_AT_IMPORT
 from dmfp_core.user_files import is_installed, unwatched
 
-OURS = ("dmfp", "dmfp_core", "dmfp_envs", "dmfp_agents")
+_OURS = ("dmfp", "dmfp_core", "dmfp_envs", "dmfp_agents")
 _AGENTS = ("dmfp_agents.tabular.", "dmfp_agents.deep.")
 _first_seen: dict[str, tuple[ModuleSpec, tuple[str, ...]]] = {}
 
@@ -55,16 +55,20 @@ def core_digest() -> str:
         return digest(*(file.read_text("utf-8") for file in files))
 
 
+def is_ours(module: str) -> bool:
+    return module.partition(".")[0] in _OURS
+
+
 def is_our_file(name: str) -> bool:
-    homes = (Path(str(spec.origin)).parent for spec in map(_spec, OURS) if spec)
+    homes = (Path(str(spec.origin)).parent for spec in map(_spec, _OURS) if spec)
     return any(Path(name).is_relative_to(home) for home in homes)
 
 
 def is_followed(name: str) -> bool:
     """Whether a module is one that people edit: the user's own, or one of our agents."""
-    top = name.partition(".")[0]
-    if top in OURS:
+    if is_ours(name):
         return name.startswith(_AGENTS)
+    top = name.partition(".")[0]
     spec = _spec(top) if top != "__main__" else None
     places = [*(spec.submodule_search_locations or ()), spec.origin] if spec else []
     return any(x and Path(x).is_absolute() and not is_installed(x) for x in places)

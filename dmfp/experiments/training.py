@@ -3,7 +3,6 @@
 import logging
 import secrets
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -26,6 +25,7 @@ from .arguments import (
     EnvSource,
     OnChange,
     RunArguments,
+    budget,
     check_arguments,
     env_arguments,
     settings_from,
@@ -36,7 +36,7 @@ from .fingerprint import Code, changes
 from .progress import on_stop_signals, progress_bar
 from .resuming import resumed
 from .runs import Recording, new_loop
-from .settings import DEFAULT_EPISODES, Settings
+from .settings import Settings
 from .witness import Witness
 
 log = logging.getLogger("dmfp")
@@ -87,8 +87,7 @@ def train(
     If its code or files have changed, `on_change` refuses, starts again ("redo") or goes on
     ("keep"). Without a `seed`, a recorded run takes 0 and any other a fresh one.
     """
-    check_arguments(arguments, on_change)
-    require(checkpoint_seconds >= 0, "`checkpoint_seconds` must not be negative")
+    check_arguments(arguments, on_change, checkpoint_seconds)
     require(resume or (agent is not None and env is not None), "train needs an agent and an env")
     given: dict[str, Any] = {**arguments, "episodes": episodes, "steps": steps, "seed": seed}
     given["agent"], own = split_entry(agent)
@@ -122,9 +121,7 @@ class _Plan:
 
 
 def _new(given: dict[str, Any]) -> Settings:
-    if given["episodes"] is None and given["steps"] is None:
-        given["episodes"] = DEFAULT_EPISODES
-    settings = settings_from(**given)
+    settings = settings_from(**given | budget(given["episodes"], given["steps"]))
     return settings if isinstance(given["agent"], Agent) else settings.completed()
 
 
@@ -133,14 +130,11 @@ def _train_in_memory(given: dict[str, Any], env: Env | None, progress: bool | No
     settings = _new(given | {"episodes": 1} if none else given)
     with new_loop(settings, env) as loop, _bar(settings, progress, Progress()) as bar:
 
-        def shown() -> Iterator[Episode]:
-            budget = 0 if none else settings.episodes, settings.steps, settings.regret_every
-            for episode in loop.episodes(*budget):
-                bar.update(1 if settings.episodes else episode.steps)
-                yield episode
+        def report(episode: Episode) -> None:
+            bar.update(1 if settings.episodes else episode.steps)
 
-        start = time.perf_counter()
-        history = loop.learned(shown())
+        start, episodes = time.perf_counter(), 0 if none else settings.episodes
+        history = loop.learned(episodes, settings.steps, settings.regret_every, report)
         return _trained(history, settings, loop, time.perf_counter() - start)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from dmfp_core.run.loop import Loop
 from dmfp_core.run.wrappers import wrappers
 from dmfp_core.task import Task
@@ -50,7 +52,8 @@ class Witness:
         modules = modules_of(map(type, [*wrappers(loop.env), loop.env.unwrapped]))
         if loop.meter:
             mdp = loop.meter.mdp
-            task["table"] = digest(mdp.layers, *(x.tobytes() for x in (mdp.start, *mdp.table)))
+            arrays = (np.ascontiguousarray(x).data for x in (mdp.start, *mdp.table))
+            task["table"] = digest(mdp.layers, *arrays)
             modules = set(filter(is_followed, modules))
         self._known["task"] = task
         self._known["source"] |= with_imports(modules - self._known["source"].keys())

@@ -140,7 +140,7 @@ def _against_truth(axes: Any, snapshot: Snapshot, truth: Floats) -> None:
     finish(axes, "True Q*", "Believed Q*")
 
 
-def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> Figure:
+def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> None:
     """Value, uncertainty, visits and policy. A state never acted in is left white: it has only the
     prior's values, which would swamp the colour scales."""
     states, policy = np.arange(len(grid.cells)), snapshot.probability_best.argmax(axis=1)
@@ -188,4 +188,3 @@ def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> Figure:
     patches = [Patch(facecolor=x, edgecolor="black", label=name) for name, x in keys.items()]
     figure.legend(handles=patches, frameon=False, ncols=2, loc="outside lower center")
     figure.savefig(path, dpi=110)
-    return figure

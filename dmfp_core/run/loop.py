@@ -105,22 +105,27 @@ class Loop:
         return Episode(len(played.rewards), sum(played.rewards), regret)
 
     def episodes(
-        self, episodes: int | None, steps: int | None = None, regret_every: int = 1
+        self,
+        episodes: int | None,
+        steps: int | None = None,
+        regret_every: int = 1,
+        report: Callable[[Episode], None] = lambda _: None,
     ) -> Iterator[Episode]:
         """Play until either budget is reached, always ending an episode."""
-        require(0 <= (episodes or 0) <= 10**8, f"episodes must be from 0 to 1e8, got {episodes}")
+        most = 10**8 if episodes is None and steps else episodes
+        if most is None or not 0 <= most <= 10**8:
+            raise InputError(f"episodes must be from 0 to 1e8, got {episodes}")
         left = steps or math.inf
-        for number in range(10**8 if episodes is None else episodes):
+        for number in range(most):
             episode = self.play(number, number % regret_every == 0)
+            report(episode)
             yield episode
             if (left := left - episode.steps) <= 0:
                 return
 
-    def history(self, episodes: int | Iterable[Episode]) -> History:
-        """Of so many episodes, or of those from `episodes()`, corrected for what came to light."""
-        history = History.of(
-            episodes if isinstance(episodes, Iterable) else self.episodes(episodes)
-        )
+    def history(self, *budget: Any) -> History:
+        """Of `episodes(*budget)`, corrected for what came to light."""
+        history = History.of(self.episodes(*budget))
         if not (self.meter and self.exact):
             history.regret[:] = np.nan
             return history
@@ -129,11 +134,11 @@ class Loop:
         history.regret[: len(self.meter.revised)] = np.array(self.meter.revised, float)
         return replace(history, regret_kind=self.meter.kind)
 
-    def learned(self, episodes: int | Iterable[Episode]) -> History:
+    def learned(self, *budget: Any) -> History:
         """The `history`, with the agent at the start of an episode before and after any error."""
         self.agent.abandon_episode()
         try:
-            return self.history(episodes)
+            return self.history(*budget)
         except BaseException:
             self.agent.abandon_episode()
             raise

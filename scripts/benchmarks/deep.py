@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from rich.console import Console
@@ -13,7 +13,7 @@ from rich.table import Table
 from threadpoolctl import threadpool_limits
 
 import dmfp
-from dmfp_agents.deep.options import PRESETS, BayesUcbDqnOptions, BootDqnOptions, DqnOptions
+from dmfp.experiments.settings import Settings
 from dmfp_core.errors import require
 
 from .solving import episodes_to_solve
@@ -21,7 +21,7 @@ from .solving import episodes_to_solve
 Result = dict[str, Any]
 Name = Literal["bayes-ucbdqn", "boot-dqn", "dqn"]
 
-OPTIONS = {"bayes-ucbdqn": BayesUcbDqnOptions, "boot-dqn": BootDqnOptions, "dqn": DqnOptions}
+NAMES = get_args(Name)
 SEAS = {
     **{f"deep-sea-{size}": (size, False) for size in (10, 14, 20, 30)},
     "stochastic-deep-sea-10": (10, True),
@@ -93,10 +93,9 @@ def deep_sea(name: Name, size: int, stochastic: bool, seed: int) -> Result:
 
 def learning_curve(name: Name, task: str, steps: int, seed: int) -> Result:
     """Mean returns at equal intervals: of `exploit`, and of the training episodes in between."""
-    preset = "minatar" if task == BREAKOUT else None
-    options = {k: v for k, v in PRESETS.get(preset or "", {}).items() if hasattr(OPTIONS[name], k)}
-    env = dmfp.make_env(task, preset=preset)
-    agent = dmfp.make_agent(name, env, seed=seed, **options)
+    settings = Settings(name, task, preset="minatar" if task == BREAKOUT else None).completed()
+    env = dmfp.make_env(task, preset=settings.preset)
+    agent = dmfp.make_agent(name, env, seed=seed, **settings.options)
     curve: Result = {"steps": [], "training": [], "evaluation": []}
     done = 0
     with threadpool_limits(1):
@@ -119,7 +118,7 @@ def _outcome(result: Result) -> str:
 
 
 def _groups(results: list[Result], task: str) -> dict[str, list[Result]]:
-    groups = {n: [r for r in results if (r["task"], r["agent"]) == (task, n)] for n in OPTIONS}
+    groups = {n: [r for r in results if (r["task"], r["agent"]) == (task, n)] for n in NAMES}
     return {name: runs for name, runs in groups.items() if runs}
 
 
@@ -142,7 +141,7 @@ def _plot(results: list[Result], path: Path) -> None:
     figure = Figure(figsize=(3.2 * len(tasks), 3), layout="constrained")
     for task, axes in zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True):
         for name, runs in _groups(results, task).items():
-            colour = f"C{list(OPTIONS).index(name)}"
+            colour = f"C{NAMES.index(name)}"
             for k, result in enumerate(runs):
                 thousands = np.divide(result["steps"], 1000)
                 label = None if k else name

@@ -13,5 +13,5 @@ def episodes_to_solve(agent: str, size: int, stochastic: bool, seed: int) -> int
     kwargs = {"size": size, "stochastic": stochastic, "layout_seed": seed}
     settings = Settings(agent, "dmfp/DeepSea-v0", seed, env_kwargs=kwargs, regret="gaps")
     with new_loop(settings) as loop:
-        left = ((episode.regret or 0) > _LEFT_DIAGONAL for episode in loop.episodes(None))
+        left = ((episode.regret or 0) > _LEFT_DIAGONAL for episode in loop.episodes(10_000))
         return solved_at(left, stochastic)

@@ -65,8 +65,9 @@ def results(runs: Sequence[Run], out: Path, workers: int | None) -> list[Result]
         whole = (json.loads(line) for line in file if line.endswith("}\n"))
         known = {line["key"]: Result(*line["result"]) for line in whole}
         missing = {key: run for key, run in zip(keys, runs, strict=True) if key not in known}
-        done = in_parallel(_measured, missing.items(), workers)
-        for _, (key, result) in progress_bar(None, len(missing), "runs", iterable=done):
+        order, done = list(missing), in_parallel(_measured, zip(missing.values()), workers)
+        for number, result in progress_bar(None, len(missing), "runs", iterable=done):
+            key = order[number]
             known[key] = result
             print("", json.dumps({"key": key, "result": result}), sep="\n", file=file, flush=True)
     found = [known[key] for key in keys]
@@ -133,10 +134,10 @@ def _key(run: Run, code: Any) -> str:
     return digest(json.dumps([run._replace(options=options), code], sort_keys=True))
 
 
-def _measured(key: str, run: Run) -> tuple[str, Result]:
+def _measured(run: Run) -> Result:
     with loop_of(run) as (loop, episodes, unit):
         regret = loop.history(episodes).regret / unit
     mdp, horizon = table_of(loop), loop.limit
     uniform = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
     random_regret = (mdp.optimal_value(horizon) - mdp.evaluate(uniform, horizon)) / unit
-    return key, Result(float(regret.sum()), float(regret[-episodes // 10 :].mean()), random_regret)
+    return Result(float(regret.sum()), float(regret[-episodes // 10 :].mean()), random_regret)

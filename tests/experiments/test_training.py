@@ -49,6 +49,12 @@ def test_train_is_the_cores_and_takes_a_budget_of_steps(capsys):
     assert not list(Path().iterdir())
 
 
+def test_the_cores_train_refuses_to_run_without_a_budget():
+    env = gym.make(RIVER)
+    with pytest.raises(dmfp.InputError, match="episodes must be"):
+        dmfp_core.train(dmfp.make_agent("ce", env, 0), env, None)
+
+
 def test_an_agent_and_an_environment_from_python_leave_a_run_that_the_commands_open():
     env = dmfp.make_env("MountainCar-v0", bins=4, horizon=20)
     assert (env.observation_space.nvec.tolist(), dmfp.Task.of(env).time_limit) == ([4, 4], 20)

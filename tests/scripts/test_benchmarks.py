@@ -59,7 +59,7 @@ def test_every_task_of_the_suite_has_a_regret_and_random_play_counts_as_stuck(mo
     for task in SUITE:
         monkeypatch.setitem(TASKS, task, TASKS[task]._replace(episodes=100))
         run = suite_runs.Run(task, "q-learning", {"epsilon": 1}, 0)
-        result = suite_runs._measured("", run)[1]
+        result = suite_runs._measured(run)
         assert result.regret / 100 == pytest.approx(result.random_regret, 0.4)
         assert result._replace(final_regret=result.regret / 100).stuck
 
