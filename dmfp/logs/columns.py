@@ -1,0 +1,38 @@
+"""Which columns of a log hold what, and how to read them where the log is ambiguous."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Names match regardless of case, of surrounding space, and of a space or hyphen for an
+    underscore. An optional column that is named '' is not used."""
+
+    episode: str | None = None
+    """The column that names a row's episode. Default: episode, else episodes follow from the
+    flags and from breaks in the chain of next states."""
+    state: tuple[str, ...] = ("state",)
+    """The column or columns of the state."""
+    action: tuple[str, ...] = ("action",)
+    """The column or columns of the action."""
+    reward: str = "reward"
+    """The column of the reward."""
+    next_state: tuple[str, ...] = ()
+    """The column or columns of the next state. Default: next_state, or next_NAME for each state
+    column, else the state of the episode's next row."""
+    terminated: str | None = None
+    """The column that flags a row after which nothing more can be earned. Default: terminated."""
+    truncated: str | None = None
+    """The column that flags a row after which the record was cut off. Default: truncated."""
+    step: str | None = None
+    """The column of numbers or times that orders an episode's rows. Default: step, else the order
+    of the log."""
+    episodes_end: Literal["terminated", "truncated"] | None = None
+    """What the last row of an episode means, in a log without a terminated column."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Default: the one that the numbers show."""
+    encoding: str = "utf-8"
+    """The encoding of a text file, such as cp1252 or utf-16."""
+    letter_case: Literal["refuse", "ignore", "keep"] = "refuse"
+    """For names that differ only by letter case: stop, take them as one, or keep them apart."""

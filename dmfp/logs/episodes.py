@@ -1,0 +1,86 @@
+"""Put a log's rows in the order of its episodes, and settle how each episode goes on and ends."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from dmfp_core.arrays import Bools, Ints
+from dmfp_core.errors import InputError, require
+
+from .cells import steps
+from .sheet import Sheet, distinct
+
+
+def episode_order(sheet: Sheet) -> tuple[Ints, Bools]:
+    """The rows in order, and whether the episode and step columns make each the last of one."""
+    ids = _ids(sheet) if "episode" in sheet.cells else np.zeros(len(sheet), np.int32)
+    order = np.argsort(ids, kind="stable").astype(np.int32)
+    last = np.append(np.diff(ids[order]) != 0, True)
+    if "step" not in sheet.cells:
+        return order, last
+    step = steps(sheet)
+    if not (stalls := _stalls(step[order], last)).any():
+        return order, last
+    order = np.lexsort((step, ids)).astype(np.int32)
+    if not (ties := _stalls(step[order], last)).any():
+        return order, last
+    if "episode" not in sheet.cells:  # the count starts again with each episode
+        return np.arange(len(sheet), dtype=np.int32), last | stalls
+    one, other = order[ties.argmax() :][:2]
+    raise InputError(
+        f"{sheet.where(other)}: its episode has this {sheet.cells['step'][0].name} already, at "
+        f"{sheet.where(one)}; remove one, or pass `step=''` to keep the order of the rows"
+    )
+
+
+def _stalls(step: np.ndarray, last: Bools) -> Bools:
+    return np.append(step[1:] <= step[:-1], False) & ~last
+
+
+def _ids(sheet: Sheet) -> Ints:
+    (column,) = sheet.cells["episode"]
+    codes, values = distinct(column)
+    if values.dtype.kind not in "biufmM":
+        text = values.astype(str).str.strip()
+        if sheet.columns.letter_case == "ignore":
+            text = text.str.lower()
+        merged, _ = pd.factorize(text.where(text != ""))
+        codes = np.append(merged, -1).astype(np.int32)[codes]
+    sheet.refuse(codes < 0, "", column)
+    return codes
+
+
+def last_rows(sheet: Sheet, order: Ints, last: Bools, flagged: Bools, broken: Bools) -> Bools:
+    """Whether each row, in order, ends an episode.
+
+    `flagged` rows terminated or were truncated. A `broken` row's next state is not the state of
+    the row after it.
+    """
+    if "episode" not in sheet.cells:
+        return last | flagged | broken
+    if (early := flagged & ~last).any():
+        end, after = order[early.argmax() :][:2]
+        raise InputError(
+            f"{sheet.where(after)}: its episode has already ended, at {sheet.where(end)}; give "
+            "each episode a name of its own, order the rows with `step`, or pass `episode=''` to "
+            "begin an episode after each flag"
+        )
+    if (gaps := broken & ~last).any():
+        warnings.warn(
+            f"{sheet.where(order[gaps.argmax()])} ({gaps.sum():,} in all): the next state is not "
+            "the state of the episode's next row; rows may be missing, or need a `step` to order them",
+            stacklevel=4,
+        )
+    return last
+
+
+def unflagged_ends(sheet: Sheet, last: Bools, truncated: Bools) -> Bools:
+    """Which rows terminated, in a log that has no column for it."""
+    require(
+        sheet.columns.episodes_end or last.sum() == 1,
+        f"the log has {last.sum():,} episodes and no terminated column: name one with "
+        "`terminated`, or pass `episodes_end='terminated'` if nothing more can be earned after an "
+        "episode's last row, or `episodes_end='truncated'` if the record only stops there",
+    )
+    return last & ~truncated & (sheet.columns.episodes_end == "terminated")

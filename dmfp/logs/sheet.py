@@ -1,0 +1,107 @@
+"""A log's cells as they were found, and where each row came from."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from dmfp_core.arrays import Bools
+from dmfp_core.errors import InputError, require
+
+from .columns import Columns
+from .headers import Roles, find_roles
+
+MAX_ROWS = 100_000_000
+MAX_STATES = 1_000_000
+MAX_PAIRS = 20_000_000
+
+
+@dataclass(eq=False)
+class Sheet:
+    cells: dict[str, list[pd.Series]]
+    """The columns of each role that the log has. Rows without content are left out."""
+    place: Callable[[Hashable], str]
+    """Words for the row with this label, such as "line 7 of log.csv"."""
+    columns: Columns
+    from_text: bool = False
+    """Whether the source has no types, so that a name such as "3" stands for a number."""
+    usual_mark: Literal["."] | None = None
+    """The decimal mark to take where the numbers do not show one."""
+
+    def __post_init__(self) -> None:
+        empty = np.ones(len(self), bool)
+        for column in (x for group in self.cells.values() for x in group):
+            if empty.any():
+                empty[empty] = blanks(column if empty.all() else column[empty])
+        if empty.any():
+            self.cells = {role: [x[~empty] for x in group] for role, group in self.cells.items()}
+
+    def __len__(self) -> int:
+        return len(self.cells["state"][0])
+
+    def where(self, row: int | np.integer) -> str:
+        return self.place(self.cells["state"][0].index[[int(row)]].tolist()[0])
+
+    def refuse(self, bad: Bools, problem: str, column: pd.Series | None = None) -> None:
+        """Name the first bad row, if there is one, and quote its cell in `column`."""
+        if bad.any():
+            row, others = int(bad.argmax()), int(bad.sum()) - 1
+            if column is not None:
+                (value,) = (cell := column.iloc[[row]]).tolist()
+                shown = "is blank" if blanks(cell)[0] else f"{value!r:.60} {problem}"
+                problem = f"{column.name} {shown}"
+            more = f" (and {others:,} more)" if others else ""
+            raise InputError(f"{self.where(row)}{more}: {problem}")
+
+
+def blanks(column: pd.Series) -> Bools:
+    if column.dtype.kind in "biufmM":
+        return column.isna().to_numpy()
+    codes, values = distinct(column)
+    return np.append(values.astype(str).str.strip() == "", True)[codes]
+
+
+def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each row's index among the column's distinct values, or -1 where it has none."""
+    try:
+        codes, values = pd.factorize(column)
+    except (TypeError, NotImplementedError):  # lists or arrays, which cannot be hashed
+        codes, values = pd.factorize(column.astype(object).map(_hashable))
+    if isinstance(values, pd.CategoricalIndex):
+        values = values.categories[values.codes]
+    return codes.astype(np.int32), values
+
+
+def _hashable(cell: object) -> object:
+    if isinstance(cell, dict):
+        cell = list(cell.values())
+    return tuple(map(_hashable, cell)) if isinstance(cell, list | tuple | np.ndarray) else cell
+
+
+def require_rows(n_rows: int, what: str) -> None:
+    require(
+        n_rows <= MAX_ROWS,
+        f"{what} has more than {MAX_ROWS:,} rows, which is the limit; keep a sample of its episodes",
+    )
+
+
+def by_role(frame: pd.DataFrame, roles: Roles) -> dict[str, list[pd.Series]]:
+    return {role: [frame.iloc[:, i] for i in group] for role, group in roles.items()}
+
+
+def from_frame(frame: pd.DataFrame, columns: Columns, what: str, pairs: bool) -> Sheet:
+    """A row is named by its label, or by its position where labels repeat or are columns."""
+    require_rows(len(frame), what)
+    if levels := [x for x in frame.index.names if x is not None and x not in frame.columns]:
+        frame = frame.reset_index(levels)
+    labels = frame.index
+    frame = frame.set_axis(pd.RangeIndex(len(frame)))
+
+    def place(row: Hashable) -> str:
+        label = labels[[row]].tolist()[0] if labels.is_unique else row
+        return f"row {label!r}{'' if labels.is_unique else ' by position'} of {what}"
+
+    roles = find_roles(list(frame.columns), columns, what, pairs)
+    return Sheet(by_role(frame, roles), place, columns)
