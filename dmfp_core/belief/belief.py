@@ -11,8 +11,7 @@ from ..arrays import Bools, Floats, Ints
 from ..checks import checked_reward, finite, whole
 from ..errors import require, require_memory
 from ..rows import Rows
-from .evidence import END, Census, Evidence, pairs_of, record, survey
-from .mean_rows import mean_rows
+from .evidence import END, Census, Evidence, pairs_of, record, record_sorted, survey
 from .model import Model
 from .options import BeliefOptions
 from .rewards import KnownRewards, LearnedRewards, RewardModel
@@ -21,9 +20,11 @@ from .states import StateIndex
 from .transitions import Base, EvenPrior, OpenPrior, TransitionPrior
 
 if TYPE_CHECKING:
+    from .pooled import Pooled
     from .tables import BeliefTables
 
 _BYTES_PER_PAIR = 128
+_BATCH = 2**20
 
 
 class Belief:
@@ -143,6 +144,19 @@ class Belief:
         self._pending += (state * self._width + layer * self.n_actions + action, outcome, reward)
         return state
 
+    def add_sorted(self, pairs: Ints, outcomes: Ints, rewards: Floats) -> None:
+        """Learn from many good transitions between stored states, numbered as in `Evidence`.
+
+        They must be sorted by pair.
+        """
+        for first in range(0, len(pairs), _BATCH):  # room is made as if each were a new edge
+            batch = pairs[first:][:_BATCH], outcomes[first:][:_BATCH], rewards[first:][:_BATCH]
+            seen = self._seen = self._evidence().with_room(0, self._n_edges + len(batch[0]))
+            self._n_edges = record_sorted(seen, self._n_edges, *batch, len(self.codes))
+        if len(pairs):
+            extremes = [rewards.min(), rewards.max()] if self._known is None else []
+            self._widen(extremes + [0.0] * (END in outcomes))
+
     def ended_in(self, code: int) -> None:
         """An episode terminated on this observation. Unless it is also acted in, it is no state
         that waits to be found, so its prior mass goes to termination."""
@@ -154,6 +168,27 @@ class Belief:
         """Only the actions in `mask` exist in this state."""
         require(np.shape(mask) == (self.n_actions,), "mask must have one entry for each action")
         self._states.restrict(self.admit(code), mask)
+
+    def neutral(self) -> "Belief":
+        """A copy whose priors are for inference: they are learned, and hope for nothing."""
+        from .neutral import OutcomeRewards, PooledPrior  # training does not need SciPy's matrices
+
+        require(self.codes, "a neutral prior is learned from transitions, and there are none")
+        other = Belief(self.n_states, self.n_actions, self.options, self.layers, self._declared)
+        other.load_state_dict(self.state_dict())
+        other.transition_prior = prior = PooledPrior(other.codes, self._width)
+        if self._known is None:
+            other.reward_model = OutcomeRewards(prior)
+        return other
+
+    def pooled(self) -> "Pooled":
+        """The neutral posterior of the stored states, without writing out its rows.
+
+        It has one more action, untried everywhere, that stands for any which the belief lacks.
+        """
+        from .pooled import Pooled
+
+        return Pooled(self._evidence(), len(self.codes), self._width, spare=1)
 
     def learn_prior(self) -> None:
         """Improve the transition prior. Agents call this before each plan."""
@@ -216,7 +251,9 @@ class Belief:
         from .tables import stand_ins, write_out  # training does not need SciPy's matrices
 
         model = self.model(stand_ins(self.n_states, self._width))
-        return write_out(model, self.codes, self.endings, self.n_states)
+        states = np.arange(model.visits.shape[2])
+        payoffs = self.reward_model.payoffs(self._seen, states, self._extremes)
+        return write_out(model, self.codes, self.endings, self.n_states, payoffs)
 
     def state_dict(self) -> State:
         seen = self._evidence().trimmed(len(self.codes) * self._width, self._n_edges)
@@ -232,8 +269,7 @@ class Belief:
         """Priors that the options fix stay as the options have them."""
         self._states.load_state_dict(state)
         self.endings = {int(code, 16) for code in state.get("endings", ())}
-        state = {"reward_cubes": np.zeros_like(state["visits"])} | state  # format 1 has none
-        self._seen = Evidence(*(np.array(state[name]) for name in Evidence._fields))
+        self._seen = Evidence.restored(state)
         self._n_edges, self._pending = self._seen.outcome.size, []
         if state["fixed_rewards"] is not None:
             self.reward_model = KnownRewards(np.array(state["fixed_rewards"]))
@@ -247,10 +283,8 @@ class Belief:
     def _laid_out(self, states: Ints, law: Floats) -> Model:
         seen, stored, (census, base, scale) = self._evidence(), len(self.codes), self._shared
         pairs, visits = pairs_of(seen, states, stored, self._width)
-        mass, lent = self.transition_prior.by_state(seen, census, base.mass, pairs)
-        *sparse, weights, counts, edge = mean_rows(
-            seen, pairs, mass, lent, max(stored, states.size)
-        )
+        end = max(stored, states.size)
+        found = self.transition_prior.posterior(seen, census, base.mass, states, pairs, end)
         shape = self.layers, self.n_actions, states.size
         mean, variance = (x.reshape(shape) for x in self.reward_model.moments(seen, states, pairs))
         if (allowed := self._states.allowed) is not None:
@@ -258,22 +292,23 @@ class Belief:
             mean[:, ruled_out] = -np.inf
         unseen_squares = base.unseen**2 * (1 / max(census.waiting, 1))
         return Model(
-            Rows._make([*sparse, law]),
-            counts,
-            edge,
+            Rows(found.start, found.successor, found.probability, found.share, law),
+            found.counts,
+            found.edge,
             visits.reshape(shape),
             mean,
             variance,
             prior_mass=base.mass,
             n_seen=stored,
             uniform=base.state,
-            weights=weights,
-            mass=mass,
+            weights=found.weights,
+            mass=found.mass,
             base_squares=census.stored * base.state**2 + unseen_squares + base.end**2,
             transitions=census.transitions,
             open_world=census.reached < self.n_states - census.endings,
             scale=scale,
             origin=0.0 if base.end or census.terminated else scale.low,
+            total=None if found.total is None else found.total.reshape(shape),
         )
 
     def _widen(self, rewards: list[float]) -> None:

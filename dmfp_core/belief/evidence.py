@@ -4,12 +4,13 @@ A pair is a (state, layer, action), numbered in that order. Its distinct outcome
 list of edges, so recording a transition moves nothing and memory follows what was seen.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..numerics.jit import fast_kernel, kernel
+from ..numerics.jit import fast_kernel, inline_kernel, kernel
 
 END = -1
 """The outcome of a transition that terminated."""
@@ -27,19 +28,35 @@ class Evidence(NamedTuple):
     outcome: Ints
     outcome_count: Floats
     older_edge: Ints
+    outcome_reward: Floats
+    """The average reward that came with the outcome."""
+    outcome_squares: Floats
 
     @classmethod
     def empty(cls) -> "Evidence":
         f, i = np.zeros(1), np.zeros(1, np.int32)
-        return cls(f, f.copy(), f.copy(), f.copy(), i, i.copy(), i.copy(), f.copy(), i.copy())
+        return cls._make(x.copy() for x in (f, f, f, f, i, i, i, f, i, f, f))
+
+    @classmethod
+    def restored(cls, saved: Mapping[str, Any]) -> "Evidence":
+        """Older checkpoints kept no cubes, and rewards only by pair: each outcome gets its pair's."""
+        by_pair, by_edge = np.zeros_like(saved["visits"]), np.zeros_like(saved["outcome_count"])
+        absent = {"reward_cubes": by_pair, "outcome_reward": by_edge, "outcome_squares": by_edge}
+        seen = cls._make(np.array({**absent, **saved}[name]) for name in cls._fields)
+        if "outcome_reward" not in saved:
+            pair = owners(seen, seen.visits.size)[1:]
+            share = seen.outcome_count[1:] / seen.visits[pair]
+            seen.outcome_reward[1:] = seen.reward_average[pair]
+            seen.outcome_squares[1:] = seen.reward_squares[pair] * share
+        return seen
 
     def with_room(self, pairs: int, edges: int) -> "Evidence":
         if pairs <= self.visits.size and edges <= self.outcome.size:
             return self
-        return Evidence(*map(grown, self, [pairs] * 6 + [edges] * 3))
+        return Evidence(*map(grown, self, [pairs] * 6 + [edges] * 5))
 
     def trimmed(self, pairs: int, edges: int) -> "Evidence":
-        return Evidence._make(x[:n] for x, n in zip(self, [pairs] * 6 + [edges] * 3, strict=True))
+        return Evidence._make(x[:n] for x, n in zip(self, [pairs] * 6 + [edges] * 5, strict=True))
 
 
 class Census(NamedTuple):
@@ -78,24 +95,67 @@ def record(seen: Evidence, n_edges: int, transitions: Floats) -> int:
     """Add flat (pair, outcome, reward) triples; return the new number of edges."""
     for i in range(0, transitions.size, 3):
         pair, outcome, reward = int(transitions[i]), int(transitions[i + 1]), transitions[i + 2]
-        seen.visits[pair] += 1
-        n, gap = seen.visits[pair], reward - seen.reward_average[pair]
-        step = gap / n
-        seen.reward_average[pair] += step
-        seen.reward_cubes[pair] += step * (
-            gap * step * (n - 1) * (n - 2) - 3 * seen.reward_squares[pair]
-        )
-        seen.reward_squares[pair] += gap * (reward - seen.reward_average[pair])
         edge = seen.newest_edge[pair]
         while edge and seen.outcome[edge] != outcome:
             edge = seen.older_edge[edge]
         if not edge:
-            edge, n_edges = n_edges, n_edges + 1
-            seen.outcome[edge], seen.older_edge[edge] = outcome, seen.newest_edge[pair]
-            seen.newest_edge[pair] = edge
-            seen.distinct[pair] += 1
-        seen.outcome_count[edge] += 1
+            edge, n_edges = _link(seen, pair, outcome, n_edges), n_edges + 1
+        _count(seen, pair, edge, reward)
     return n_edges
+
+
+@kernel
+def record_sorted(
+    seen: Evidence, n_edges: int, pairs: Ints, outcomes: Ints, rewards: Floats, n_states: int
+) -> int:
+    """`record`, for many transitions sorted by pair. It searches no list."""
+    edge_of, owner = np.zeros(n_states + 1, np.int64), np.full(n_states + 1, -1)  # END is the last
+    for i in range(pairs.size):
+        pair, outcome = pairs[i], outcomes[i]
+        edge = seen.newest_edge[pair] if i == 0 or pair != pairs[i - 1] else 0
+        while edge:
+            edge_of[seen.outcome[edge]], owner[seen.outcome[edge]] = edge, pair
+            edge = seen.older_edge[edge]
+        if owner[outcome] != pair:
+            edge_of[outcome], owner[outcome] = _link(seen, pair, outcome, n_edges), pair
+            n_edges += 1
+        _count(seen, pair, edge_of[outcome], rewards[i])
+    return n_edges
+
+
+@inline_kernel
+def _link(seen: Evidence, pair: int, outcome: int, edge: int) -> int:
+    seen.outcome[edge], seen.older_edge[edge] = outcome, seen.newest_edge[pair]
+    seen.newest_edge[pair] = edge
+    seen.distinct[pair] += 1
+    return edge
+
+
+@inline_kernel
+def _count(seen: Evidence, pair: int, edge: int, reward: float) -> None:
+    seen.visits[pair] += 1
+    n, gap = seen.visits[pair], reward - seen.reward_average[pair]
+    step = gap / n
+    seen.reward_average[pair] += step
+    seen.reward_cubes[pair] += step * (
+        gap * step * (n - 1) * (n - 2) - 3 * seen.reward_squares[pair]
+    )
+    seen.reward_squares[pair] += gap * (reward - seen.reward_average[pair])
+    seen.outcome_count[edge] += 1
+    gap = reward - seen.outcome_reward[edge]
+    seen.outcome_reward[edge] += gap / seen.outcome_count[edge]
+    seen.outcome_squares[edge] += gap * (reward - seen.outcome_reward[edge])
+
+
+@kernel
+def owners(seen: Evidence, n_pairs: int) -> Ints:
+    """The pair of each edge."""
+    owner = np.zeros(seen.outcome.size, np.int32)
+    for pair in range(n_pairs):
+        edge = seen.newest_edge[pair]
+        while edge:
+            owner[edge], edge = pair, seen.older_edge[edge]
+    return owner
 
 
 @fast_kernel

@@ -45,11 +45,13 @@ class Model(NamedTuple):
     scale: RewardScale
     origin: float
     """A planner may take this from every reward. It is 0 unless the task seems never to end."""
+    total: Floats | None = None
+    """Each pair's a0, where that is not n + c."""
 
     @property
     def concentration(self) -> Floats:
         """a0 = n + c, the total weight of each pair's Dirichlet law."""
-        return self.visits + self.mass
+        return self.visits + self.mass if self.total is None else self.total
 
     def first_layers(self, count: int | None) -> "Model":
         """Without the layers of the stages after `count`."""
@@ -66,6 +68,7 @@ class Model(NamedTuple):
             visits=self.visits[:count],
             reward_mean=self.reward_mean[:count],
             reward_variance=self.reward_variance[:count],
+            total=None if self.total is None else self.total[:count],
         )
 
     def as_seen(self) -> "Model":

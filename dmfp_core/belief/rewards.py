@@ -12,6 +12,18 @@ from .evidence import END, Evidence
 from .scale import RewardScale
 
 
+class Payoffs(NamedTuple):
+    """The rewards that come with each entry of some rows, and with the outcomes of their base."""
+
+    mean: Floats
+    variance: Floats
+    base_mean: float
+    base_variance: float
+    going_on: tuple[float, float]
+    """The range of the rewards of transitions that go on."""
+    ending: tuple[float, float]
+
+
 class RewardModel(ABC):
     def fit(self, seen: Evidence, scale: RewardScale) -> None:  # noqa: B027
         """Learn what all pairs share. Called for each whole model, before `moments`."""
@@ -22,6 +34,10 @@ class RewardModel(ABC):
 
         An untried pair is -1.
         """
+
+    def payoffs(self, seen: Evidence, states: Ints, extremes: list[float]) -> Payoffs | None:
+        """None if a mean reward is independent of where its pair leads."""
+        return None
 
 
 class KnownRewards(RewardModel):

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from ..arrays import Bools, Floats
 from ..rows import Rows
 from .model import Model
+from .rewards import Payoffs
 
 LISTED_PAIRS = 1_000_000
 """A space with at most this many (layer, state, action) triples is written out in full."""
@@ -20,8 +21,8 @@ class BeliefTables:
     """N states, A actions and L layers: one layer, or one per stage if dynamics depend on it.
 
     There are N + 1 outcomes; the last is termination, worth 0. In layer l the outcome of (s, a)
-    has the law Dirichlet(weights[l][s * A + a] + prior_weight[l, s, a] * prior), and its mean
-    reward is independent of it.
+    has the law Dirichlet(weights[l][s * A + a] + prior_weight[l, s, a] * prior). Its mean
+    reward is independent of it, unless there are `payoffs`.
     """
 
     counts: list[csr_array]
@@ -42,6 +43,8 @@ class BeliefTables:
 
     weights: list[csr_array] | None = None
     """The counts plus the prior mass that lies on a state's own outcomes; None for the counts."""
+    payoffs: list[Payoffs] | None = None
+    """For the entries of each of `weights`, where rewards are tied to outcomes."""
 
     def sparse_part(self, layer: int) -> csr_array:
         return (self.weights or self.counts)[layer]
@@ -63,7 +66,11 @@ def stand_ins(n_states: int, width: int) -> int:
 
 
 def write_out(
-    model: Model, codes: list[int], endings: Collection[int], n_states: int
+    model: Model,
+    codes: list[int],
+    endings: Collection[int],
+    n_states: int,
+    payoffs: Payoffs | None = None,
 ) -> BeliefTables:
     layers, n_actions, n = model.visits.shape
     states = codes + [-1] * (n - model.n_seen)
@@ -82,10 +89,14 @@ def write_out(
 
     row_of = by_state(np.arange(model.visits.size).reshape(model.visits.shape))
 
-    def by_layer(rows: Rows, entries: Floats) -> list[csr_array]:
+    def by_layer(rows: Rows, entries: np.ndarray) -> list[csr_array]:
         sparse = entries, rows.successor.astype(int), rows.start.astype(int)
         matrix = csr_array(sparse, shape=(layers * n_actions * n, n + 1))[:, outcomes]
         return [matrix[layer.ravel()].sorted_indices() for layer in row_of]
+
+    def tied(paid: Payoffs) -> list[Payoffs]:
+        places = (layer.data for layer in by_layer(rows, np.arange(len(paid.mean))))
+        return [paid._replace(mean=paid.mean[x], variance=paid.variance[x]) for x in places]
 
     shown = model.as_seen()
     allowed = np.isfinite(model.reward_mean)
@@ -99,4 +110,5 @@ def write_out(
         states=states,
         prior_weight=by_state(spread / (model.prior_mass or 1.0)),
         weights=by_layer(rows, model.weights),
+        payoffs=None if payoffs is None else tied(payoffs),
     )

@@ -14,6 +14,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..numerics.jit import fast_kernel
 from .evidence import Census, Evidence
+from .mean_rows import mean_rows
 
 
 class Base(NamedTuple):
@@ -27,6 +28,20 @@ class Base(NamedTuple):
     """Of all other states together."""
     end: float
     """Of termination."""
+
+
+class Posterior(NamedTuple):
+    """The rows of some states. `Rows` and `Model` describe the fields."""
+
+    start: Ints
+    successor: Ints
+    probability: Floats
+    share: Floats
+    weights: Floats
+    counts: Floats
+    edge: Ints
+    mass: Floats
+    total: Floats | None = None
 
 
 class TransitionPrior(ABC):
@@ -44,6 +59,13 @@ class TransitionPrior(ABC):
     ) -> tuple[Floats, Floats]:
         """For each column of `pairs`, a state: its mass, and the share for its own outcomes."""
         return np.full(pairs.shape[1], c), np.zeros(pairs.shape[1])
+
+    def posterior(
+        self, seen: Evidence, census: Census, c: float, states: Ints, pairs: Ints, end: int
+    ) -> Posterior:
+        """The rows of `pairs` [width, states], in which termination is the successor `end`."""
+        mass, lent = self.by_state(seen, census, c, pairs)
+        return Posterior(*mean_rows(seen, pairs, mass, lent, end), mass)
 
 
 class EvenPrior(TransitionPrior):
