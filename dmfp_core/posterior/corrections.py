@@ -26,10 +26,11 @@ _WIDENING = 10.0
 
 
 def idle_variance(layer: Layer, values: Floats) -> Floats:
-    """The part of Var(P . values) that the maximum gains nothing from, as diagonal [N, A, A]."""
-    variance, weight = layer.covariance(values, values), layer.total + 1
+    """The part of a row's variance that the maximum gains nothing from, as diagonal [N, A, A]."""
+    variance, weight = layer.covariance(values, values, paid=True), layer.total + 1
     cube = (variance * weight) ** 1.5
-    skew = np.divide(layer.third_moment(values), cube, out=np.zeros(cube.shape), where=cube > 0)
+    third = layer.third_moment(values, paid=True)
+    skew = np.divide(third, cube, out=np.zeros(cube.shape), where=cube > 0)
     ratio = skew**2 / (np.pi * weight)  # g is about 2 skew / sqrt(a0 + 1).
     idle: Floats = variance - variance / (1 + ratio)
     return idle[:, :, None] * np.eye(idle.shape[1])

@@ -6,6 +6,7 @@ A row P has mean Pbar = (counts + weight * prior) / a0 and covariance
     Var(P . m)           = Var_Pbar(m) / (a0 + 1)
     sum_t E[P_t^2] w_t   = sum_t (Pbar_t + a0 Pbar_t^2) w_t / (a0 + 1).
 
+Where rewards are tied to outcomes, a value that is `paid` includes the payoff that comes with it.
 Termination is an outcome with value 0. Every operation costs the transitions seen.
 """
 
@@ -26,12 +27,28 @@ class Layer:
         self.reward_mean: Floats = tables.reward_mean[index]
         self.reward_variance: Floats = tables.reward_variance[index]
         self.counts, self.prior = tables.sparse_part(index), tables.prior
+        self.payoffs = tables.payoffs[index] if tables.payoffs else None
         weight = self.weight = tables.row_weights(index)
         total: Floats = self.counts @ np.ones(len(self.prior)) + weight * self.prior.sum()
         self.total = total.reshape(self.reward_mean.shape)
         self._length = np.diff(self.counts.indptr)
         self._seen: Floats = self.counts.data / np.repeat(total, self._length)
         self.mean = self._rows(self._seen, (weight / total)[:, None], self.prior[None])
+
+    @property
+    def may_end(self) -> bool:
+        """Whether every pair that has outcomes of its own gives termination some probability."""
+        ends = self.counts[:, [-1]].toarray()[:, 0] + self.weight * self.prior[-1] > 0
+        return bool(ends.any() and ends[self._length > 0].all())
+
+    @cached_property
+    def reward_noise(self) -> Floats:
+        """The variance of the mean reward that its row does not explain."""
+        if self.payoffs is None:
+            return self.reward_variance
+        zeros = np.zeros(len(self.total))
+        explained = self.covariance(zeros, zeros, paid=True)
+        return np.asarray(self.reward_variance - explained).clip(0)
 
     @cached_property
     def square(self) -> PairMatrix:
@@ -49,37 +66,42 @@ class Layer:
         total, mass = self.total.ravel(), self.prior.sum()
         indices = self.counts.indptr.astype(np.uint32), self.counts.indices.astype(np.uint32)
         rows = Rows(*indices, self._seen, self.weight * mass / total, self.prior / (mass or 1.0))
-        rewards = self.reward_mean.ravel(), self.reward_variance.ravel()
+        rewards = self.reward_mean.ravel(), self.reward_noise.ravel()
         return Pairs(rows, *rewards, total)
 
-    def covariance(self, first: Floats, second: Floats) -> Floats:
+    def covariance(self, first: Floats, second: Floats, paid: bool = False) -> Floats:
         """Cov(P . first, P . second), [N, A]. It sums deviations, to keep its digits."""
-        (x, shift_x, prior_x), (y, shift_y, prior_y) = map(self._deviations, (first, second))
+        (x, shift_x, prior_x), (y, shift_y, prior_y) = (
+            self._deviations(values, paid) for values in (first, second)
+        )
         unseen = self.prior @ (prior_x * prior_y) + self.prior.sum() * shift_x * shift_y
         return self._expect(x * y, unseen) / (self.total + 1)
 
-    def third_moment(self, values: Floats) -> Floats:
+    def third_moment(self, values: Floats, paid: bool = False) -> Floats:
         """E(values - Pbar . values)^3 of one outcome drawn from Pbar, [N, A]."""
-        x, shift, prior_x = self._deviations(values)
+        x, shift, prior_x = self._deviations(values, paid)
         unseen = self.prior @ prior_x**3 + 3 * shift * (self.prior @ prior_x**2)
         return self._expect(x * x * x, unseen + self.prior.sum() * shift**3)
 
-    def _deviations(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+    def _deviations(self, values: Floats, paid: bool) -> tuple[Floats, Floats, Floats]:
         """Each seen outcome less its row's mean; the prior's mean less each row's; and each
         outcome less the prior's mean."""
         outcomes, mean = np.append(values, 0.0), (self.mean @ values).ravel()
         base = self.prior @ outcomes / (self.prior.sum() or 1.0)
-        seen = outcomes[self.counts.indices] - np.repeat(mean, self._length)
-        return seen, base - mean, outcomes - base
+        seen, shift = outcomes[self.counts.indices], base - mean
+        if paid and self.payoffs is not None:
+            seen, mean = seen + self.payoffs.mean, mean + self.reward_mean.ravel()
+            shift = base + self.payoffs.base_mean - mean
+        return seen - np.repeat(mean, self._length), shift, outcomes - base
 
     def _expect(self, seen: Floats, unseen: Floats) -> Floats:
         """The mean under Pbar, from a term per seen outcome and each row's sum by the prior."""
-        total = self._like_counts(self._seen * seen) @ np.ones(len(self.prior))
+        total = self.like_counts(self._seen * seen) @ np.ones(len(self.prior))
         return np.reshape(total + self.weight * unseen / self.total.ravel(), self.total.shape)
 
-    def _like_counts(self, entries: Floats) -> csr_array:
+    def like_counts(self, entries: Floats) -> csr_array:
         return csr_array((entries, self.counts.indices, self.counts.indptr), self.counts.shape)
 
     def _rows(self, entries: Floats, left: Floats, right: Floats) -> PairMatrix:
         """entries + left @ right, without the column of termination."""
-        return PairMatrix(self._like_counts(entries)[:, :-1], left, right[:, :-1])
+        return PairMatrix(self.like_counts(entries)[:, :-1], left, right[:, :-1])

@@ -5,7 +5,7 @@ p are the argmax probabilities. Each pair adds independent noise of variance u, 
 carries it everywhere:
 
     G       = (I - gamma sum_a p Pbar)^-1
-    u(s, a) = reward variance + gamma^2 (Var(P . m) + trace(Cov P Cov V))
+    u(s, a) = reward noise + Var(P . (payoff + gamma m)) + gamma^2 trace(Cov P Cov V)
     Cov V   = G diag(sum_a p^2 u + e) G'
     X[a, b] = gamma p(s, a) u(s, a) sum_t Pbar(t | s, b) G(t, s)
     C(s)    = diag(u) + gamma^2 Pbar (Cov V) Pbar' + X + X'
@@ -67,15 +67,16 @@ def linear_response(problem: Problem, moments: Moments) -> Solution:
         mu = layer.reward_mean + gamma * (layer.mean @ m)
         value, p, e = linearise(problem, moments, mu, _nearest_covariance(leads.reshape(n, k, k)))
         resolvent = np.asarray(np.linalg.inv(np.eye(n) - layer.mean.weighted(gamma * p)), float)
-        u = layer.covariance(m, m) + np.maximum(indirect.reshape(n, k), 0)
-        u = layer.reward_variance + gamma**2 * u
+        u = layer.reward_noise + layer.covariance(gamma * m, gamma * m, paid=True)
+        u += gamma**2 * np.maximum(indirect.reshape(n, k), 0)
         half = resolvent * np.sqrt((p * p * u).sum(axis=1) + e)
         through, new_indirect = carried(layer, half @ half.T)
         echo = gamma * (p * u)[:, :, None] * (rows @ resolvent.T[:, :, None]).mT
         cov = u[:, :, None] * np.eye(k) + gamma**2 * through + echo + echo.mT
         variance = np.maximum(np.diagonal(cov, axis1=1, axis2=2), 0)
-        leads = centred(cov - gamma**2 * idle_variance(layer, m))
-        following = np.concatenate([m + resolvent @ (value - m), new_indirect, leads], None)
+        leads = centred(cov - idle_variance(layer, gamma * m))
+        new_m = problem.newton(m, value, p) if layer.payoffs else m + resolvent @ (value - m)
+        following = np.concatenate([new_m, new_indirect, leads], None)
         following[n:] = (following[n:] + point[n:]) / 2
         size = np.abs(value).max() + np.sqrt(variance.max())
         scale = np.full(len(point), size * np.sqrt(variance.max()))

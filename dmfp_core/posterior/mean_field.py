@@ -50,7 +50,7 @@ def iterate(problem: Problem, maximum: Maximum) -> Solution:
     def step(value: Floats) -> Iterate:
         mean = layer.reward_mean + gamma * (layer.mean @ value)
         image, gradient = maximum(mean, layer.reward_variance)
-        following = value + layer.mean.solve(gamma * gradient, image - value)
+        following = problem.newton(value, image, gradient)
         scale = np.abs(image).max() + np.sqrt(layer.reward_variance.max())
         return Iterate(Solution(mean, layer.reward_variance, gradient), following, scale)
 

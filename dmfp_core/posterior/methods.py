@@ -73,6 +73,7 @@ def q_posterior(
         require(problem.layers == 1, "rewards needs a belief that does not depend on the stage")
         laws = RewardLaws(rewards, problem.allowed)
         problem.layer.reward_mean, problem.layer.reward_variance = laws.mean, laws.variance
+        problem.layer.payoffs, problem.ceiling = None, math.inf
 
     if method == "monte-carlo":
         solution = monte_carlo(problem, samples, seed, laws)

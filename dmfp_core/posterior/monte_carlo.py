@@ -12,6 +12,7 @@ from .layer import Layer
 from .pair_matrix import DENSE_STATES, PairMatrix
 from .problem import Problem, Solution
 from .reward_laws import RewardLaws
+from .tied_rewards import TiedRewards
 
 MOST_ENTRIES = 50_000_000
 
@@ -70,13 +71,16 @@ def _mdps(
     if layer.prior.any():
         alpha = csr_array(alpha.toarray() + np.outer(layer.weight, layer.prior))
     dense = n <= DENSE_STATES or alpha.nnz > n * k * n / 4
+    tied = layer.payoffs and TiedRewards(layer, layer.payoffs, alpha)
     while True:
         drawn = dirichlet(rng, alpha.data, alpha.indptr)
         rows = csr_array((drawn, alpha.indices, alpha.indptr), alpha.shape)
-        if laws is None:
-            reward = rng.normal(layer.reward_mean, np.sqrt(layer.reward_variance))
-        else:
+        if laws is not None:
             reward = laws.draw(rng)
+        elif tied:
+            reward = np.add.reduceat(drawn * tied.draw(rng), alpha.indptr[:-1]).reshape(n, k)
+        else:
+            reward = rng.normal(layer.reward_mean, np.sqrt(layer.reward_variance))
         yield reward, (rows.toarray() if dense else rows)[:, :-1]
 
 

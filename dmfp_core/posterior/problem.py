@@ -1,5 +1,6 @@
 """A checked belief and objective: what every method of the posterior starts from."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol, TypeVar, cast
 
@@ -7,10 +8,13 @@ import numpy as np
 
 from .. import checks
 from ..arrays import Floats
+from ..belief.rewards import Payoffs
 from ..belief.tables import BeliefTables
 from ..errors import require
 from .layer import Layer
 
+ALMOST_ONE = 1 - 1e-9
+"""Stands for no discount, and keeps a loop whose way out has underflowed solvable."""
 Results = TypeVar("Results", bound=tuple[Floats, ...])
 
 
@@ -42,7 +46,6 @@ class Problem:
         require(hasattr(belief, "tables"), f"belief must be a Belief, not {type(belief).__name__}")
         self.gamma = checks.number("gamma", gamma)
         require(0 <= self.gamma <= 1, f"gamma must lie in [0, 1], not {gamma}")
-        require(horizon is not None or self.gamma < 1, "gamma must be below 1 without a horizon")
         self.horizon = None if horizon is None else checks.whole("horizon", horizon, 1)
         self.tolerance = checks.number("tolerance", tolerance)
         require(self.tolerance > 0, "tolerance must be positive")
@@ -57,12 +60,28 @@ class Problem:
         # A state whose mask rules out everything is never acted in, and must still have a value.
         self.allowed = self.tables.allowed | ~self.tables.allowed.any(axis=1, keepdims=True)
         self.layer = Layer(self.tables, 0)
+        if horizon is None and self.gamma == 1:
+            require(
+                self.layer.may_end,
+                "gamma must be below 1 without a horizon, unless every pair may end the episode",
+            )
+            self.gamma = ALMOST_ONE
+        self.ceiling = _largest_return(self.layer.payoffs, float(gamma), self.horizon)
         self.shape = (*([self.horizon] if self.horizon else []), self.n_states, self.n_actions)
 
     def backwards(self) -> Iterator[tuple[int, Layer]]:
         """Each stage with its layer, from the last."""
         for stage in reversed(range(self.horizon or 0)):
             yield stage, Layer(self.tables, stage) if self.layers > 1 else self.layer
+
+    def newton(self, point: Floats, image: Floats, gradient: Floats) -> Floats:
+        """The next values, given their `image` under a backup and the maximum's `gradient`."""
+        slope = self.gamma * gradient * (image < self.ceiling)[:, None]
+        return self._capped(point + self.layer.mean.solve(slope, image - point))
+
+    def _capped(self, values: Floats) -> Floats:
+        """A maximum of normals can pass the largest return that tied rewards allow."""
+        return np.minimum(values, self.ceiling)
 
     def maximise(
         self, formula: Callable[[Floats, Floats], Results], mean: Floats, spread: Floats
@@ -73,7 +92,8 @@ class Problem:
         for the actions ruled out.
         """
         if self.allowed.all():
-            return formula(mean, spread)
+            value, *rest = formula(mean, spread)
+            return cast(Results, (self._capped(value), *rest))
         sizes = self.allowed.sum(axis=1)
         results: list[Floats] = []
         for size in np.unique(sizes):
@@ -87,4 +107,14 @@ class Problem:
             results = results or [np.zeros(mean.shape[: part.ndim]) for part in parts]
             for result, part in zip(results, parts, strict=True):
                 result[(states, actions) if part.ndim == 2 else states[:, 0]] = part
-        return cast(Results, tuple(results))
+        return cast(Results, (self._capped(results[0]), *results[1:]))
+
+
+def _largest_return(payoffs: Payoffs | None, gamma: float, horizon: int | None) -> float:
+    """A bound that holds at every stage, from the largest reward of a step and of an ending."""
+    if payoffs is None:
+        return math.inf
+    step, final = max(payoffs.going_on[1], 0), max(payoffs.ending[1], 0)
+    if gamma < 1:
+        return max(final, step / (1 - gamma))
+    return final + (step and step * (horizon or math.inf))

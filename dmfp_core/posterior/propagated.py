@@ -21,7 +21,10 @@ def propagated(problem: Problem, moments: Moments) -> Solution:
     def backup(layer: Layer, m: Floats, w: Floats) -> tuple[Floats, Floats]:
         mu, nu = np.empty((2, n, problem.n_actions))
         back_up(layer.pairs, gamma, np.append(m, 0.0), np.append(w, 0.0), mu.ravel(), nu.ravel())
-        return mu, nu
+        if layer.payoffs is not None:
+            later = gamma * m
+            nu += layer.covariance(later, later, paid=True) - layer.covariance(later, later)
+        return mu, nu.clip(0)
 
     if problem.horizon:
         mean, variance, best = np.empty((3, *problem.shape))
@@ -39,7 +42,7 @@ def propagated(problem: Problem, moments: Moments) -> Solution:
         new_m, new_w, p = problem.maximise(moments, mu, np.sqrt(nu))
         ceiling = (p * nu).sum(axis=1)
         share = np.divide(new_w, ceiling, out=np.ones(n), where=ceiling > new_w)
-        m = m + layer.mean.solve(gamma * p, new_m - m)
+        m = problem.newton(m, new_m, p)
         w = w + layer.square.solve(gamma**2 * p * share[:, None], new_w - w)
         following = np.concatenate([m, np.sqrt(np.maximum(w, 0))])
         scale = np.abs(new_m).max() + np.sqrt(new_w.max())

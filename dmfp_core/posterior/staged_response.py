@@ -34,12 +34,13 @@ def staged_response(problem: Problem, moments: Moments) -> Solution:
 
     for stage, layer in problem.backwards():
         through, indirect = carried(layer, value_cov)
-        row = np.sqrt(layer.covariance(m, m) + indirect)
-        amplitude = np.hstack([np.sqrt(layer.reward_variance), gamma * row])
-        cov = (layer.reward_variance + (gamma * row) ** 2)[:, :, None] * np.eye(k)
+        row = np.sqrt(layer.covariance(gamma * m, gamma * m, paid=True) + gamma**2 * indirect)
+        amplitude = np.hstack([np.sqrt(layer.reward_noise), row])
+        cov = (layer.reward_noise + row**2)[:, :, None] * np.eye(k)
         cov += gamma**2 * through
         if repeats:
-            shared = layer.covariance(m, later_m) + np.sqrt(indirect * later_indirect)
+            shared = layer.covariance(gamma * m, gamma * later_m, paid=True)
+            shared += gamma**2 * np.sqrt(indirect * later_indirect)
             both = row * later_row
             response[:, :, k:-1] *= np.divide(shared, both, out=np.zeros((n, k)), where=both > 0)
             returning = layer.mean.dense @ response[:, :, :-1].swapaxes(0, 1) * amplitude[:, None]
@@ -49,7 +50,7 @@ def staged_response(problem: Problem, moments: Moments) -> Solution:
 
         mean[stage] = layer.reward_mean + gamma * (layer.mean @ m)
         variance[stage] = np.maximum(np.diagonal(cov, axis1=1, axis2=2), 0)
-        cov -= gamma**2 * idle_variance(layer, m)
+        cov -= idle_variance(layer, gamma * m)
         m, best[stage], remainder = linearise(problem, moments, mean[stage], cov)
 
         chain = layer.mean.weighted(gamma * best[stage])
