@@ -1,7 +1,7 @@
 """`dmfp.inspect`."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import gymnasium as gym
 import numpy as np
@@ -24,6 +24,7 @@ from .runs import open_run, warn_of_changes
 Method = Literal[
     "certainty-equivalent", "mean-field", "propagated", "linear-response", "monte-carlo"
 ]
+Prior = Literal["neutral", "agent"]
 _FEWEST_SAMPLES, _MOST_SAMPLES = 40, 400
 
 
@@ -42,6 +43,13 @@ class _Request(NamedTuple):
     seed: int
 
 
+class _Written(NamedTuple):
+    written: BeliefTables
+
+    def tables(self) -> BeliefTables:
+        return self.written
+
+
 def inspect(
     run: str | Path,
     env: gym.Env[Any, Any] | None = None,
@@ -53,14 +61,17 @@ def inspect(
     level: float = 0.9,
     states: int = 16,
     seed: int = 0,
+    prior: Prior = "neutral",
 ) -> Inspection:
     """Draw what the tabular agent of a run folder believes: q.png, q.csv, and maps.png for a grid.
 
     They go to `out`, by default RUN/inspect. `stage` is the step of the episode, `level` that of
-    the intervals, and `states` how many of the most visited q.png shows.
+    the intervals, and `states` how many of the most visited q.png shows. The "neutral" `prior` is
+    for inference from the run's transitions; "agent" is the hopeful one that it explores with.
     """
     require(0 < level < 1, f"`level` must lie between 0 and 1, not {level}")
     require(0 < states <= 200, "`states` must be from 1 to 200")
+    require(prior in get_args(Prior), f"`prior` must be 'neutral' or 'agent', not {prior!r}")
     folder, is_own = Path(run).expanduser(), env is None
     with open_run(folder, env) as (settings, env, agent):
         if not isinstance(agent, TabularAgent):
@@ -71,17 +82,19 @@ def inspect(
             warn_of_changes(folder, settings)
         # A run records regret only while the environment's table has never been contradicted.
         trusted = any(episode.regret is not None for episode in read_episodes(folder))
-        mdp, tables = read_table(env) if trusted else None, agent.belief.tables()
+        belief = agent.belief.neutral() if prior == "neutral" else agent.belief
+        mdp, tables = read_table(env) if trusted else None, belief.tables()
         truth = (
             _truth(env, mdp, agent, tables.states, settings.action_masks, stage) if mdp else None
         )
-        snapshot = _snapshot(_Request(method, samples, stage, level, seed), agent, tables, truth)
+        request = _Request(method, samples, stage, level, seed)
+        snapshot = _snapshot(request, agent, tables, truth)
         grid = grid_of(env, tables.states)
 
     home = Path(out).expanduser() if out else folder / "inspect"
     home.mkdir(parents=True, exist_ok=True)
     title = f"{settings.agent} on {settings.env}" + f", step {stage}" * bool(agent.horizon)
-    title += f" (posterior by {snapshot.method})"
+    title += f" ({prior} prior, posterior by {snapshot.method})"
     write_frame(home / "q.csv", table := _table(snapshot))
     plot_q(snapshot, states, title, home / "q.png")
     if grid:
@@ -100,7 +113,7 @@ def _snapshot(
     affordable = min(30 * 10**9 // work, 30 * 10**6 // (stages * n * k), _MOST_SAMPLES)
     sampled = args.samples is not None or affordable >= _FEWEST_SAMPLES
     posterior = q_posterior(
-        agent.belief,
+        _Written(tables),
         agent.gamma,
         args.method or ("monte-carlo" if sampled else "propagated"),
         horizon=agent.horizon,

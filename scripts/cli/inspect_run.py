@@ -6,7 +6,7 @@ from pathlib import Path
 import tyro
 
 import dmfp
-from dmfp.experiments.inspecting import Method
+from dmfp.experiments.inspecting import Method, Prior
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,9 @@ class Args:
     """How many of the most visited states q.png shows one by one."""
     seed: int = 0
     """Seeds monte-carlo."""
+    prior: Prior = "neutral"
+    """neutral is for inference from the run's transitions; agent is the hopeful one that it
+    explores with."""
 
 
 def run(args: Args) -> int:
