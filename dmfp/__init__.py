@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from .experiments.inspecting import inspect
     from .experiments.results import Results, load_results
     from .experiments.training import train
+    from .logs.fitting import fit
+    from .logs.support import SupportWarning
 
 __all__ = [
     "Agent",
@@ -41,12 +43,14 @@ __all__ = [
     "Mdp",
     "ModelFreeAgent",
     "Results",
+    "SupportWarning",
     "TabularAgent",
     "Task",
     "compare",
     "correlated_expected_max",
     "evaluate",
     "expected_max",
+    "fit",
     "from_arrays",
     "inspect",
     "load_agent",
@@ -68,6 +72,8 @@ __getattr__ = exports(
         ".experiments.inspecting": ["inspect"],
         ".experiments.results": ["Results", "load_results"],
         ".experiments.training": ["train"],
+        ".logs.fitting": ["fit"],
+        ".logs.support": ["SupportWarning"],
         "dmfp_agents": ["load_agent", "make_agent", "save_agent"],
         "dmfp_envs": ["from_arrays"],
         "dmfp_core": __all__,  # the rest

@@ -11,6 +11,7 @@ COMMANDS = {
     "compare": ("cli.compare", "Run agents over many seeds; get a table and a figure."),
     "evaluate": ("cli.evaluate", "Play a run's learned policy, without exploring or learning."),
     "inspect": ("cli.inspect_run", "Draw what a run's agent believes."),
+    "fit": ("cli.fit", "Recommend a policy from a log, and say what it is worth."),
     "reproduce": ("cli.reproduce", "Recompute the tables and figures of the DMFP paper."),
     "benchmark regret": ("benchmarks.regret", "Score agents on fixed tasks and task families."),
     "benchmark invariance": ("benchmarks.invariance", "Write the same tasks down in other ways."),
@@ -25,6 +26,7 @@ COMMANDS = {
     "benchmark speed": ("benchmarks.speed", "Time the suite against its peers, on one core."),
     "benchmark scale": ("benchmarks.scale", "Measure time and memory against states and workers."),
     "benchmark calibration": ("benchmarks.calibration", "Test the posterior's intervals."),
+    "benchmark logs": ("benchmarks.logs", "Test values and advice from logs against the truth."),
     "benchmark deep": ("benchmarks.deep", "Measure how the deep agents learn."),
 }
 

@@ -31,8 +31,12 @@ class Log:
     state_columns: tuple[str, ...] = ("state",)
     action_columns: tuple[str, ...] = ("action",)
 
-    def __repr__(self) -> str:
+    @property
+    def size(self) -> str:
         return (
-            f"Log({len(self.state):,} rows, {self.episode[-1] + 1:,} episodes, "
-            f"{len(self.states):,} states, {len(self.actions):,} actions)"
+            f"{len(self.state):,} rows, {self.episode[-1] + 1:,} episodes, "
+            f"{len(self.states):,} states, {len(self.actions):,} actions"
         )
+
+    def __repr__(self) -> str:
+        return f"Log({self.size})"

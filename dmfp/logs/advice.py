@@ -1,0 +1,49 @@
+"""A recommended policy, as the caller gets it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from dmfp_core.posterior.policy_value import PolicyValue
+
+from ..report.tables import write_frame
+
+FILES = ("policy.csv", "actions.csv", "values.csv", "values.png")
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    policy: dict[Hashable, Hashable] = field(repr=False)
+    """{state: action}, for every state of the log."""
+    value: PolicyValue
+    """Cross-fitted, so that choosing does not inflate it."""
+    logged: PolicyValue
+    """The value of the policy that made the log."""
+    table: pd.DataFrame = field(repr=False)
+    """A row for each action of each state, with its support and its probability of being best."""
+
+    @property
+    def gain(self) -> PolicyValue:
+        """Over the logged policy."""
+        return self.value - self.logged
+
+    def summary(self, level: float = 0.9) -> pd.DataFrame:
+        """The logged value, the recommended value and the gain, with their intervals."""
+        values = {"logged": self.logged, "recommended": self.value, "gain": self.gain}
+        rows = [(name, x.mean, x.std, *x.interval(level), level) for name, x in values.items()]
+        return pd.DataFrame(rows, columns=["value", "mean", "std", "low", "high", "level"])
+
+    def save(self, folder: str | Path, level: float = 0.9) -> list[Path]:
+        """Write policy.csv, actions.csv, values.csv and values.png, replacing earlier ones."""
+        from ..report.values import plot_values
+
+        summary, home = self.summary(level), Path(folder).expanduser()
+        home.mkdir(parents=True, exist_ok=True)
+        policy, actions, values, figure = paths = [home / name for name in FILES]
+        write_frame(policy, self.table[self.table.iloc[:, -1]].iloc[:, :-1])
+        write_frame(actions, self.table)
+        write_frame(values, summary)
+        plot_values(summary, figure)
+        return paths

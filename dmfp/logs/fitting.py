@@ -1,0 +1,176 @@
+"""`dmfp.fit`, and the model that it returns."""
+
+import math
+import warnings
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from dmfp_core import checks
+from dmfp_core.arrays import Bools, Floats, Ints
+from dmfp_core.errors import require
+from dmfp_core.posterior.chain import Chain
+from dmfp_core.posterior.choosing import choose, one_hot, probability_best
+from dmfp_core.posterior.policy_value import PolicyValue, Start, Valued, cross_fitted, policy_value
+from dmfp_core.posterior.problem import ALMOST_ONE
+
+from .advice import Advice
+from .beliefs import SortedRows
+from .log import Log
+from .policies import Names, Policy
+from .reading import read_log
+from .support import Support, SupportWarning
+
+
+def fit(log: Any, gamma: float = 0.95, *, allowed: Any = None, **columns: Any) -> "FittedModel":
+    """Learn a neutral belief from logged transitions.
+
+    Args:
+        log: a DataFrame, a CSV or Parquet file, or a Minari data set. Its columns are episode,
+            state, action, reward, next_state and terminated.
+        gamma: the discount. It may be 1 if episodes terminate.
+        allowed: the actions that exist in each state: {state: actions}, a function of the state,
+            or a table with a row for each pair.
+        columns: other names for the columns, such as `state=("stock", "weekday")`, and how to read
+            an ambiguous file. docs/log-format.md lists them.
+    """
+    gamma = checks.number("`gamma`", gamma, 0, 1)
+    read = read_log(log, allowed=allowed, **columns)
+    require(
+        gamma < 1 or read.terminated.any(),
+        "no episode of the log terminates, so `gamma` must be below 1",
+    )
+    if not read.reward.any():
+        warnings.warn(
+            "every reward in the log is 0, so it cannot tell what any policy would earn",
+            SupportWarning,
+            stacklevel=2,
+        )
+    return FittedModel(read, gamma)
+
+
+class FittedModel:
+    """What a log says about the value of any policy."""
+
+    def __init__(self, log: Log, gamma: float) -> None:
+        self.log, self.gamma = log, gamma
+        self.states, self.actions = log.states, log.actions
+        """The log's names, in the order of the belief's rows and columns."""
+        self._rows, self._names = SortedRows(log), Names(log)
+        self.belief = self._rows.belief().neutral()
+        """For `q_posterior`."""
+        self._pooled, self._gamma = self.belief.pooled(), min(gamma, ALMOST_ONE)
+        self._recommended: list[tuple[Ints, PolicyValue]] = []
+
+    @cached_property
+    def logged_policy(self) -> dict[Hashable, dict[Hashable, float]]:
+        """How often each state's actions were taken, as {state: {action: probability}}."""
+        return {
+            state: {self.actions[a]: float(row[a]) for a in np.flatnonzero(row)}
+            for state, row in zip(self.states, self._frequencies, strict=True)
+        }
+
+    def value(
+        self, policy: Policy | Literal["logged"] = "logged", start: Any = None
+    ) -> PolicyValue:
+        """The posterior of a policy's expected return. It warns where the log cannot support it.
+
+        Args:
+            policy: {state: action}, {state: {action: probability}}, a function of the state that
+                gives either, or "logged". In a state that it leaves out, it acts as the log did.
+            start: a state, or {state: probability}. Default: as the log's episodes start.
+        """
+        value, support = self._judged(policy, start)
+        faults = list(support.faults())
+        for actions, honest in self._recommended if start is None else ():
+            follows = support.use[np.arange(len(actions)), actions].sum() > 0.95 * support.use.sum()
+            if follows and value.mean > honest.interval(0.5)[1] + 1e-6 * abs(honest.mean):
+                faults.append(
+                    "the policy was chosen from this log, which inflates its value; the "
+                    f"advice's cross-fitted value is {honest.mean:.4g}"
+                )
+        for fault in faults:
+            warnings.warn(fault, SupportWarning, stacklevel=2)
+        return value
+
+    def support(
+        self, policy: Policy | Literal["logged"] = "logged", start: Any = None
+    ) -> pd.DataFrame:
+        """The pairs that a policy uses, with the least supported first."""
+        return self._judged(policy, start)[1].table()
+
+    def recommend(
+        self, caution: float = 1.0, near: float = 0.0, *, start: Any = None, seed: int = 0
+    ) -> Advice:
+        """A policy among the actions that the log has tried, and what it is worth.
+
+        Args:
+            caution: the posterior deviations that a poorly known step gives up. 0 is plain, 1
+                cautious and 3 pessimistic.
+            near: keeps to actions that were taken at least this share as often as their state's
+                most common one. 0 allows all, and 1 only the most common.
+            start: as for `value`.
+            seed: deals the episodes out for cross-fitting. The policy does not depend on it.
+        """
+        allowed, gamma, origin = self._names.allowed, self._gamma, self._start(start)
+        rule = checks.number("`caution`", caution, 0, 100), checks.number("`near`", near, 0, 1)
+        others = (x.pooled() for x in self._rows.without_each_part(checks.whole("`seed`", seed, 0)))
+        chains = (
+            Chain(x, gamma, one_hot(choose(x, gamma, allowed, *rule).actions, allowed.shape[1]))
+            for x in others
+        )
+        value = cross_fitted(self._pooled, gamma, chains, origin)
+        actions, values = choose(self._pooled, gamma, allowed, *rule)
+        if start is None:
+            self._recommended.append((actions, value))
+        policy = {state: self.actions[a] for state, a in zip(self.states, actions, strict=True)}
+        return Advice(policy, value, self._logged(origin).value, self._table(actions, values))
+
+    def __repr__(self) -> str:
+        return f"FittedModel({self.log}, gamma={self.gamma:g})"
+
+    @cached_property
+    def _frequencies(self) -> Floats:
+        """Even over the allowed actions of a state that was never acted in."""
+        shape = self._names.shape
+        pairs = np.ravel_multi_index((self.log.state, self.log.action), shape)
+        counts = np.bincount(pairs, minlength=math.prod(shape)).reshape(shape)
+        counts = np.where(counts.any(axis=1, keepdims=True), counts, self._names.allowed)
+        return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+    def _start(self, start: Any) -> Start:
+        if start is not None:
+            return Start(self._names.start(start), math.inf)
+        first = self.log.state[np.diff(self.log.episode, prepend=-1) != 0]
+        return Start(np.bincount(first, minlength=len(self.states)) / len(first), len(first))
+
+    def _logged(self, start: Start) -> Valued:
+        return policy_value(self._pooled, self._gamma, self._frequencies, start, counted=True)
+
+    def _judged(self, policy: Policy | str, start: Any) -> tuple[PolicyValue, Support]:
+        origin = self._start(start)
+        found = logged = self._logged(origin)
+        left_out: Bools = np.zeros(len(self.states), bool)
+        if not (isinstance(policy, str) and policy == "logged"):
+            table = self._names.policy(policy)  # type: ignore[arg-type]
+            left_out = table.sum(axis=1) == 0
+            table[left_out] = self._frequencies[left_out]
+            found = policy_value(self._pooled, self._gamma, table, origin)
+        visits = self._pooled.visits
+        return found.value, Support(
+            self._names, visits, found.occupancy, logged.occupancy, left_out
+        )
+
+    def _table(self, actions: Ints, values: Floats) -> pd.DataFrame:
+        pooled, allowed = self._pooled, self._names.allowed
+        pairs = np.nonzero(allowed)
+        return self._names.frame(
+            *pairs,
+            support=pooled.visits[pairs].astype(int),
+            logged_share=self._frequencies[pairs],
+            probability_best=probability_best(pooled, self._gamma, allowed, values)[pairs],
+            recommended=pairs[1] == actions[pairs[0]],
+        )

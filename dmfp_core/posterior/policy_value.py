@@ -1,0 +1,174 @@
+"""The posterior of a policy's value, to first order in the errors of the rows.
+
+With d the policy's discounted visits and Q its action values in some model, the true value is
+
+    start . V + sum_(s, a) d(s, a) (E[reward + gamma V(next) | s, a] - Q(s, a))
+
+up to a product of two errors. Each expectation is left to its pair's own visits. The pooled prior
+takes a state's actions to be interchangeable, which those of a policy worth asking about are not;
+so it supplies only the model, the noise of a pair seen a few times, and the pairs never tried.
+
+A policy that was chosen from the log is cross-fitted: for each part of the log, the policy and the
+model come from the other parts, and the expectations from this one.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from .. import checks
+from ..arrays import Floats
+from ..belief.pooled import Pooled
+from ..errors import require
+from .chain import Chain
+
+MODEL_MASS = 1.0
+"""The most that a given policy's model shares between actions."""
+
+
+class Start(NamedTuple):
+    law: Floats
+    episodes: float
+    """How many it was counted from; infinite if it is known."""
+
+
+class _Term(NamedTuple):
+    """A weighted sum of reward + later(next state) over the rows of one part of the log."""
+
+    weight: Floats
+    rows: Floats
+    """How many the part has, of each pair."""
+    later: Floats
+    part: int | None
+    """None for the whole log."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PolicyValue:
+    """A normal posterior. Subtract two of the same model to get that of their difference."""
+
+    mean: float
+    _pooled: Pooled
+    _terms: tuple[_Term, ...]
+    _loads: Floats
+    """On independent errors of unit variance."""
+    _gaps: Floats
+    """The deviation that each untried pair adds. They may all err the same way."""
+    _own: Mapping[object, float] = field(default_factory=dict)
+    """Loads on errors that belong to one recommendation each."""
+
+    @cached_property
+    def std(self) -> float:
+        variance = self._loads @ self._loads + np.abs(self._gaps).sum() ** 2
+        variance += sum(load**2 for load in self._own.values())
+        unbiased = 1 + 1 / np.maximum(self._pooled.concentration, 1)
+        for a, b in combinations_with_replacement(self._terms, 2):
+            if None in (a.part, b.part) or a.part == b.part:
+                shared = np.minimum(a.rows, b.rows) * a.weight * b.weight * unbiased
+                both = (shared * self._pooled.covariance(a.later, b.later)).sum()
+                variance += both if a is b else 2 * both
+        return float(np.sqrt(max(variance, 0)))
+
+    def interval(self, level: float = 0.9) -> tuple[float, float]:
+        """The ends of the central interval that holds `level` of the probability."""
+        require(0 < checks.number("level", level) < 1, f"`level` must lie in (0, 1), not {level}")
+        reach = float(scipy.special.ndtri((1 + level) / 2)) * self.std
+        return self.mean - reach, self.mean + reach
+
+    def probability_above(self, value: float = 0.0) -> float:
+        gap = self.mean - checks.number("value", value)
+        return float(scipy.special.ndtr(gap / self.std) if self.std else gap > 0)
+
+    def __sub__(self, other: "PolicyValue") -> "PolicyValue":
+        if not isinstance(other, PolicyValue):
+            return NotImplemented
+        require(other._pooled is self._pooled, "only values of the same model can be subtracted")
+        terms = self._terms + tuple(term._replace(weight=-term.weight) for term in other._terms)
+        rest = self._loads - other._loads, self._gaps - other._gaps
+        own = {k: self._own.get(k, 0) - other._own.get(k, 0) for k in {**self._own, **other._own}}
+        return PolicyValue(self.mean - other.mean, self._pooled, terms, *rest, own)
+
+    def __repr__(self) -> str:
+        return "PolicyValue(mean={:.6g}, 90% interval=[{:.6g}, {:.6g}])".format(
+            self.mean, *self.interval()
+        )
+
+
+class Valued(NamedTuple):
+    value: PolicyValue
+    occupancy: Floats
+    """The policy's discounted visits to each pair."""
+
+
+def policy_value(
+    pooled: Pooled, gamma: float, policy: Floats, start: Start, counted: bool = False
+) -> Valued:
+    """`counted` says that `policy` is the log's own frequencies, and so uncertain itself."""
+    chain = Chain(pooled.capped(MODEL_MASS), gamma, policy)
+    values, occupancy = chain.values(), chain.occupancy(start.law)
+    later, visits = gamma * values, pooled.visits
+    q, weight = chain.pooled.targets(later), occupancy / np.maximum(visits, 1)
+    correction = (weight * visits * (pooled.own_targets(later) - q)).sum()
+    choices = weight * np.sqrt(visits) * (q - values[:, None]) * counted
+    terms = [_Term(weight, visits, later, None)]
+    value = _assembled(pooled, gamma, start, values, occupancy, correction, terms, choices)
+    return Valued(value, occupancy)
+
+
+def cross_fitted(
+    pooled: Pooled, gamma: float, chains: Iterable[Chain], start: Start
+) -> PolicyValue:
+    """Each chain has the posterior, and the policy chosen from it, without one part of the log.
+
+    A pair with few rows is chosen mostly when none of them is held out, so no row tests the lead
+    over the log's habit for which it was chosen. Half of that lead counts, give or take as much.
+    The policy of the whole log may differ from the parts' policies as they do from one another.
+    """
+    visits, terms, correction = pooled.visits, [], 0.0
+    values, occupancies, promised, tested = [], [], [], 0.0
+    for part, chain in enumerate(chains):
+        rest, rows = chain.pooled, visits - chain.pooled.visits
+        values.append(chain.values())
+        occupancies.append(chain.occupancy(start.law))
+        later, weight = gamma * values[-1], occupancies[-1] / np.maximum(visits, 1)
+        terms.append(_Term(weight, rows, later, part))
+        q = rest.targets(later)
+        total = visits * pooled.own_targets(later) - rest.visits * rest.own_targets(later)
+        correction += (weight * (total - rows * q)).sum()
+        habit = (rest.visits * q).sum(axis=1) / np.maximum(rest.visits.sum(axis=1), 1)
+        lead = (q - habit[:, None]) * (rest.visits > 0)
+        promised.append((occupancies[-1] * lead).sum())
+        tested += (weight * rows * lead).sum()
+    untested, value = (np.mean(promised) - tested) / 2, np.mean(values, axis=0)
+    noise = pooled.covariance(gamma * value, gamma * value).clip(0) / np.maximum(visits, 1)
+    instability = (np.var(occupancies, axis=0, ddof=1) * noise).sum()
+    occupancy, choices = np.mean(occupancies, axis=0), np.zeros(visits.shape)
+    found = _assembled(
+        pooled, gamma, start, value, occupancy, correction - untested, terms, choices
+    )
+    return replace(found, _own={object(): math.sqrt(untested**2 + instability)})
+
+
+def _assembled(
+    pooled: Pooled,
+    gamma: float,
+    start: Start,
+    values: Floats,
+    occupancy: Floats,
+    correction: float,
+    terms: list[_Term],
+    choices: Floats,
+) -> PolicyValue:
+    """The visits that no row vouches for keep the model's own doubt."""
+    unvouched = occupancy - sum(term.weight * term.rows for term in terms)
+    doubt, tried = unvouched * pooled.deviation(gamma * values), pooled.visits > 0
+    modelled = start.law @ values
+    starts = np.sqrt(start.law / start.episodes) * (values - modelled)
+    loads = np.concatenate([starts, choices, doubt[tried]], None)
+    return PolicyValue(float(modelled + correction), pooled, tuple(terms), loads, doubt[~tried])

@@ -1,0 +1,60 @@
+"""`dmfp fit`."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import tyro
+
+import dmfp
+from dmfp.logs.advice import FILES
+from dmfp.logs.columns import Columns
+from dmfp_core.errors import require
+
+from .console import interval, print_table
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Own:
+    log: tyro.conf.Positional[str]
+    """A CSV or Parquet file, or a local Minari data set."""
+    gamma: float = 0.95
+    """The discount. It may be 1 if episodes terminate."""
+    caution: float = 1.0
+    """Posterior deviations that a poorly known step gives up: 0 is plain, 3 pessimistic."""
+    near: float = 0.0
+    """Keep to actions taken at least this share as often as their state's most common one."""
+    allowed: Path | None = None
+    """A file with the state and action columns, and a row for each pair that exists."""
+    out: Path | None = None
+    """Where to write; earlier files of those names are replaced. Default: fits/NAME."""
+    level: float = 0.9
+    """The probability that an interval holds."""
+    seed: int = 0
+    """Deals the episodes out for cross-fitting."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Args(Columns, _Own):
+    """Recommend a policy from a log: policy.csv, actions.csv, values.csv and values.png."""
+
+
+def run(args: Args) -> int:
+    require(0 < args.level < 1, f"`level` must lie between 0 and 1, not {args.level}")
+    out = (args.out or Path("fits", Path(args.log).name.partition(".")[0])).expanduser()
+    inputs = {Path(x).expanduser().resolve() for x in (args.log, args.allowed) if x}
+    for name in FILES:
+        require((out / name).resolve() not in inputs, f"{out / name} is an input; change `out`")
+    columns = {field.name: getattr(args, field.name) for field in fields(Columns)}
+    model = dmfp.fit(args.log, args.gamma, allowed=args.allowed, **columns)
+    advice = model.recommend(args.caution, args.near, seed=args.seed)
+    print(f"{model.log.size}, discount {args.gamma:g}.")
+    print_table(
+        ["value", f"mean [{100 * args.level:g}% interval]"],
+        [
+            [x[0], interval(x[1:])]
+            for x in advice.summary(args.level)[["value", "mean", "low", "high"]].to_numpy()
+        ],
+    )
+    print(f"The probability of a gain is {advice.gain.probability_above(0):.2f}.")
+    print("Wrote", *advice.save(out, args.level), sep="\n  ")
+    return 0
