@@ -5,10 +5,12 @@ acted from pays. A move into a wall stays put; any other succeeds with probabili
 otherwise goes to one of the other free neighbours, uniformly.
 """
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dmfp_core.checks import number
 from dmfp_core.errors import require
@@ -17,27 +19,31 @@ from dmfp_core.mdp import Mdp
 from ..limits import MAX_REWARD, steps
 from ..render import Layout
 from ..table_env import TableEnv, range_of
-from .grid_map import parse_map, read_map
+from .grid_map import has_header, parse_map, read_map
 
 MOVES = np.array([(0, -1), (0, 1), (1, 0), (-1, 0)])
 
 _OPEN_GRID = ["S......", *["......."] * 5, "......G"]
+_MOVING_AI_WALLS = "@OTW"
+"""Out of bounds (twice), trees and water."""
 
 
 def grid_world(
     map: str | Sequence[str] | None = None,
     map_file: str | Path | None = None,
     rewards: Mapping[str, float] | None = None,
-    terminal: str = "T",
-    absorbing: str = "G",
+    terminal: str | None = None,
+    absorbing: str | None = None,
     success: float = 0.9,
     horizon: int | None = None,
     render_mode: str | None = None,
+    walls: Iterable[str] = "#",
 ) -> TableEnv:
     """`rewards` maps symbols to what they pay, over the defaults G = T = 1 and g = 0.1.
 
-    Acting from a `terminal` symbol pays and ends the episode; from an `absorbing` one it pays and
-    stays. The default horizon is twice the sum of the map's sides.
+    Acting from a `terminal` symbol (T) pays and ends the episode; from an `absorbing` one (G) it
+    pays and stays. `walls` block as `#` does, whatever they would mean by default. The default
+    horizon is twice the sum of the map's sides.
     """
     require(map is None or map_file is None, "give either map or map_file, not both")
     number("success", success, 0, 1)
@@ -46,7 +52,10 @@ def grid_world(
         require(len(symbol) == 1, f"rewards: {symbol!r} is not a single symbol")
         number(f"the reward of {symbol!r}", amount, -MAX_REWARD, MAX_REWARD)
     text = read_map(map_file) if map_file else _OPEN_GRID if map is None else map
-    layout = Layout.of(parse_map(text, "".join(dict.fromkeys(["#", *pays, *terminal, *absorbing]))))
+    named = {*(rewards or {}), *(terminal or ""), *(absorbing or "")}
+    terminal = "T" if terminal is None else terminal
+    absorbing = "G" if absorbing is None else absorbing
+    layout = Layout.of(_cells(text, walls, [*pays, *terminal, *absorbing], named))
     kind = layout.symbols[tuple(layout.cells.T)]
     require("S" in kind, "the map has no start; mark one with S")
 
@@ -72,3 +81,42 @@ def grid_world(
     )
     horizon = steps(horizon, 2 * sum(layout.symbols.shape))
     return TableEnv(mdp, horizon, range_of(mdp), layout, render_mode)
+
+
+def _cells(
+    text: str | Sequence[str], walls: Iterable[str], free: list[str], named: set[str]
+) -> NDArray[np.str_]:
+    """The map with `#` for every wall. The caller has given the `named` symbols a meaning."""
+    require(isinstance(walls, Iterable), f"`walls` must be a string of symbols, got {walls!r}")
+    walls = list(walls)
+    for symbol in walls:
+        require(
+            isinstance(symbol, str) and len(symbol) == 1 and not symbol.isspace(),
+            f"`walls`: {symbol!r} is not a single visible symbol",
+        )
+        require(symbol not in ".S", f"`walls` cannot hold {symbol!r}, which marks a free cell")
+        require(
+            symbol == "#" or symbol not in named,
+            f"{symbol!r} is in `walls`, and also in `rewards`, `terminal` or `absorbing`",
+        )
+    if header := has_header(text):
+        walls += [symbol for symbol in _MOVING_AI_WALLS if symbol not in named]
+    cells = parse_map(text, "".join(dict.fromkeys(["#", *walls, *free])))
+    count = {symbol: int(np.sum(cells == symbol)) for symbol in "#TSG"}
+
+    # One or two T are goals. More of them may be trees, and so may any where @ is a wall.
+    trees = count["T"] > (0 if "@" in walls else 2) and not count["#"]
+    if trees and "T" not in {*walls, *named}:
+        warnings.warn(
+            "each T in this map is read as a goal that pays 1; if T is a tree or a wall, name it "
+            "in `walls`, and if it is a goal, name it in `rewards`",
+            stacklevel=3,
+        )
+    for symbol, theirs, ours in ("S", "swamp", "a start"), ("G", "plain ground", "a goal"):
+        if header and count[symbol] > 1 and symbol not in {*walls, *named}:
+            warnings.warn(
+                f"{symbol} is {theirs} in a Moving AI map, but each of these {count[symbol]:,} is "
+                f"read as {ours}; replace them with '.', or confirm by naming it in `rewards`",
+                stacklevel=3,
+            )
+    return np.where(np.isin(cells, walls), "#", cells)
