@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,11 @@ from .planning.forward import follow
 from .planning.greedy import solve_values
 from .planning.rows import Objective, expect
 from .rows import Rows
+
+if TYPE_CHECKING:
+    from .graph import Graph
+
+_TOTAL = Objective(None, 1.0)
 
 
 class Table(NamedTuple):
@@ -34,6 +39,9 @@ class Mdp:
     It has `probability[i]`, leads to `successor[i]`, pays `reward[i]` plus normal noise of
     deviation `noise[i]`, and ends the episode if `terminates[i]`. There is one layer, or one
     for each stage when the dynamics depend on the stage.
+
+    If some actions exist only in some states, `allowed` [S, A] says which. The one outcome of a
+    missing pair merely holds its place: no solver uses it.
     """
 
     n_actions: int
@@ -45,6 +53,7 @@ class Mdp:
     terminates: Bools
     noise: Floats
     layers: int = 1
+    allowed: Bools | None = None
 
     @classmethod
     def from_outcomes(
@@ -121,7 +130,13 @@ class Mdp:
         self, horizon: int | None = None, gamma: float = 1.0, allowed: Bools | None = None
     ) -> float:
         """V* of the start distribution, over the actions `allowed` [S, A] (default: all)."""
-        return float(self.start @ self.optimal_values(horizon, gamma, allowed))
+        if self._objective(horizon, gamma) == _TOTAL:  # states out of reach may be unbounded
+            pairs = self._usable(allowed)
+            pairs = pairs & self._graph.reached(pairs.ravel(), self.start > 0)[:, None]
+            values = np.where(self.start > 0, self._optimal_totals(pairs).max(axis=1), 0)
+        else:
+            values = self.optimal_values(horizon, gamma, allowed)
+        return float(self.start @ values)
 
     def optimal_values(
         self, horizon: int | None = None, gamma: float = 1.0, allowed: Bools | None = None
@@ -143,8 +158,12 @@ class Mdp:
     def optimal_q(
         self, horizon: int | None = None, gamma: float = 1.0, allowed: Bools | None = None
     ) -> Floats:
-        """Q* as [H, S, A] by backward induction, or as [S, A] by policy iteration."""
-        self._objective(horizon, gamma)
+        """Q* as [H, S, A] by backward induction, or as [S, A] by policy iteration.
+
+        It is -inf for an action that is missing or not `allowed`.
+        """
+        if self._objective(horizon, gamma) == _TOTAL:
+            return self._optimal_totals(self._usable(allowed))
         reward = self._rewards(allowed)
 
         def backup(value: Floats, layer: int) -> Floats:
@@ -182,8 +201,13 @@ class Mdp:
         require(sum_to_one(weights), "policy must hold probabilities that sum to 1")
         weights = weights.clip(0)
         table = np.ascontiguousarray(weights.reshape(-1, *shape)[::-1].swapaxes(1, 2), float)
-        objective, everything = self._objective(horizon, gamma), np.ones(shape, bool)
-        return self.value_of(table, np.arange(self.n_states), everything, objective, self.start)
+        objective, existing = self._objective(horizon, gamma), self._usable(None)
+        taken = table.any(axis=0).T
+        if (missing := taken & ~existing).any():
+            missing &= self._graph.reached((taken & existing).ravel(), self.start > 0)[:, None]
+            state, action = divmod(int(missing.argmax()), self.n_actions)
+            require(not missing.any(), f"policy: action {action} does not exist in state {state}")
+        return self.value_of(table, np.arange(self.n_states), existing, objective, self.start)
 
     def value_of(
         self, table: Any, column: Ints, allowed: Bools, objective: Objective, start: Floats
@@ -192,29 +216,62 @@ class Mdp:
 
         Only `allowed` actions are taken; a state with column -1 picks among them uniformly.
         """
+        if self.allowed is not None:
+            allowed = self._usable(allowed)
         if objective.horizon is None:
             weights = allowed.astype(float)
             weights[column >= 0] *= table[-1].T[column[column >= 0]]
             weights = np.where(weights.any(axis=1, keepdims=True), weights, allowed)
             weights /= weights.sum(axis=1, keepdims=True)
+            if objective == _TOTAL:
+                from .undiscounted import policy_totals
+
+                return float(start @ policy_totals(self._graph, self._net_reward, weights, start))
             return float(start @ self._discounted_values(weights, objective.gamma))
         sparse = (*self._by_pair, self.mean_reward, start)
         return follow(*sparse, table, column, allowed, objective.horizon, objective.gamma)
 
     def _objective(self, horizon: int | None, gamma: float) -> Objective:
         require(0 <= gamma <= 1, f"gamma must lie in [0, 1], got {gamma}")
-        require(horizon is not None or gamma < 1, "gamma = 1 needs a horizon")
         require(horizon is None or horizon > 0, f"horizon must be positive, got {horizon}")
         require(self.layers in (1, horizon), f"this MDP has {self.layers} stages; use that horizon")
         return Objective(horizon, float(gamma))
 
-    def _rewards(self, allowed: Bools | None) -> Floats:
+    def _usable(self, allowed: Bools | None) -> Bools:
         """A state with no allowed action is never acted in, and must still have a finite value."""
+        shape = self.n_states, self.n_actions
+        existing = np.ones(shape, bool) if self.allowed is None else self.allowed
+        if allowed is None:
+            return existing
+        both = existing & np.asarray(allowed, bool)
+        return np.where(both.any(axis=-1, keepdims=True), both, existing)
+
+    def _rewards(self, allowed: Bools | None) -> Floats:
         reward = self.mean_reward
-        if allowed is not None:
-            allowed = np.asarray(allowed, bool)
-            reward = np.where(allowed | ~allowed.any(axis=-1, keepdims=True), reward, -np.inf)
+        if allowed is not None or self.allowed is not None:
+            reward = np.where(self._usable(allowed), reward, -np.inf)
         return np.ascontiguousarray(reward.swapaxes(1, 2))
+
+    def _optimal_totals(self, pairs: Bools) -> Floats:
+        from .undiscounted import optimal_totals
+
+        return optimal_totals(self._graph, self._net_reward, pairs.ravel(), self.start)
+
+    @property
+    def _net_reward(self) -> Floats:
+        """The mean reward by pair, exactly 0 for a fair bet."""
+        from .undiscounted import without_rounding
+
+        size: Any = np.bincount(self.pair, self.probability * abs(self.reward))
+        return without_rounding(self.mean_reward.ravel(), size)
+
+    @property
+    def _graph(self) -> "Graph":
+        from .graph import Graph
+
+        pair = self.pair % (self.n_states * self.n_actions)
+        outcome = np.where(self.terminates, self.n_states, self.successor)
+        return Graph(self.n_states, self.n_actions, pair, outcome, self.probability)
 
     def _discounted_values(self, policy: Floats, gamma: float) -> Floats:
         from scipy.sparse import csc_array, eye_array

@@ -52,7 +52,8 @@ class Witness:
         modules = modules_of(map(type, [*wrappers(loop.env), loop.env.unwrapped]))
         if loop.meter:
             mdp = loop.meter.mdp
-            arrays = (np.ascontiguousarray(x).data for x in (mdp.start, *mdp.table))
+            mask = () if mdp.allowed is None else (mdp.allowed,)
+            arrays = (np.ascontiguousarray(x).data for x in (mdp.start, *mdp.table, *mask))
             task["table"] = digest(mdp.layers, *arrays)
             modules = set(filter(is_followed, modules))
         self._known["task"] = task

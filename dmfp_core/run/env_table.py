@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..errors import InputError, require
+from ..masks import MaskSource
 from ..mdp import Mdp
 from ..spaces import codec
 from .wrappers import (
@@ -15,6 +16,7 @@ from .wrappers import (
     observation_codes,
     require_listed_rewards,
     with_actions,
+    wrappers,
 )
 
 MAX_TABLE_PAIRS = 20_000_000
@@ -53,6 +55,26 @@ def never_ends(env: gym.Env[Any, Any]) -> bool:
     """Whether this is one of our tables, where nothing terminates and no wrapper can truncate."""
     mdp = getattr(env.unwrapped, "mdp", None)
     return isinstance(mdp, Mdp) and not mdp.terminates.any() and is_transparent(env)
+
+
+def has_missing_actions(env: gym.Env[Any, Any]) -> bool:
+    """Whether this is one of our tables that has a mask, which is then not optional."""
+    mdp = getattr(env.unwrapped, "mdp", None)
+    return isinstance(mdp, Mdp) and mdp.allowed is not None
+
+
+def in_outer_actions(source: MaskSource, env: gym.Env[Any, Any]) -> MaskSource:
+    """Renumber our table's masks for action wrappers that pass them on as they are."""
+    if not (has_missing_actions(env) and wrappers(env, gym.ActionWrapper)):
+        return source
+    inner: Any = env.unwrapped
+    codes = action_codes(env, inner.mdp.n_actions)
+
+    def renumbered(observation: Any, info: dict[str, Any]) -> Any:
+        mask, own = source(observation, info), inner.action_masks()
+        return own[codes] if np.array_equal(mask, own) else mask
+
+    return renumbered
 
 
 def action_masks(env: gym.Env[Any, Any], mdp: Mdp) -> Bools:

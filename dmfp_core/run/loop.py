@@ -16,7 +16,7 @@ from ..errors import InputError, require, unknown
 from ..masks import MaskSource, mask_source
 from ..tabular.finite import FiniteAgent
 from ..task import DEFAULT_HORIZON, STEP_BOUND, Task, require_single, time_limit
-from .env_table import never_ends
+from .env_table import has_missing_actions, in_outer_actions, never_ends
 from .regret import Played, RegretKind, RegretMeter, Rules
 
 
@@ -75,6 +75,7 @@ class Loop:
         require_single(env)
         if regret not in ("auto", "gaps"):
             raise unknown("regret", regret, ("auto", "gaps"))
+        action_masks = action_masks or has_missing_actions(env)
         self.agent, self.env, self.action_masks, self.learn = agent, env, action_masks, learn
         own = getattr(agent.options if isinstance(agent, FiniteAgent) else agent, "horizon", None)
         stated = min(filter(None, (own, agent.task.stated_limit)), default=None)
@@ -196,7 +197,7 @@ class Loop:
             raise InputError(_OLD_RESET)
         observation = copy.deepcopy(result[0]) if self._mutable else result[0]
         if self.action_masks and not self._mask:
-            self._mask = mask_source(self.env, *result)
+            self._mask = in_outer_actions(mask_source(self.env, *result), self.env)
         return observation, self._mask(observation, result[1]) if self._mask else None
 
 

@@ -163,7 +163,8 @@ class RegretMeter:
         if any(self._needs_limit[old[0][0]] for old in self._unsure or () if old):
             _warn("it depends on a step limit that is not stated, and that no episode reached")
         elif hiding := wrappers.unreadable(self._env):
-            top = self.mdp.reward[self.mdp.probability > 0].max()
+            usable = self.allowed.ravel()[self.mdp.pair % self.allowed.size]
+            top = self.mdp.reward[usable & (self.mdp.probability > 0)].max()
             if not self._check.has_seen(self.mdp.reward == top):
                 warnings.warn(
                     f"regret assumes that the wrapper {hiding[0]} leaves the table's top reward, "

@@ -101,6 +101,9 @@ def with_actions(mdp: Mdp, codes: list[int]) -> Mdp:
     kept = np.arange(pair.size) + (first - (np.cumsum(sizes) - sizes))[pair]
     columns = ("probability", "successor", "reward", "terminates", "noise")
     taken: dict[str, Any] = {name: getattr(mdp, name)[kept] for name in columns}
+    if mdp.allowed is not None:
+        offered = mdp.allowed[:, codes]
+        taken["allowed"] = offered | ~offered.any(axis=1, keepdims=True)
     return replace(mdp, n_actions=len(codes), pair=pair, **taken)
 
 
