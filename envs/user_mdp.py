@@ -1,15 +1,20 @@
 """Turn a user's own MDP into an environment."""
 
-from typing import Any
+from collections.abc import Set
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
-from dmfp_core.checks import whole
-from dmfp_core.errors import require
+from dmfp_core.arrays import Bools, Floats
+from dmfp_core.checks import finite, sum_to_one, whole
+from dmfp_core.errors import InputError, require
 from dmfp_core.mdp import Mdp
 
+from .layouts import ACTION_FIRST, by_state, read_arrays, warn
 from .limits import steps
+from .masked_env import MaskedEnv
 from .table_env import TableEnv, range_of
 
 
@@ -17,6 +22,8 @@ def from_arrays(
     transitions: Any,
     rewards: Any,
     *,
+    layout: Literal["state-first", "action-first"] | None = None,
+    allowed: Any = None,
     horizon: int | None = None,
     start: Any = 0,
     terminal: Any = (),
@@ -25,67 +32,97 @@ def from_arrays(
 ) -> TableEnv:
     """An environment, with exact regret, from transition probabilities and mean rewards.
 
-    `transitions` is dense [S, A, S], sparse [S * A, S], or a list of A sparse [S, S] matrices.
-    `rewards` is [S, A] or [S, A, S]. `start` is a state or a distribution. Entering a `terminal`
-    state ends the episode. `noise` is the deviation of normal noise on every reward.
+    `transitions` is [S, A, S] if the `layout` is "state-first", and [A, S, S] if "action-first".
+    It may be dense or sparse: whole, listed along its first axis, or with its first two axes
+    stacked. With no layout named, a list of matrices [S, S] is action-first and all else is
+    state-first. `rewards` is [S] or [S, A] in either layout, or is laid out as the transitions.
+
+    An action is missing from a state where `allowed` [S, A] is false or its reward is -inf.
+    `start` is a state or a distribution. Entering a `terminal` state ends the episode. `noise` is
+    the deviation of normal noise on every reward.
     """
-    require(not sparse.issparse(rewards), "rewards must be a dense array")
-    rewards = np.asarray(rewards, float)
-    require(
-        rewards.ndim in (2, 3) and rewards.size,
-        f"rewards must have shape [S, A] or [S, A, S], got {rewards.shape}",
-    )
-    n, n_actions = rewards.shape[:2]
-    require(rewards.shape[2:] in ((), (n,)), f"rewards must be [S, A, S], got {rewards.shape}")
-    matrix = _by_pair(transitions, n, n_actions)
-    pair, successor = matrix.coords
-    state, action = np.divmod(pair, n_actions)
-    reward = rewards[state, action] if rewards.ndim == 2 else rewards[state, action, successor]
-
-    if np.ndim(start) == 0:
-        whole("start", start, 0, n - 1)
-        start = np.arange(n) == start
-    require(np.shape(start) == (n,), f"start must be a state or {n} probabilities")
-    ends = np.asarray(sorted(terminal) if isinstance(terminal, set) else terminal)
-    if ends.dtype != bool:
-        require(np.isin(ends, np.arange(n)).all(), f"terminal must list states below {n}")
-        ends = np.isin(np.arange(n), ends)
-    require(ends.shape == (n,), f"terminal must list states, or hold {n} booleans")
-
-    # Nobody acts from a terminal state, so its rows may be left empty.
-    empty = np.flatnonzero((matrix.sum(axis=1) == 0) & ends.repeat(n_actions))
-    pair, successor = np.append(pair, empty), np.append(successor, empty // n_actions)
-    probability, reward = (
-        np.append(matrix.data, np.ones(empty.size)),
-        np.pad(reward, (0, empty.size)),
-    )
-    mdp = Mdp.from_outcomes(
-        n_actions, start, pair, probability, successor, reward, ends[successor], noise
-    )
     limit = None if horizon is None else steps(horizon, 1)
-    return TableEnv(mdp, limit, range_of(mdp), None, render_mode)
-
-
-def _by_pair(transitions: Any, n: int, n_actions: int) -> Any:
-    """A sparse matrix [S * A, S], whichever way the transitions were given."""
-    first = transitions[0] if isinstance(transitions, list | tuple) and transitions else None
-    if isinstance(first, np.ndarray) and first.shape == (n, n):
-        require(
-            n != n_actions,
-            "transitions could be listed by state or by action; give one array [S, A, S]",
-        )
-        first, transitions = sparse.coo_array(first), [sparse.coo_array(x) for x in transitions]
-    if sparse.issparse(first):
-        require(
-            [matrix.shape for matrix in transitions] == [(n, n)] * n_actions,
-            f"transitions must be {n_actions} matrices of shape {(n, n)}, one an action",
-        )
-        transitions = sparse.hstack(transitions).reshape(n * n_actions, n)
-    elif not sparse.issparse(transitions):
-        transitions = np.asarray(transitions, float)
+    pair, successor, probability, reward, missing = read_arrays(transitions, rewards, layout)
+    n, n_actions = missing.shape
+    ends, masked = _terminal(terminal, n), allowed is not None or missing.any()
+    if allowed is not None:
+        missing = missing | ~_mask(allowed, n, n_actions, layout)
+    stuck = np.asarray(missing.all(axis=1))
     require(
-        transitions.shape in ((n, n_actions, n), (n * n_actions, n)),
-        f"transitions must have shape {(n, n_actions, n)} or {(n * n_actions, n)} to match "
-        f"rewards, got {transitions.shape}",
+        not (stuck & ~ends).any(),
+        f"state {np.argmax(stuck & ~ends)} has no action; allow one, or list it in `terminal`",
     )
-    return sparse.coo_array(transitions.reshape(n * n_actions, n))
+
+    # Nobody takes a missing action or acts from a terminal state, so those rows may be empty.
+    kept = ~missing.ravel()[pair]
+    empty = np.bincount(pair[kept], minlength=missing.size) == 0
+    unexplained = empty & ~(missing | ends[:, None]).ravel()
+    state, action = divmod(int(unexplained.argmax()), n_actions)
+    require(
+        not unexplained.any(),
+        f"the transition probabilities of state {state}, action {action} sum to 0, not 1; if the "
+        "action does not exist there, say so in `allowed` or with a reward of -inf",
+    )
+    stays = np.flatnonzero(empty)
+    pair, successor = np.append(pair[kept], stays), np.append(successor[kept], stays // n_actions)
+    probability = np.append(probability[kept], np.ones(stays.size))
+    reward = np.pad(reward[kept], (0, stays.size))
+    mdp = Mdp.from_outcomes(
+        n_actions, _start(start, n), pair, probability, successor, reward, ends[successor], noise
+    )
+    if not masked:
+        return TableEnv(mdp, limit, range_of(mdp), None, render_mode)
+    mdp = replace(mdp, allowed=~missing | stuck[:, None])
+    return MaskedEnv(mdp, limit, range_of(mdp), None, render_mode)
+
+
+def _start(start: Any, n: int) -> Floats:
+    if np.isscalar(start):
+        return np.asarray(np.arange(n) == whole("start", start, 0, n - 1), float)
+    weights = finite("start", start)
+    require(
+        weights.shape == (n,) and sum_to_one(weights),
+        f"start must be a state, or a probability distribution with an entry for each of the {n} "
+        "states; a list of states or several flags is neither",
+    )
+    if n == 2 and np.asarray(start).dtype.kind in "iu":
+        warn(
+            f"`start` could list both states, but is read as probabilities: state "
+            f"{weights.argmax()} alone. Give that state, or probabilities as floats"
+        )
+    return weights
+
+
+def _terminal(terminal: Any, n: int) -> Bools:
+    unordered = isinstance(terminal, Set | range)
+    values = finite("terminal", given := list(terminal) if unordered else terminal)
+    if np.asarray(given).dtype == bool:
+        require(values.shape == (n,), f"terminal must list states, or hold {n} booleans")
+        return values.astype(bool)
+    listed = np.isin(np.arange(n), values)
+    if values.ndim and not unordered and values.size == n and np.isin(values, (0, 1)).all():
+        # Nobody lists a state twice, so numbers that repeat are flags.
+        flags = listed.sum() < n
+        ends = values.ravel() == 1 if flags else listed
+        warn(
+            f"`terminal` could be flags or a list of states, and is read as "
+            f"{'flags' if flags else 'a list'}; give booleans for flags, or a set of states"
+        )
+        return np.asarray(ends)
+    require(np.isin(values, np.arange(n)).all(), f"terminal must list states below {n}")
+    return listed
+
+
+def _mask(allowed: Any, n: int, n_actions: int, layout: str | None) -> Bools:
+    wanted = f"`allowed` must be an array {(n, n_actions)} of booleans, or of 0 and 1"
+    shapes = [(n, n_actions), (n_actions, n)][: 1 + (layout == ACTION_FIRST)]
+    try:
+        mask: Any = allowed if sparse.issparse(allowed) else np.asarray(allowed)
+    except ValueError:
+        raise InputError(wanted) from None
+    require(mask.shape in shapes, f"{wanted}, got the shape {mask.shape}")
+    mask = by_state("allowed", mask.toarray() if sparse.issparse(mask) else mask, n, n_actions)
+    require(mask.dtype.kind in "biuf" and np.isin(mask, (0, 1)).all(), wanted)
+    if mask.dtype.kind in "iu" and n_actions == 2 and (mask.sum(axis=1) == 1).all():
+        warn("`allowed` could list both actions in each state, but is read as flags; give booleans")
+    return np.asarray(mask == 1)

@@ -109,6 +109,7 @@ def test_bad_arguments_are_named(name, kwargs, message):
         gym.make(f"dmfp/{name}-v0", **kwargs)
 
 
+@pytest.mark.filterwarnings("ignore:these shapes fit both layouts")
 def test_dense_and_sparse_arrays_give_the_same_environment():
     p, reward = arrays(gym.make("dmfp/RiverSwim-v0"))
     per_action = [sparse.csr_array(p[:, a]) for a in range(2)]

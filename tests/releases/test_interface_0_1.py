@@ -208,6 +208,7 @@ def test_subclasses():
     assert evaluate(coin, env, 2, 0).steps.tolist() == [20, 20]
 
 
+@pytest.mark.filterwarnings("ignore:these shapes fit both layouts", "ignore:`start` could list")
 def test_an_mdp_from_arrays():
     transitions = np.array([[[1, 0], [0.8, 0.2]], [[1, 0], [0.1, 0.9]]])
     rewards = np.array([[0.1, 0], [0, 1]])

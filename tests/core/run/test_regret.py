@@ -201,7 +201,9 @@ def test_nan_never_becomes_zero():
             weights[..., 1:] = np.nan
             return weights
 
-    env = from_arrays(np.eye(2)[:, None].repeat(2, axis=1), [[0, 1], [0, 0]], horizon=2)
+    env = from_arrays(
+        np.eye(2)[:, None].repeat(2, axis=1), [[0, 1], [0, 0]], horizon=2, layout="state-first"
+    )
     assert np.isnan(train(Lost(Task.of(env), Lost.Options(), 0), env, 2, 0).regret[1])
     env = toy_envs.SelfTruncating(table=True)
     env.P[2][0] = [(1, 1, np.nan, False)]

@@ -145,7 +145,13 @@ def test_a_learned_limit_is_planned_for(options):
 
 
 def test_without_the_step_exploit_does_not_wait_for_a_deadline():
-    env = from_arrays(np.eye(2)[[[0, 1], [1, 1]]], [[0.001, 1], [0, 0]], horizon=50, terminal=[1])
+    env = from_arrays(
+        np.eye(2)[[[0, 1], [1, 1]]],
+        [[0.001, 1], [0, 0]],
+        horizon=50,
+        terminal=[1],
+        layout="state-first",
+    )
     agent = make_agent("dmfp", env, 0)
     train(agent, env, 50, 0)
     assert [agent.exploit(0, 0), agent.exploit(0, 49), agent.exploit(0)] == [0, 1, 1]
@@ -155,7 +161,7 @@ def test_the_lookahead_grows_until_it_loses_nothing():
     """0.9 can be had at once. Trying for 1 succeeds once in 30 steps."""
     transitions = np.array([[[0, 1], [29 / 30, 1 / 30]], [[0, 1], [0, 1]]])
     rewards = np.array([[[0, 0.9], [0, 1]], [[0, 0], [0, 0]]])
-    env = from_arrays(transitions, rewards, horizon=5000, terminal=[1])
+    env = from_arrays(transitions, rewards, horizon=5000, terminal=[1], layout="state-first")
     agent = make_agent("ce", env, 0, known_rewards=env.mdp.mean_reward[0], prior_mass=1e-6)
     for n in range(3000):
         agent.observe(0, int(n > 29), 0, int(n < 30 or n % 30 == 0), n < 30 or n % 30 == 0, False)
