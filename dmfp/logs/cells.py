@@ -1,17 +1,13 @@
 """Read numbers, flags and times as people write them."""
 
-from typing import Literal
-
 import numpy as np
 import pandas as pd
 
-from dmfp_core.arrays import Bools, Floats
+from dmfp_core.arrays import Bools, Floats, Ints
 
+from .columns import Mark
 from .sheet import Sheet, distinct
 
-Mark = Literal[".", ","]
-EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
-"""A number whose one mark may set off decimals or thousands."""
 FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), 1),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0,0", ""), 0),
@@ -40,29 +36,37 @@ def shown_mark(values: pd.Index) -> Mark | None:
     return None if not telling.any() else "." if point[telling.argmax()] else ","
 
 
+def decimal_mark(sheet: Sheet, column: pd.Series, codes: Ints, values: pd.Index) -> Mark:
+    """The mark of a column's numbers. A file that commas separate needs no proof of a point."""
+    if mark := sheet.decimal or shown_mark(values[:1000]) or shown_mark(values):
+        return mark
+    marks = "," if sheet.separator == "," else ".,"
+    either = _tidy(values).str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{marks}]\d{{3}}")
+    sheet.refuse(
+        np.append(either, False)[codes],
+        "may have decimals or thousands; pass `decimal='.'` or `decimal=','`",
+        column,
+    )
+    return "."
+
+
 def _parse(sheet: Sheet, column: pd.Series) -> Floats:
     """The column as numbers, with NaN for what is not one."""
     if column.dtype.kind in "biuf":
-        return column.to_numpy(np.float64, na_value=np.nan, copy=True)
+        return column.to_numpy(np.float64, na_value=np.nan)
     codes, values = distinct(column)
-    text = _tidy(values)
-    mark = sheet.columns.decimal or shown_mark(text) or sheet.usual_mark
-    if mark is None:
-        sheet.refuse(
-            np.append(text.str.fullmatch(EITHER), False)[codes],
-            "may have decimals or thousands; pass `decimal='.'` or `decimal=','`",
-            column,
-        )
-    mark = mark or "."
-    valid = np.asarray(text.str.fullmatch(_pattern(mark)))
-    digits = text[valid].str.replace(f"[{_other(mark)} ']", "", regex=True).str.replace(mark, ".")
     parsed = np.full(len(values) + 1, np.nan)
-    parsed[:-1][valid] = digits.astype(np.float64)
-    if values.dtype == object:  # numbers among text have no mark to read
+    if values.dtype == object or values.dtype.kind in "biuf":  # these have no mark to read
         typed = np.array([isinstance(x, int | float | np.number) for x in values], bool)
         parsed[:-1][typed] = values[typed].astype(np.float64)
-    other = np.append(text.str.fullmatch(_pattern(_other(mark))), False) & np.isnan(parsed)
-    sheet.refuse(other[codes], f"does not have the log's decimal mark, {mark!r}", column)
+        values = values.astype(object).where(~typed, "")
+    mark, text = decimal_mark(sheet, column, codes, values), _tidy(values)
+    valid = np.asarray(text.str.fullmatch(_pattern(mark)))
+    digits = text[valid].str.replace(f"[{_other(mark)} ']", "", regex=True).str.replace(mark, ".")
+    parsed[:-1][valid] = digits.astype(np.float64)
+    if not valid.all():
+        other = np.append(text.str.fullmatch(_pattern(_other(mark))) & ~valid, False)
+        sheet.refuse(other[codes], f"does not have the log's decimal mark, {mark!r}", column)
     return np.asarray(parsed[codes])
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Mark = Literal[".", ","]
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -30,7 +32,7 @@ class Columns:
     of the log."""
     episodes_end: Literal["terminated", "truncated"] | None = None
     """What the last row of an episode means, in a log without a terminated column."""
-    decimal: Literal[".", ","] | None = None
+    decimal: Mark | None = None
     """The decimal mark. Default: the one that the numbers show."""
     encoding: str = "utf-8"
     """The encoding of a text file, such as cp1252 or utf-16."""

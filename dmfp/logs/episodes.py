@@ -9,6 +9,7 @@ from dmfp_core.arrays import Bools, Ints
 from dmfp_core.errors import InputError, require
 
 from .cells import steps
+from .log import UNNAMED
 from .sheet import Sheet, distinct
 
 
@@ -35,7 +36,7 @@ def episode_order(sheet: Sheet) -> tuple[Ints, Bools]:
 
 
 def _stalls(step: np.ndarray, last: Bools) -> Bools:
-    return np.append(step[1:] <= step[:-1], False) & ~last
+    return np.asarray(np.append(step[1:] <= step[:-1], False) & ~last)
 
 
 def _ids(sheet: Sheet) -> Ints:
@@ -51,12 +52,20 @@ def _ids(sheet: Sheet) -> Ints:
     return codes
 
 
-def last_rows(sheet: Sheet, order: Ints, last: Bools, flagged: Bools, broken: Bools) -> Bools:
+def last_rows(
+    sheet: Sheet, order: Ints, last: Bools, flagged: Bools, next_state: Ints, following: Ints
+) -> Bools:
     """Whether each row, in order, ends an episode.
 
-    `flagged` rows terminated or were truncated. A `broken` row's next state is not the state of
-    the row after it.
+    `flagged` rows terminated or were truncated, and `following` is the state of the row after.
     """
+    blank = next_state == UNNAMED
+    if (missing := blank & ~last & ~flagged).any():
+        raise InputError(
+            f"{sheet.where(order[missing.argmax()])}: the next state is blank, but the episode "
+            "goes on; fill it in, flag the row, or pass `next_state=''` to use the next row's"
+        )
+    broken: Bools = (next_state != following) & ~blank
     if "episode" not in sheet.cells:
         return last | flagged | broken
     if (early := flagged & ~last).any():
@@ -69,7 +78,7 @@ def last_rows(sheet: Sheet, order: Ints, last: Bools, flagged: Bools, broken: Bo
     if (gaps := broken & ~last).any():
         warnings.warn(
             f"{sheet.where(order[gaps.argmax()])} ({gaps.sum():,} in all): the next state is not "
-            "the state of the episode's next row; rows may be missing, or need a `step` to order them",
+            "the state of the episode's next row; rows may be missing, or need a `step` column",
             stacklevel=4,
         )
     return last
@@ -79,7 +88,7 @@ def unflagged_ends(sheet: Sheet, last: Bools, truncated: Bools) -> Bools:
     """Which rows terminated, in a log that has no column for it."""
     require(
         sheet.columns.episodes_end or last.sum() == 1,
-        f"the log has {last.sum():,} episodes and no terminated column: name one with "
+        f"{sheet.name} has {last.sum():,} episodes and no terminated column: name one with "
         "`terminated`, or pass `episodes_end='terminated'` if nothing more can be earned after an "
         "episode's last row, or `episodes_end='truncated'` if the record only stops there",
     )

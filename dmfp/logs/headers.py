@@ -79,6 +79,17 @@ def find_roles(header: Sequence[Hashable], columns: Columns, what: str, pairs: b
                 f"{what} has no column {role!r}, but has {near!r}: pass `{role}={near!r}` to use "
                 f"it, or `{role}=''` to do without"
             )
+    used = [i for group in roles.values() for i in group]
+    for i in used:
+        both = [role for role, group in roles.items() if i in group]
+        require(
+            used.count(i) == 1, f"the column {header[i]!r} is named twice, as {' and '.join(both)}"
+        )
+    require(
+        not (columns.episodes_end and "terminated" in roles),
+        f"{what} has a terminated column, so `episodes_end` does not apply; leave it out, or "
+        "pass `terminated=''` to ignore the column",
+    )
     n, m = len(roles["state"]), len(roles.get("next_state", roles["state"]))
     require(n == m, f"`state` has {n} columns and `next_state` has {m}; they must correspond")
     return roles

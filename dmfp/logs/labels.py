@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,11 +13,14 @@ import pandas as pd
 from dmfp_core.arrays import Bools, Ints
 from dmfp_core.errors import require
 
+from .cells import decimal_mark
+from .columns import Mark
 from .log import UNNAMED
 from .sheet import MAX_STATES, Sheet, distinct
 
-NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)([.,]\d+)?([eE][+-]\d\d)?", re.ASCII)
+NUMBER = re.compile(r"[+-]?(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(\.\d+)?([eE][+-]\d\d)?", re.ASCII)
 """Codes such as 007 and 2E5 are not numbers."""
+SWAP_MARKS = str.maketrans(".,", ",.")
 TRUTH = {"true": True, "false": False}
 GAPS = {"na", "nan", "n/a", "#n/a", "<na>", "null"}
 """What programs write for a missing number."""
@@ -36,15 +39,14 @@ def plain_value(value: Any) -> Any:
     return value if value is None or isinstance(value, int) else str(value)
 
 
-def meaning(name: Any) -> Any:
+def _meaning(name: Any, mark: Mark = ".") -> Any:
     """What a plain value stands for: 3, "3" and "3.0" have one meaning."""
-    if isinstance(name, tuple):
-        return tuple(map(meaning, name))
     if not isinstance(name, str):
-        return name
-    if not (number := NUMBER.fullmatch(name)):
+        return tuple(map(_meaning, name)) if isinstance(name, tuple) else name
+    if not (number := NUMBER.fullmatch(name if mark == "." else name.translate(SWAP_MARKS))):
         return TRUTH.get(name.lower(), name)
-    return plain_value(float(name.replace(",", "."))) if number[2] or number[3] else int(name)
+    digits = number[0].replace(",", "")
+    return plain_value(float(digits)) if number[1] or number[2] else int(digits)
 
 
 def _folded(name: Any) -> Any:
@@ -61,9 +63,9 @@ def positions(names: Sequence[Hashable], values: Iterable[Any]) -> list[int]:
         return [exact[value] for value in wanted]
     loose: dict[Hashable, int] = {}
     for name, i in exact.items():
-        key = _folded(meaning(name))
+        key = _folded(_meaning(name))
         loose[key] = UNNAMED if key in loose else i
-    return [exact.get(x, loose.get(_folded(meaning(x)), UNNAMED)) for x in wanted]
+    return [exact.get(x, loose.get(_folded(_meaning(x)), UNNAMED)) for x in wanted]
 
 
 def in_order(names: Sequence[Any]) -> tuple[list[Hashable], Ints]:
@@ -84,7 +86,7 @@ def numbered(sheet: Sheet, role: str, ended: Bools | None = None) -> tuple[list[
     """
     parts = []
     for i, column in enumerate(sheet.cells[role]):
-        following = None if ended is None else sheet.cells["next_state"][i].mask(ended)
+        following = None if ended is None else (sheet.cells["next_state"][i], ended)
         parts.append(_one_column(sheet, role, column, following))
     names, codes = parts[0]
     if len(parts) > 1:
@@ -99,67 +101,89 @@ def numbered(sheet: Sheet, role: str, ended: Bools | None = None) -> tuple[list[
             codes = joint.astype(np.int32) - np.int32(kept[0] < 0)
             first, second = (x.tolist() for x in np.divmod(kept[kept >= 0], len(values)))
             names = [(*names[i], values[j]) for i, j in zip(first, second, strict=True)]
-    _require_discrete(sheet, role, names, codes[: len(sheet)])
     return names, codes
 
 
 def _one_column(
-    sheet: Sheet, role: str, column: pd.Series, following: pd.Series | None
+    sheet: Sheet, role: str, column: pd.Series, following: tuple[pd.Series, Bools] | None
 ) -> tuple[list[Any], Ints]:
     codes, values = distinct(column)
     _require_few(len(values), role, [column.name])
-    spelt = [plain_value(x) for x in values.tolist()]
-    n_own = len(spelt)
+    mark = sheet.decimal or "."
+    figures = sheet.separator not in ("", ",") and values.dtype.kind not in "biuf"
+    if figures and values.astype(str).str.fullmatch(r"[\d\s.,+-]*").all():
+        mark = decimal_mark(sheet, column, codes, values)
+    cells, n_own = values.tolist(), len(values)
     if following is not None:
-        later, others = distinct(following)
-        _require_few(len(others), role, [following.name])
-        at = np.append(values.get_indexer(others), UNNAMED).astype(np.int32)
-        new = np.flatnonzero(at[:-1] < 0)
-        at[new] = n_own + np.arange(len(new))
-        spelt += [plain_value(x) for x in others[new].tolist()]
-        codes = np.concatenate([codes, at[later]])
+        later, others = distinct(following[0][~following[1]])
+        _require_few(len(others), role, [following[0].name])
+        index = {cell: i for i, cell in enumerate(cells)}
+        at = [index.setdefault(cell, len(index)) for cell in others.tolist()]
+        cells = list(index)
+        codes = np.concatenate([codes, np.full_like(codes, UNNAMED)])
+        codes[len(sheet) :][~following[1]] = np.array([*at, UNNAMED], np.int32)[later]
 
-    def refuse(bad: Sequence[bool], problem: str) -> None:
-        if any(bad):
-            rows = np.append(bad, False)[codes]
+    def refuse(bad: list[int], problem: str) -> None:
+        if bad:
+            rows = np.isin(codes, bad)
             sheet.refuse(rows[: len(sheet)], problem, column)
-            sheet.refuse(rows[len(sheet) :], problem, following)
+            sheet.refuse(rows[len(sheet) :], problem, following and following[0])
 
-    meant = [meaning(x) for x in spelt]
-    words = {x for x in meant[:n_own] if isinstance(x, str)}
-    numeric = len(words) < n_own and all(word.lower() in GAPS for word in words)
-    if numeric and (sheet.from_text or not words):
-        gaps = [isinstance(x, str) and x.lower() in GAPS for x in meant]
-        refuse(gaps[:n_own] + [False] * (len(gaps) - n_own), "is missing, as the rest are numbers")
-        meant = [None if gap else x for x, gap in zip(meant, gaps, strict=True)]
-    refuse([isinstance(x, float) and math.isinf(x) for x in meant], "is not finite")
-    refuse(
-        [isinstance(x, str) and "\ufffd" in x for x in meant] if sheet.from_text else [],
-        f"is not {sheet.columns.encoding} text; name the encoding, such as `encoding='cp1252'`",
-    )
-    if not numeric:  # among words, 1.1 and 1.10 are two names
-        meant = [x if isinstance(y, float) else y for x, y in zip(spelt, meant, strict=True)]
-    keys = meant if sheet.columns.letter_case == "keep" else [_folded(x) for x in meant]
-    first: dict[Hashable, int] = {}
-    usual = [first.setdefault(key, i) for i, key in enumerate(keys)]
-    if sheet.columns.letter_case == "refuse":
-        odd = [meant[i] != x for i, x in zip(usual, meant, strict=True)]
-        if any(odd):
-            twin = odd.index(True)
-            refuse(
-                [i == twin for i in range(len(odd))],
-                f"differs from {spelt[usual[twin]]!r} only by letter case; pass "
-                "`letter_case='ignore'` if they are one, or `letter_case='keep'` if they are two",
-            )
-    first.pop(None, None)
-    names, moved = in_order(
-        [(meant if numeric and sheet.from_text else spelt)[i] for i in first.values()]
-    )
-    index = np.full(len(spelt) + 1, UNNAMED, np.int32)
-    index[list(first.values())] = moved[:-1]
-    codes = index[[*usual, -1]][codes]
+    names, numbers = _merged(sheet, [plain_value(x) for x in cells], n_own, mark, refuse)
+    codes = numbers[codes]
     sheet.refuse(codes[: len(sheet)] == UNNAMED, "", column)
     return names, codes
+
+
+def _merged(
+    sheet: Sheet,
+    spelt: list[Any],
+    n_own: int,
+    mark: Mark,
+    refuse: Callable[[list[int], str], None],
+) -> tuple[list[Any], Ints]:
+    """The names that these spellings stand for, and each one's index, followed by `UNNAMED`.
+
+    The first `n_own` are acted in. They settle whether the column holds numbers or text.
+    """
+    meant = [_meaning(x, mark) for x in spelt]
+    words = {i: x for i, x in enumerate(meant) if isinstance(x, str)}
+    own = [x.lower() for i, x in words.items() if i < n_own]
+    if numeric := len(own) < n_own and GAPS.issuperset(own):
+        gaps = [i for i, x in words.items() if x.lower() in GAPS]
+        refuse([i for i in gaps if i < n_own], "stands for a missing number")
+        for i in gaps:
+            meant[i] = None
+    else:  # among words, 1.1 and 1.10 are two names
+        meant = [x if isinstance(y, float) else y for x, y in zip(spelt, meant, strict=True)]
+    refuse([i for i, x in enumerate(meant) if x in (math.inf, -math.inf)], "is not finite")
+    refuse(
+        [i for i, x in words.items() if sheet.separator and "\ufffd" in x],
+        f"is not {sheet.columns.encoding} text; name the encoding, such as `encoding='cp1252'`",
+    )
+
+    case = sheet.columns.letter_case
+    first: dict[Hashable, int] = {None: UNNAMED}
+    usual = [first.setdefault(x if case == "keep" else _folded(x), i) for i, x in enumerate(meant)]
+    for i, j in enumerate(usual):
+        if j in (i, UNNAMED):
+            continue
+        if case == "refuse" and meant[i] != meant[j]:
+            refuse(
+                [i],
+                f"differs from {spelt[j]!r} only by letter case; pass `letter_case='ignore'` if "
+                "they are one, or `letter_case='keep'` if they are two",
+            )
+        if isinstance(meant[i], float) and spelt[i] != spelt[j] and "," in str(spelt[j]):
+            refuse([i], f"and {spelt[j]!r} may be one number or two pairs; write them another way")
+
+    kept = list(first.values())[1:]
+    if sheet.separator:
+        spelt = meant if numeric else [str(x) for x in spelt]
+    names, moved = in_order([spelt[i] for i in kept])
+    numbers = np.full(len(spelt) + 1, UNNAMED, np.int32)
+    numbers[kept] = moved[:-1]
+    return names, numbers[[*usual, UNNAMED]]
 
 
 def _advice(role: str) -> str:
@@ -178,7 +202,7 @@ def _fractional(name: Hashable) -> bool:
     return isinstance(name, float) or (isinstance(name, tuple) and any(map(_fractional, name)))
 
 
-def _require_discrete(sheet: Sheet, role: str, names: list[Hashable], codes: Ints) -> None:
+def require_discrete(sheet: Sheet, role: str, names: list[Hashable], codes: Ints) -> None:
     """Fractions that mostly never recur are measurements, from which a table learns nothing."""
     count = int(np.count_nonzero(np.bincount(codes)))
     require(

@@ -1,8 +1,8 @@
 """A log's cells as they were found, and where each row came from."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,8 @@ import pandas as pd
 from dmfp_core.arrays import Bools
 from dmfp_core.errors import InputError, require
 
-from .columns import Columns
-from .headers import Roles, find_roles
+from .columns import Columns, Mark
+from .headers import find_roles
 
 MAX_ROWS = 100_000_000
 MAX_STATES = 1_000_000
@@ -22,13 +22,14 @@ MAX_PAIRS = 20_000_000
 class Sheet:
     cells: dict[str, list[pd.Series]]
     """The columns of each role that the log has. Rows without content are left out."""
-    place: Callable[[Hashable], str]
+    name: str
+    place: Callable[[Any], str]
     """Words for the row with this label, such as "line 7 of log.csv"."""
     columns: Columns
-    from_text: bool = False
-    """Whether the source has no types, so that a name such as "3" stands for a number."""
-    usual_mark: Literal["."] | None = None
-    """The decimal mark to take where the numbers do not show one."""
+    decimal: Mark | None = None
+    """The decimal mark, if it was given or the first rewards show it."""
+    separator: str = ""
+    """That of a text file. Such a file has no types, so its "3" stands for a number."""
 
     def __post_init__(self) -> None:
         empty = np.ones(len(self), bool)
@@ -60,7 +61,7 @@ def blanks(column: pd.Series) -> Bools:
     if column.dtype.kind in "biufmM":
         return column.isna().to_numpy()
     codes, values = distinct(column)
-    return np.append(values.astype(str).str.strip() == "", True)[codes]
+    return np.asarray(np.append(values.astype(str).str.strip() == "", True)[codes])
 
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
@@ -83,15 +84,19 @@ def _hashable(cell: object) -> object:
 def require_rows(n_rows: int, what: str) -> None:
     require(
         n_rows <= MAX_ROWS,
-        f"{what} has more than {MAX_ROWS:,} rows, which is the limit; keep a sample of its episodes",
+        f"{what} has more than {MAX_ROWS:,} rows, which is the limit; sample its episodes",
     )
 
 
-def by_role(frame: pd.DataFrame, roles: Roles) -> dict[str, list[pd.Series]]:
-    return {role: [frame.iloc[:, i] for i in group] for role, group in roles.items()}
+def require_pairs(n_states: int, n_actions: int) -> None:
+    require(
+        n_states * n_actions <= MAX_PAIRS,
+        f"{n_states:,} states and {n_actions:,} actions make more than {MAX_PAIRS:,} pairs, which "
+        "is the limit; merge or bin them, or name other columns with `state` and `action`",
+    )
 
 
-def from_frame(frame: pd.DataFrame, columns: Columns, what: str, pairs: bool) -> Sheet:
+def from_frame(frame: pd.DataFrame, columns: Columns, what: str, pairs: bool = False) -> Sheet:
     """A row is named by its label, or by its position where labels repeat or are columns."""
     require_rows(len(frame), what)
     if levels := [x for x in frame.index.names if x is not None and x not in frame.columns]:
@@ -99,9 +104,10 @@ def from_frame(frame: pd.DataFrame, columns: Columns, what: str, pairs: bool) ->
     labels = frame.index
     frame = frame.set_axis(pd.RangeIndex(len(frame)))
 
-    def place(row: Hashable) -> str:
+    def place(row: Any) -> str:
         label = labels[[row]].tolist()[0] if labels.is_unique else row
         return f"row {label!r}{'' if labels.is_unique else ' by position'} of {what}"
 
     roles = find_roles(list(frame.columns), columns, what, pairs)
-    return Sheet(by_role(frame, roles), place, columns)
+    cells = {role: [frame.iloc[:, i] for i in group] for role, group in roles.items()}
+    return Sheet(cells, what, place, columns, columns.decimal)
