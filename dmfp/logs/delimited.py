@@ -3,9 +3,10 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -18,7 +19,7 @@ from dmfp_core.errors import InputError, require
 
 from .cells import shown_mark
 from .columns import Columns
-from .headers import find_roles, matches
+from .headers import Roles, find_roles, matches
 from .sheet import Sheet, distinct, require_rows
 
 HEAD = 200
@@ -72,24 +73,16 @@ def read_delimited(path: Path, columns: Columns, pairs: bool) -> Sheet:
     head = list(_records(lines[skip:], separator))
     sample = {i: [row[i] for row in head if i < len(row)] for x in roles.values() for i in x}
 
-    shown = shown_mark(pd.Index([] if pairs else sample[roles["reward"][0]], dtype=str))
-    mark = columns.decimal or shown
+    rewards = roles.get("reward", [])
+    mark = columns.decimal or shown_mark(
+        pd.Index([x for i in rewards for x in sample[i]], dtype=str)
+    )
     # Until a mark is known, pandas is given one that no file has, and leaves fractions as text.
     decimal = mark or ("." if separator == "," else "\x7f")
-    whole = r"-?(0|[1-9]\d*)"
-    number = rf"{whole}([{decimal}]\d+)?"
-    patterns = {"episode": whole, "state": number, "action": number, "next_state": number}
-    texts = [
-        i
-        for role, pattern in patterns.items()
-        for i in roles.get(role, [])
-        if not all(re.fullmatch(pattern, cell) for cell in sample[i] if cell)
-    ]
-    parts: dict[int, list[Any]] = {i: [] for i in sample}
-    for chunk in _chunks(body, len(header), max(map(len, [header, *head])), decimal, texts):
-        for i, found in parts.items():
-            found.append(_compact(chunk[i]))
-    cells = {i: _joined(parts.pop(i)).rename(header[i]) for i in sample}
+    width = max(map(len, [header, *head]))
+    chunks = partial(_chunks, body, len(header), width, decimal, rewards)
+    found = _gathered(chunks, list(sample), _texts(roles, sample, decimal))
+    cells = {i: _joined(found.pop(i)).rename(header[i]) for i in sample}
     return Sheet(
         {role: [cells.pop(i) for i in group] for role, group in roles.items()},
         str(path),
@@ -113,8 +106,39 @@ def _header(lines: list[str], columns: Columns) -> tuple[list[str], str, int]:
     return best if matches(best[0], columns) else max(rows, key=lambda row: len(row[0]))
 
 
+def _texts(roles: Roles, sample: dict[int, list[str]], decimal: str) -> list[int]:
+    """The columns of names that are not plain numbers. To pandas, 007 would be 7."""
+    whole = r"-?(0|[1-9]\d*)"
+    number = rf"{whole}(\.\d+)?" if decimal == "." else whole
+    patterns = {"episode": whole, "state": number, "action": number, "next_state": number}
+    return [
+        i
+        for role, pattern in patterns.items()
+        for i in roles.get(role, [])
+        if not all(re.fullmatch(pattern, cell) for cell in sample[i] if cell)
+    ]
+
+
+def _gathered(
+    chunks: Callable[[list[int]], Iterator[pd.DataFrame]], used: list[int], texts: list[int]
+) -> dict[int, list[Any]]:
+    """Each column's chunks: a series of numbers, or codes and the distinct texts."""
+    for forced in ([], texts):  # pandas reads text several times faster if it is not told to
+        found: dict[int, list[Any]] = {i: [] for i in used}
+        for chunk in chunks(forced):
+            if any(chunk[i].dtype.kind in "biuf" for i in texts):
+                break
+            for i, parts in found.items():
+                parts.append(
+                    chunk[i].copy() if chunk[i].dtype.kind in "biuf" else distinct(chunk[i])
+                )
+        else:
+            break
+    return found
+
+
 def _chunks(
-    body: _Body, n_named: int, width: int, decimal: str, texts: list[int]
+    body: _Body, n_named: int, width: int, decimal: str, rewards: list[int], texts: list[int]
 ) -> Iterator[pd.DataFrame]:
     """Empty lines are kept, so that a row's label is its position in the body."""
 
@@ -134,10 +158,10 @@ def _chunks(
                 names=range(width + 1),  # one more, since pandas may drop a chunk's surplus cells
                 index_col=False,
                 dtype=dict.fromkeys(texts, object),
-                dtype_backend="numpy_nullable",  # a blank must not round 64-bit ids to floats
                 decimal=decimal,
                 keep_default_na=False,
-                na_values=[""],
+                # A blank among names makes them text, where NaN would round 64-bit ids.
+                na_values={i: [""] for i in [*rewards, *range(n_named, width + 1)]},
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 low_memory=False,
@@ -155,16 +179,13 @@ def _chunks(
             raise
 
 
-def _compact(part: pd.Series) -> tuple[np.ndarray, pd.Index] | pd.Series:
-    return part.copy() if part.dtype.kind in "biuf" else distinct(part)
-
-
 def _joined(parts: list[Any]) -> pd.Series:
     """One column from its chunks, with each text held once."""
-    if all(isinstance(part, pd.Series) for part in parts):
+    kinds = {part.dtype.kind if isinstance(part, pd.Series) else "O" for part in parts}
+    if kinds in ({"b"}, {"u"}) or kinds <= {"i", "f"}:
         return pd.Series(pd.concat(parts, ignore_index=True))
     parts = [distinct(part) if isinstance(part, pd.Series) else part for part in parts]
-    found = [values.infer_objects() for _, values in parts if len(values)] or [pd.Index([])]
+    found = [values if len(kinds) == 1 else values.astype(object) for _, values in parts]
     merged, names = pd.factorize(found[0].append(found[1:]))
     moved = np.split(merged, np.cumsum([len(values) for _, values in parts]))
     codes = [

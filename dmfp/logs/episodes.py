@@ -9,6 +9,7 @@ from dmfp_core.arrays import Bools, Ints
 from dmfp_core.errors import InputError, require
 
 from .cells import steps
+from .labels import twin_names
 from .log import UNNAMED
 from .sheet import Sheet, distinct
 
@@ -21,18 +22,28 @@ def episode_order(sheet: Sheet) -> tuple[Ints, Bools]:
     if "step" not in sheet.cells:
         return order, last
     step = steps(sheet)
-    if not (stalls := _stalls(step[order], last)).any():
-        return order, last
-    order = np.lexsort((step, ids)).astype(np.int32)
-    if not (ties := _stalls(step[order], last)).any():
-        return order, last
-    if "episode" not in sheet.cells:  # the count starts again with each episode
-        return np.arange(len(sheet), dtype=np.int32), last | stalls
-    one, other = order[ties.argmax() :][:2]
-    raise InputError(
-        f"{sheet.where(other)}: its episode has this {sheet.cells['step'][0].name} already, at "
-        f"{sheet.where(one)}; remove one, or pass `step=''` to keep the order of the rows"
-    )
+    if (stalls := _stalls(step[order], last)).any():
+        order = np.lexsort((step, ids)).astype(np.int32)
+        if (ties := _stalls(step[order], last)).any():
+            if "episode" in sheet.cells:
+                one, other = order[ties.argmax() :][:2]
+                raise InputError(
+                    f"{sheet.where(other)}: its episode has this {sheet.cells['step'][0].name} "
+                    f"already, at {sheet.where(one)}; remove one, or pass `step=''` to keep the "
+                    "order of the rows"
+                )
+            order, last = np.arange(len(sheet), dtype=np.int32), last | stalls  # counts restart
+    if "next_state" not in sheet.cells:
+        strides = np.diff(step[order])
+        skips = (strides > 1) & ~last[:-1]
+        if 0 < skips.sum() <= np.sum((strides == 1) & ~last[:-1]):
+            _warn(sheet, order, skips, "steps are missing before the row that gives its next state")
+    return order, last
+
+
+def _warn(sheet: Sheet, order: Ints, rows: Bools, problem: str) -> None:
+    more = f" (and {rows.sum() - 1:,} more)" * int(rows.sum() > 1)
+    warnings.warn(f"{sheet.where(order[rows.argmax()])}{more}: {problem}", stacklevel=5)
 
 
 def _stalls(step: np.ndarray, last: Bools) -> Bools:
@@ -43,10 +54,10 @@ def _ids(sheet: Sheet) -> Ints:
     (column,) = sheet.cells["episode"]
     codes, values = distinct(column)
     if values.dtype.kind not in "biufmM":
-        text = values.astype(str).str.strip()
-        if sheet.columns.letter_case == "ignore":
-            text = text.str.lower()
-        merged, _ = pd.factorize(text.where(text != ""))
+        text, case = values.astype(str).str.strip(), sheet.columns.letter_case
+        merged, _ = pd.factorize((text if case == "keep" else text.str.lower()).where(text != ""))
+        if case == "refuse" and (twins := pd.Index(merged).duplicated() & ~text.duplicated()).any():
+            sheet.refuse(np.append(twins, False)[codes], twin_names("an earlier one"), column)
         codes = np.append(merged, -1).astype(np.int32)[codes]
     sheet.refuse(codes < 0, "", column)
     return codes
@@ -76,11 +87,8 @@ def last_rows(
             "begin an episode after each flag"
         )
     if (gaps := broken & ~last).any():
-        warnings.warn(
-            f"{sheet.where(order[gaps.argmax()])} ({gaps.sum():,} in all): the next state is not "
-            "the state of the episode's next row; rows may be missing, or need a `step` column",
-            stacklevel=4,
-        )
+        problem = "the episode's next row has another state than this row's next state"
+        _warn(sheet, order, gaps, f"{problem}; rows may be missing, or need `step` to order them")
     return last
 
 

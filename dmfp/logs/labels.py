@@ -18,16 +18,21 @@ from .columns import Mark
 from .log import UNNAMED
 from .sheet import MAX_STATES, Sheet, distinct
 
-NUMBER = re.compile(r"[+-]?(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(\.\d+)?([eE][+-]\d\d)?", re.ASCII)
+NUMBER = re.compile(
+    r"[+-]?(?:0|[1-9]\d{0,2}(?:[, ]\d{3})+|[1-9]\d*)(\.\d+)?([eE][+-]\d\d)?", re.ASCII
+)
 """Codes such as 007 and 2E5 are not numbers."""
 SWAP_MARKS = str.maketrans(".,", ",.")
 TRUTH = {"true": True, "false": False}
-GAPS = {"na", "nan", "n/a", "#n/a", "<na>", "null"}
-"""What programs write for a missing number."""
+GAPS = {"na", "nan", "n/a", "<na>", "null", "inf", "-inf", "infinity", "-infinity"}
+GAPS |= {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
+"""What programs write in place of a number."""
 
 
 def plain_value(value: Any) -> Any:
     """A number, text or tuple of Python's own, without stray space. None if it is blank."""
+    if type(value) is int:
+        return value
     if isinstance(value, str):
         return unicodedata.normalize("NFC", " ".join(value.split())) or None
     if isinstance(value, np.number | np.bool_):
@@ -45,14 +50,14 @@ def _meaning(name: Any, mark: Mark = ".") -> Any:
         return tuple(map(_meaning, name)) if isinstance(name, tuple) else name
     if not (number := NUMBER.fullmatch(name if mark == "." else name.translate(SWAP_MARKS))):
         return TRUTH.get(name.lower(), name)
-    digits = number[0].replace(",", "")
+    digits = number[0].replace(",", "").replace(" ", "")
     return plain_value(float(digits)) if number[1] or number[2] else int(digits)
 
 
 def _folded(name: Any) -> Any:
     if isinstance(name, tuple):
         return tuple(map(_folded, name))
-    return name.casefold() if isinstance(name, str) else name
+    return unicodedata.normalize("NFKC", name).casefold() if isinstance(name, str) else name
 
 
 def positions(names: Sequence[Hashable], values: Iterable[Any]) -> list[int]:
@@ -111,7 +116,7 @@ def _one_column(
     _require_few(len(values), role, [column.name])
     mark = sheet.decimal or "."
     figures = sheet.separator not in ("", ",") and values.dtype.kind not in "biuf"
-    if figures and values.astype(str).str.fullmatch(r"[\d\s.,+-]*").all():
+    if figures and values.astype(str).str.fullmatch("[0-9 \u00a0\u202f.,+-]*").all():
         mark = decimal_mark(sheet, column, codes, values)
     cells, n_own = values.tolist(), len(values)
     if following is not None:
@@ -151,12 +156,12 @@ def _merged(
     own = [x.lower() for i, x in words.items() if i < n_own]
     if numeric := len(own) < n_own and GAPS.issuperset(own):
         gaps = [i for i, x in words.items() if x.lower() in GAPS]
-        refuse([i for i in gaps if i < n_own], "stands for a missing number")
+        refuse([i for i in gaps if i < n_own], "stands for a missing or infinite number")
         for i in gaps:
             meant[i] = None
     else:  # among words, 1.1 and 1.10 are two names
-        meant = [x if isinstance(y, float) else y for x, y in zip(spelt, meant, strict=True)]
-    refuse([i for i, x in enumerate(meant) if x in (math.inf, -math.inf)], "is not finite")
+        meant = [str(x) if isinstance(y, float) else y for x, y in zip(spelt, meant, strict=True)]
+    refuse([i for i, x in enumerate(meant) if type(x) is float and math.isinf(x)], "is not finite")
     refuse(
         [i for i, x in words.items() if sheet.separator and "\ufffd" in x],
         f"is not {sheet.columns.encoding} text; name the encoding, such as `encoding='cp1252'`",
@@ -166,15 +171,12 @@ def _merged(
     first: dict[Hashable, int] = {None: UNNAMED}
     usual = [first.setdefault(x if case == "keep" else _folded(x), i) for i, x in enumerate(meant)]
     for i, j in enumerate(usual):
-        if j in (i, UNNAMED):
+        if j == i or j < 0:
             continue
         if case == "refuse" and meant[i] != meant[j]:
-            refuse(
-                [i],
-                f"differs from {spelt[j]!r} only by letter case; pass `letter_case='ignore'` if "
-                "they are one, or `letter_case='keep'` if they are two",
-            )
-        if isinstance(meant[i], float) and spelt[i] != spelt[j] and "," in str(spelt[j]):
+            refuse([i], twin_names(repr(spelt[j])))
+        commas = all("," in str(spelt[k]) for k in (i, j))
+        if commas and isinstance(meant[i], float) and spelt[i] != spelt[j]:
             refuse([i], f"and {spelt[j]!r} may be one number or two pairs; write them another way")
 
     kept = list(first.values())[1:]
@@ -184,6 +186,13 @@ def _merged(
     numbers = np.full(len(spelt) + 1, UNNAMED, np.int32)
     numbers[kept] = moved[:-1]
     return names, numbers[[*usual, UNNAMED]]
+
+
+def twin_names(other: str) -> str:
+    return (
+        f"differs from {other} only by the case or form of its letters; pass "
+        "`letter_case='ignore'` if they are one, or `letter_case='keep'` if they are two"
+    )
 
 
 def _advice(role: str) -> str:
