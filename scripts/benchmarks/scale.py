@@ -48,7 +48,7 @@ def run(args: Args) -> int:
     if "states" in args.parts:
         _by_states(args)
     if "episodes" in args.parts:
-        rows = [(n, *_fresh(_five_rooms, n)) for n in (2000, 20_000, 200_000)]
+        rows = [(n, *in_fresh_process(_five_rooms, n)) for n in (2000, 20_000, 200_000)]
         print_table(["episodes", "seconds", "peak MB"], (list(map(number, row)) for row in rows))
     if "workers" in args.parts:
         one, two = _sweep_seconds(1), _sweep_seconds(2)
@@ -65,7 +65,7 @@ def _by_states(args: Args) -> None:
     figure = Figure(figsize=(6, 3.8), layout="constrained")
     axes, rows = figure.subplots(), []
     for agent, style in zip(args.agents, styles(), strict=False):
-        measured = [_fresh(_explored_grid, agent, n) for n in args.states]
+        measured = [in_fresh_process(_explored_grid, agent, n) for n in args.states]
         axes.loglog(args.states, [1e3 * seconds for seconds, _ in measured], label=agent, **style)
         rows.append([agent, *(f"{number(1e3 * s)} ms, {mb:.0f} MB" for s, mb in measured)])
     print_table(["agent", *(f"{n:,} states" for n in args.states)], rows)
@@ -98,7 +98,7 @@ def _five_rooms(episodes: int) -> float:
         return dmfp.train("dmfp", "dmfp/FiveRooms-v0", episodes, out=folder, progress=False).seconds
 
 
-def _fresh(function: object, *arguments: object) -> tuple[float, float]:
+def in_fresh_process(function: object, *arguments: object) -> tuple[float, float]:
     """What the function returns, and the peak megabytes of a new process that runs it."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result(), pool.submit(_peak).result()  # type: ignore[arg-type]

@@ -1,0 +1,123 @@
+"""`dmfp benchmark logs`."""
+
+import tempfile
+import time
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+import dmfp
+from dmfp_core.errors import require
+from dmfp_core.mdp import Mdp
+
+from ..cli.console import number, print_table
+from . import log_coverage, sepsis
+from .families import FAMILIES
+from .references import REPORT_SEEDS
+from .scale import in_fresh_process
+from .simulated import simulate
+
+_CLEARLY_BETTER = 0.785
+
+
+@dataclass(frozen=True)
+class Args:
+    """Judge values and advice from logs against the truth."""
+
+    part: Literal["coverage", "sepsis", "size"] = "coverage"
+    """coverage uses the task families, sepsis ICU-Sepsis, and size one long random log."""
+    logs: int | None = None
+    """Logs of each family or size. Default: 100 for coverage and 10 for sepsis."""
+    episodes: tuple[int, ...] = (2000, 20_000, 100_000)
+    """The sizes of the ICU-Sepsis logs."""
+    rows: int = 10_000_000
+    """The length of the long log."""
+    first_seed: int = REPORT_SEEDS[0]
+    """Seeds below the default were used to design the method."""
+
+
+def run(args: Args) -> int:
+    require(args.logs is None or 0 < args.logs <= 10_000, "--logs must be from 1 to 10,000")
+    require(args.first_seed >= 0, "--first-seed must not be negative")
+    require(all(0 < x <= 10**6 for x in args.episodes), "--episodes must be from 1 to 1,000,000")
+    require(1000 <= args.rows <= 10**8, "--rows must be from 1,000 to 100,000,000")
+    with threadpool_limits(1):
+        {"coverage": _coverage, "sepsis": _sepsis, "size": _size}[args.part](args)
+    return 0
+
+
+def _coverage(args: Args) -> None:
+    cases = list(product(FAMILIES, range(args.first_seed, args.first_seed + (args.logs or 100))))
+    columns = [*log_coverage.JUDGED, "no worse"]
+    for name, stray in log_coverage.STRAYS.items():
+        found = [
+            {"family": family} | log_coverage.trial(family, stray, seed)
+            for family, seed in tqdm(cases, name, disable=None, leave=False)
+        ]
+        print(f"Coverage of 90% intervals (and logs that gave no warning); the log is {name}.")
+        trials = pd.DataFrame(found, columns=["family", *columns])
+        print_table(["family", *columns], log_coverage.rows(trials))
+
+
+def _sepsis(args: Args) -> None:
+    mdp, clinicians = sepsis.task()
+    logged, best = mdp.evaluate(clinicians, sepsis.LIMIT), mdp.optimal_value(sepsis.LIMIT)
+    seeds, rows = range(args.first_seed, args.first_seed + (args.logs or 10)), []
+    for episodes in args.episodes:
+        x = pd.DataFrame([sepsis.trial(episodes, seed) for seed in seeds])
+        rows.append(
+            [
+                f"{episodes:,}",
+                f"{x.truth.mean():.4f} ({x.truth.min():.3f} to {x.truth.max():.3f})",
+                f"{x.plain_truth.mean():.4f}",
+                f"{x.estimate.mean():.4f}",
+                f"{(x.estimate - x.truth).abs().max():.3f}",
+                str((x.low < x.truth).sum()),
+                str((x.high > x.truth).sum()),
+                str((x.low > _CLEARLY_BETTER).sum()),
+                f"{x.fit_seconds.median():.1f} + {x.advice_seconds.median():.1f}",
+            ]
+        )
+    print("ICU-Sepsis is a benchmark. Nothing here is medical advice.")
+    print(
+        f"The clinicians' policy is worth {logged:.3f} and the best {best:.3f}; {len(seeds)} logs."
+    )
+    ends = "low < truth", "high > truth", f"low > {_CLEARLY_BETTER}"
+    header = "episodes", "true value", "without caution", "estimate", "largest error", *ends
+    print_table([*header, "seconds to fit + recommend"], rows)
+
+
+def _size(args: Args) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "log.csv")
+        in_fresh_process(_write_long_log, path, args.rows, args.first_seed)
+        timed = (in_fresh_process(_seconds, path, advise) for advise in (False, True))
+        rows = [
+            [x, *map(number, y)] for x, y in zip(("fit", "fit and recommend"), timed, strict=True)
+        ]
+    print(f"A CSV file of {args.rows:,} rows: 10,000 states, 10 actions, 20 outcomes a pair.")
+    print_table(["work", "seconds", "peak MB"], rows)
+
+
+def _write_long_log(path: Path, rows: int, seed: int) -> None:
+    rng, n, k, branches = np.random.default_rng(seed), 10_000, 10, 20
+    pair = np.arange(n * k).repeat(branches)
+    chance = rng.dirichlet(np.ones(branches), n * k).ravel()
+    outcomes = rng.integers(n, size=len(pair)), rng.random(len(pair)), False, 1.0
+    mdp = Mdp.from_outcomes(k, np.full(n, 1 / n), pair, chance, *outcomes)
+    log = simulate(mdp, rng.dirichlet(np.ones(k), n), rows // 100, 100, rng)
+    log.round(3).to_csv(path, index=False)
+
+
+def _seconds(path: Path, advise: bool) -> float:
+    began = time.perf_counter()
+    model = dmfp.fit(path)
+    if advise:
+        model.recommend()
+    return time.perf_counter() - began

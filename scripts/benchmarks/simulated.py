@@ -1,0 +1,40 @@
+"""Logs drawn from a known table, many episodes at a time."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dmfp_core.arrays import Floats
+from dmfp_core.mdp import Mdp
+
+COLUMNS = "episode", "state", "action", "reward", "next_state", "terminated"
+
+
+def simulate(
+    mdp: Mdp, policy: Floats, episodes: int, limit: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """`policy` is [S, A]. An episode is cut after `limit` steps."""
+    # Row i of a law adds up to 1, so a uniform number plus i falls among its own entries.
+    choices, outcomes, first = policy.cumsum(), mdp.probability.cumsum(), mdp.first_outcome
+    episode, state = np.arange(episodes), rng.choice(mdp.n_states, episodes, p=mdp.start)
+    steps: list[tuple[np.ndarray, ...]] = []
+    while len(steps) < limit and len(state):
+        pair = np.searchsorted(choices, state + rng.random(len(state)))
+        action = (pair - state * mdp.n_actions).clip(0, mdp.n_actions - 1)
+        pair = state * mdp.n_actions + action
+        i = np.searchsorted(outcomes, pair + rng.random(len(state)))
+        i = i.clip(first[pair], first[pair + 1] - 1)
+        reward, ends = rng.normal(mdp.reward[i], mdp.noise[i]), mdp.terminates[i]
+        steps.append((episode, state, action, reward, mdp.successor[i], ends))
+        episode, state = episode[~ends], mdp.successor[i][~ends]
+    columns = dict(zip(COLUMNS, map(np.concatenate, zip(*steps, strict=True)), strict=True))
+    return pd.DataFrame(columns).sort_values("episode", kind="stable", ignore_index=True)
+
+
+def as_table(policy: Mapping[Any, Any], otherwise: Floats) -> Floats:
+    """[S, A] from {state: action}. States that it leaves out keep their row of `otherwise`."""
+    table = otherwise.copy()
+    table[list(policy)] = np.eye(table.shape[1])[list(policy.values())]
+    return table
