@@ -82,7 +82,7 @@ def inspect(
             warn_of_changes(folder, settings)
         # A run records regret only while the environment's table has never been contradicted.
         trusted = any(episode.regret is not None for episode in read_episodes(folder))
-        belief = agent.belief.neutral() if prior == "neutral" else agent.belief
+        belief = agent.belief.neutral(agent.gamma) if prior == "neutral" else agent.belief
         mdp, tables = read_table(env) if trusted else None, belief.tables()
         truth = (
             _truth(env, mdp, agent, tables.states, settings.action_masks, stage) if mdp else None

@@ -11,6 +11,7 @@ import pandas as pd
 
 from dmfp_core import checks
 from dmfp_core.arrays import Bools, Floats, Ints
+from dmfp_core.belief.pooled import Pooled
 from dmfp_core.errors import require
 from dmfp_core.posterior.chain import Chain
 from dmfp_core.posterior.choosing import choose, one_hot, probability_best
@@ -60,9 +61,12 @@ class FittedModel:
         self.states, self.actions = log.states, log.actions
         """The log's names, in the order of the belief's rows and columns."""
         self._rows, self._names = SortedRows(log), Names(log)
-        self.belief = self._rows.belief().neutral()
+        self.belief = self._rows.belief().neutral(gamma)
         """For `q_posterior`."""
-        self._pooled, self._gamma = self.belief.pooled(), min(gamma, ALMOST_ONE)
+        self._pooled, self._gamma = (
+            Pooled.learned(self.belief.own_rows(), gamma),
+            min(gamma, ALMOST_ONE),
+        )
         self._recommended: list[tuple[Ints, PolicyValue]] = []
 
     @cached_property
@@ -117,7 +121,8 @@ class FittedModel:
         """
         allowed, gamma, origin = self._names.allowed, self._gamma, self._start(start)
         rule = checks.number("`caution`", caution, 0, 100), checks.number("`near`", near, 0, 1)
-        others = (x.pooled() for x in self._rows.without_each_part(checks.whole("`seed`", seed, 0)))
+        parts = self._rows.without_each_part(checks.whole("`seed`", seed, 0))
+        others = (Pooled.learned(belief.own_rows(), gamma) for belief in parts)
         chains = (
             Chain(x, gamma, one_hot(choose(x, gamma, allowed, *rule).actions, allowed.shape[1]))
             for x in others

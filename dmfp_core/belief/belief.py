@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..agent import State
 from ..arrays import Bools, Floats, Ints
-from ..checks import checked_reward, finite, whole
+from ..checks import checked_reward, finite, number, whole
 from ..errors import require, require_memory
 from ..rows import Rows
 from .evidence import END, Census, Evidence, pairs_of, record, record_sorted, survey
@@ -20,7 +20,7 @@ from .states import StateIndex
 from .transitions import Base, EvenPrior, OpenPrior, TransitionPrior
 
 if TYPE_CHECKING:
-    from .pooled import Pooled
+    from .own_rows import OwnRows
     from .tables import BeliefTables
 
 _BYTES_PER_PAIR = 128
@@ -169,26 +169,28 @@ class Belief:
         require(np.shape(mask) == (self.n_actions,), "mask must have one entry for each action")
         self._states.restrict(self.admit(code), mask)
 
-    def neutral(self) -> "Belief":
-        """A copy whose priors are for inference: they are learned, and hope for nothing."""
+    def neutral(self, gamma: float) -> "Belief":
+        """A copy whose priors are for inference: they are learned, and hope for nothing.
+
+        How alike a state's actions are is judged partly by their values, under the discount `gamma`.
+        """
         from .neutral import OutcomeRewards, PooledPrior  # training does not need SciPy's matrices
 
         require(self.codes, "a neutral prior is learned from transitions, and there are none")
         other = Belief(self.n_states, self.n_actions, self.options, self.layers, self._declared)
         other.load_state_dict(self.state_dict())
-        other.transition_prior = prior = PooledPrior(other.codes, self._width)
+        other.transition_prior = prior = PooledPrior(
+            other.codes, self._width, number("gamma", gamma, 0, 1)
+        )
         if self._known is None:
             other.reward_model = OutcomeRewards(prior)
         return other
 
-    def pooled(self) -> "Pooled":
-        """The neutral posterior of the stored states, without writing out its rows.
+    def own_rows(self) -> "OwnRows":
+        """With one more action, untried everywhere, that stands for any which the belief lacks."""
+        from .own_rows import OwnRows
 
-        It has one more action, untried everywhere, that stands for any which the belief lacks.
-        """
-        from .pooled import Pooled
-
-        return Pooled(self._evidence(), len(self.codes), self._width, spare=1)
+        return OwnRows(self._evidence(), len(self.codes), self._width, spare=1)
 
     def learn_prior(self) -> None:
         """Improve the transition prior. Agents call this before each plan."""

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, diags_array
 from ..arrays import Floats, Ints
 from ..errors import require_memory
 from .evidence import END, Census, Evidence
+from .own_rows import OwnRows, by_state
 from .pooled import Pooled
 from .rewards import Payoffs, RewardModel
 from .transitions import Base, Posterior, TransitionPrior
@@ -18,15 +19,16 @@ _BYTES_PER_ENTRY = 160
 class PooledPrior(TransitionPrior):
     """A state's actions share strength, and no outcome is hoped for."""
 
-    def __init__(self, codes: list[int], width: int) -> None:
+    def __init__(self, codes: list[int], width: int, gamma: float) -> None:
         """`codes` is the belief's own list, which grows with it."""
-        self.mass, self._codes, self._width = 1.0, codes, width
+        self.mass, self._codes, self._width, self._gamma = 1.0, codes, width, gamma
         self._latest: tuple[tuple[int, float], Pooled] | None = None
 
     def pooled(self, seen: Evidence) -> Pooled:
         stamp = len(self._codes), float(seen.visits.sum())
         if self._latest is None or self._latest[0] != stamp:
-            self._latest = stamp, Pooled(seen, len(self._codes), self._width)
+            own = OwnRows(seen, len(self._codes), self._width)
+            self._latest = stamp, Pooled.learned(own, self._gamma)
         return self._latest[1]
 
     def base(self, census: Census) -> Base:
@@ -37,11 +39,11 @@ class PooledPrior(TransitionPrior):
         self, seen: Evidence, census: Census, c: float, states: Ints, pairs: Ints, end: int
     ) -> Posterior:
         pooled, stored = self.pooled(seen), census.stored
-        rows = _written_out(pooled, pooled.frequency, pooled.base_end, states)
+        rows = _written_out(pooled, pooled.own.frequency, pooled.own.base_end, states)
         row, pair = _entries(rows), _pairs(states, *pooled.visits.shape)
-        edge = _looked_up(pooled.edge, pair[row].clip(0), rows.indices)
+        edge = _looked_up(pooled.own.edge, pair[row].clip(0), rows.indices)
         total = _by_row(pooled.concentration, states, 1.0)
-        spread = (1 - pooled.trust) * pooled.base_share[:, None] * (1 - pooled.base_end)
+        spread = (1 - pooled.trust) * pooled.base_share[:, None] * (1 - pooled.own.base_end)
         return Posterior(
             start=rows.indptr.astype(np.uint32),
             successor=np.where(rows.indices == stored, end, rows.indices).astype(np.uint32),
@@ -74,21 +76,24 @@ class OutcomeRewards(RewardModel):
         pooled = self._prior.pooled(seen)
         going, ending = _rewards_of(seen, ending=False), _rewards_of(seen, ending=True)
         edges, rows = (
-            pooled.edge.data,
-            _written_out(pooled, pooled.frequency, pooled.base_end, states),
+            pooled.own.edge.data,
+            _written_out(pooled, pooled.own.frequency, pooled.own.base_end, states),
         )
 
         def expected(by_edge: Floats, at_base_end: float) -> Floats:
-            own = pooled.like_edge(pooled.frequency.data * by_edge)
-            whole = _written_out(pooled, own, pooled.base_end * at_base_end, states)
+            own = pooled.own.like_edge(pooled.own.frequency.data * by_edge)
+            whole = _written_out(pooled, own, pooled.own.base_end * at_base_end, states)
             return np.asarray(_looked_up(whole, _entries(rows), rows.indices) / rows.data)
 
-        gap, end_gap = seen.outcome_reward[edges] - pooled.origin, ending.mean - pooled.origin
+        gap, end_gap = (
+            seen.outcome_reward[edges] - pooled.own.origin,
+            ending.mean - pooled.own.origin,
+        )
         noise = seen.outcome_squares[edges] / seen.outcome_count[edges]
         mean = expected(gap, end_gap)
         variance = (expected(noise + gap**2, ending.variance + end_gap**2) - mean**2).clip(0)
         ranges = (kind.span or (extremes[0], extremes[1]) for kind in (going, ending))
-        return Payoffs(mean + pooled.origin, variance, going.mean, going.variance, *ranges)
+        return Payoffs(mean + pooled.own.origin, variance, going.mean, going.variance, *ranges)
 
 
 class _Rewards(NamedTuple):
@@ -113,7 +118,7 @@ def _written_out(pooled: Pooled, own: csr_array, base_end: float, states: Ints) 
     """The sparse part of the rows [width * states, N + 1]. A state not stored has none."""
     n, width = pooled.visits.shape
     ends = pooled.base_share * base_end, np.full(n, n), np.arange(n + 1)
-    pool = pooled.by_state(pooled.say) @ own + csr_array(ends, (n, n + 1))
+    pool = by_state(pooled.say) @ own + csr_array(ends, (n, n + 1))
     entries = width * np.diff(pool.indptr)[states[states < n]].sum(dtype=float)
     require_memory(entries * _BYTES_PER_ENTRY, f"a table of {entries:,.0f} transitions")
     pair = _pairs(states, n, width).clip(0)

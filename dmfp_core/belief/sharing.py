@@ -5,8 +5,8 @@ If each action's law is a Dirichlet process of mass c about its state's, then th
     rho = 1 / (c + 1)
 
 of the variance of anything that follows an action lies between the actions. It is estimated for
-where they lead and for what they pay, and the larger share counts. A pair seen once takes no part,
-since nothing tells its luck from its nature.
+the outcomes, and for the reward plus the outcome's value under the habits seen; the larger counts.
+A pair seen once takes no part, since nothing tells its luck from its nature.
 """
 
 from typing import NamedTuple
@@ -14,9 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
+from .own_rows import OwnRows, by_state
 
 _UNKNOWN = 0.5
 _LEAST, _MOST = 1e-3, 1 - 1e-4
+_SWEEPS = 100
+_ROUNDING = 1e-12
 
 
 class Squares(NamedTuple):
@@ -28,10 +31,43 @@ class Squares(NamedTuple):
     """For each state, of those averages from its own."""
 
 
-def sharing_mass(visits: Floats, outcomes: Squares, rewards: Squares) -> Floats:
-    """The c of each state, from the visits [states, actions] to those pairs."""
-    rho = np.fmax(_share_between(visits, outcomes), _share_between(visits, rewards))
+def sharing_mass(own: OwnRows, gamma: float) -> Floats:
+    """The c of each state."""
+    visits = np.where(own.visits > 1, own.visits, 0)
+    squares = _of_outcomes(own, visits), _of_targets(own, visits, _usual_values(own, gamma))
+    rho = np.fmax(*(_share_between(visits, x) for x in squares))
     return np.asarray(1 / np.nan_to_num(rho, nan=_UNKNOWN).clip(_LEAST, _MOST) - 1)
+
+
+def _usual_values(own: OwnRows, gamma: float) -> Floats:
+    """Roughly gamma V, if each state's actions are taken as often as they have been."""
+    habits = own.visits / np.maximum(own.visits.sum(axis=1, keepdims=True), 1)
+    later = np.zeros(len(habits))
+    step, reward = (by_state(habits) @ own.frequency)[:, :-1], own.targets(later)
+    reward, unacted = (habits * reward).sum(axis=1), ~habits.any(axis=1)
+    for _ in range(_SWEEPS):
+        later = gamma * (reward + step @ later)
+        later[unacted] = later.sum() / max((~unacted).sum(), 1)
+    return later
+
+
+def _of_outcomes(own: OwnRows, visits: Floats) -> Squares:
+    """Those of the indicators of all outcomes, added up."""
+    pairs = visits * own.frequency.power(2).sum(axis=1).reshape(visits.shape)
+    states = (by_state(visits) @ own.frequency).power(2).sum(axis=1)
+    between = pairs.sum(axis=1) - states / np.maximum(visits.sum(axis=1), 1)
+    return Squares(visits - pairs, between.clip(0))
+
+
+def _of_targets(own: OwnRows, visits: Floats, values: Floats) -> Squares:
+    x = np.append(values, 0.0) - values.mean()
+    mean, square = own.mean(x)[0], own.product(x, x)[0]
+    gap = mean - ((visits * mean).sum(axis=1) / np.maximum(visits.sum(axis=1), 1))[:, None]
+    within, between = (
+        visits * np.where(part > _ROUNDING * square, part, 0.0)
+        for part in (square - mean**2, gap**2)
+    )
+    return Squares(within, between.sum(axis=1))
 
 
 def _share_between(visits: Floats, squares: Squares) -> Floats:

@@ -13,8 +13,8 @@ class Chain:
         """`policy` [N, A] holds the probability of each action."""
         self.pooled, self.gamma, self.policy, n = pooled, gamma, policy, len(policy)
         own, base = pooled.mixing(policy)
-        anywhere = np.full((1, n), (1 - pooled.base_end) / n)
-        self._step = PairMatrix((own @ pooled.frequency)[:, :-1], base[:, None], anywhere)
+        anywhere = np.full((1, n), (1 - pooled.own.base_end) / n)
+        self._step = PairMatrix((own @ pooled.own.frequency)[:, :-1], base[:, None], anywhere)
         self._discount = np.full((n, 1), gamma)
 
     def values(self, penalty: Floats | float = 0.0) -> Floats:

@@ -75,13 +75,13 @@ class Layer:
             self._deviations(values, paid) for values in (first, second)
         )
         unseen = self.prior @ (prior_x * prior_y) + self.prior.sum() * shift_x * shift_y
-        return self._expect(x * y, unseen) / (self.total + 1)
+        return self.expect(x * y, unseen) / (self.total + 1)
 
     def third_moment(self, values: Floats, paid: bool = False) -> Floats:
         """E(values - Pbar . values)^3 of one outcome drawn from Pbar, [N, A]."""
         x, shift, prior_x = self._deviations(values, paid)
         unseen = self.prior @ prior_x**3 + 3 * shift * (self.prior @ prior_x**2)
-        return self._expect(x * x * x, unseen + self.prior.sum() * shift**3)
+        return self.expect(x * x * x, unseen + self.prior.sum() * shift**3)
 
     def _deviations(self, values: Floats, paid: bool) -> tuple[Floats, Floats, Floats]:
         """Each seen outcome less its row's mean; the prior's mean less each row's; and each
@@ -94,7 +94,7 @@ class Layer:
             shift = base + self.payoffs.base_mean - mean
         return seen - np.repeat(mean, self._length), shift, outcomes - base
 
-    def _expect(self, seen: Floats, unseen: Floats) -> Floats:
+    def expect(self, seen: Floats, unseen: Floats | float) -> Floats:
         """The mean under Pbar, from a term per seen outcome and each row's sum by the prior."""
         total = self.like_counts(self._seen * seen) @ np.ones(len(self.prior))
         return np.reshape(total + self.weight * unseen / self.total.ravel(), self.total.shape)

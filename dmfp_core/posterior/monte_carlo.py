@@ -78,7 +78,7 @@ def _mdps(
         if laws is not None:
             reward = laws.draw(rng)
         elif tied:
-            reward = np.add.reduceat(drawn * tied.draw(rng), alpha.indptr[:-1]).reshape(n, k)
+            reward = tied.draw(rng, drawn)
         else:
             reward = rng.normal(layer.reward_mean, np.sqrt(layer.reward_variance))
         yield reward, (rows.toarray() if dense else rows)[:, :-1]

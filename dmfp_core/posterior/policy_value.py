@@ -110,11 +110,11 @@ def policy_value(
     pooled: Pooled, gamma: float, policy: Floats, start: Start, counted: bool = False
 ) -> Valued:
     """`counted` says that `policy` is the log's own frequencies, and so uncertain itself."""
-    chain = Chain(pooled.capped(MODEL_MASS), gamma, policy)
+    chain = Chain(Pooled(pooled.own, np.minimum(pooled.mass, MODEL_MASS)), gamma, policy)
     values, occupancy = chain.values(), chain.occupancy(start.law)
     later, visits = gamma * values, pooled.visits
     q, weight = chain.pooled.targets(later), occupancy / np.maximum(visits, 1)
-    correction = (weight * visits * (pooled.own_targets(later) - q)).sum()
+    correction = (weight * visits * (pooled.own.targets(later) - q)).sum()
     choices = weight * np.sqrt(visits) * (q - values[:, None]) * counted
     terms = [_Term(weight, visits, later, None)]
     value = _assembled(pooled, gamma, start, values, occupancy, correction, terms, choices)
@@ -139,7 +139,7 @@ def cross_fitted(
         later, weight = gamma * values[-1], occupancies[-1] / np.maximum(visits, 1)
         terms.append(_Term(weight, rows, later, part))
         q = rest.targets(later)
-        total = visits * pooled.own_targets(later) - rest.visits * rest.own_targets(later)
+        total = visits * pooled.own.targets(later) - rest.visits * rest.own.targets(later)
         correction += (weight * (total - rows * q)).sum()
         habit = (rest.visits * q).sum(axis=1) / np.maximum(rest.visits.sum(axis=1), 1)
         lead = (q - habit[:, None]) * (rest.visits > 0)

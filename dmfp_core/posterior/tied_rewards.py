@@ -2,7 +2,8 @@
 
 An outcome of concentration a whose rewards have the variance v has a mean reward of variance
 v / (a + 1). It is drawn from the beta law with those moments on the range of the rewards. That is
-exact for rewards of two values, and no draw pays more than anything has.
+exact for rewards of two values, and stays within what has been paid. The noise that a pair borrows
+from its state is added as a normal.
 """
 
 import numpy as np
@@ -43,8 +44,14 @@ class TiedRewards:
             high - low,
         )
 
-    def draw(self, rng: np.random.Generator) -> Floats:
-        """For each entry of `alpha`."""
-        rewards: Floats = self._mean.copy()
+        spread = layer.expect(payoffs.variance, layer.prior.sum() * payoffs.base_variance)
+        borrowed = layer.reward_noise - spread / (layer.total + 1)
+        self._borrowed = np.sqrt(np.where(borrowed > 1e-6 * layer.reward_variance, borrowed, 0))
+        self._starts = alpha.indptr[:-1]
+
+    def draw(self, rng: np.random.Generator, probability: Floats) -> Floats:
+        """The mean reward of each pair, given the drawn `probability` of each entry of `alpha`."""
+        rewards = self._mean.copy()
         rewards[self._noisy] = self._low + self._span * rng.beta(*self._law)
-        return rewards
+        mean = np.add.reduceat(probability * rewards, self._starts).reshape(self._borrowed.shape)
+        return np.asarray(rng.normal(mean, self._borrowed))
