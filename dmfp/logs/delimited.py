@@ -81,7 +81,7 @@ def read_delimited(path: Path, columns: Columns, pairs: bool) -> Sheet:
     decimal = mark or ("." if separator == "," else "\x7f")
     width = max(map(len, [header, *head]))
     chunks = partial(_chunks, body, len(header), width, decimal, rewards)
-    found = _gathered(chunks, list(sample), _texts(roles, sample, decimal))
+    found = _gathered(chunks, roles, _texts(roles, sample, decimal))
     cells = {i: _joined(found.pop(i)).rename(header[i]) for i in sample}
     return Sheet(
         {role: [cells.pop(i) for i in group] for role, group in roles.items()},
@@ -120,21 +120,25 @@ def _texts(roles: Roles, sample: dict[int, list[str]], decimal: str) -> list[int
 
 
 def _gathered(
-    chunks: Callable[[list[int]], Iterator[pd.DataFrame]], used: list[int], texts: list[int]
+    chunks: Callable[[list[int]], Iterator[pd.DataFrame]], roles: Roles, texts: list[int]
 ) -> dict[int, list[Any]]:
-    """Each column's chunks: a series of numbers, or codes and the distinct texts."""
+    """The chunks of each column that has a role."""
     for forced in ([], texts):  # pandas reads text several times faster if it is not told to
-        found: dict[int, list[Any]] = {i: [] for i in used}
+        found: dict[int, list[Any]] = {i: [] for group in roles.values() for i in group}
         for chunk in chunks(forced):
             if any(chunk[i].dtype.kind in "biuf" for i in texts):
                 break
             for i, parts in found.items():
-                parts.append(
-                    chunk[i].copy() if chunk[i].dtype.kind in "biuf" else distinct(chunk[i])
-                )
+                parts.append(_compact(chunk[i], recurs=[i] != roles.get("episode")))
         else:
             break
     return found
+
+
+def _compact(part: pd.Series, recurs: bool) -> pd.Series | tuple[np.ndarray, pd.Index]:
+    if part.dtype.kind == "i":
+        return pd.to_numeric(part.copy(), downcast="integer")
+    return distinct(part) if recurs and part.dtype.kind == "O" else part.copy()
 
 
 def _chunks(
@@ -148,6 +152,8 @@ def _chunks(
             f"put a value in quotes if it holds {body.separator!r}"
         )
 
+    # A blank among names makes them text, where NaN would round 64-bit ids.
+    blank: dict[Any, list[str]] = {i: [""] for i in [*rewards, *range(n_named, width + 1)]}
     with body.opened() as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.ParserWarning)
         try:
@@ -160,8 +166,7 @@ def _chunks(
                 dtype=dict.fromkeys(texts, object),
                 decimal=decimal,
                 keep_default_na=False,
-                # A blank among names makes them text, where NaN would round 64-bit ids.
-                na_values={i: [""] for i in [*rewards, *range(n_named, width + 1)]},
+                na_values=blank,
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 low_memory=False,
@@ -180,9 +185,9 @@ def _chunks(
 
 
 def _joined(parts: list[Any]) -> pd.Series:
-    """One column from its chunks, with each text held once."""
-    kinds = {part.dtype.kind if isinstance(part, pd.Series) else "O" for part in parts}
-    if kinds in ({"b"}, {"u"}) or kinds <= {"i", "f"}:
+    """One column from its chunks, which are series, or codes and the texts that they stand for."""
+    kinds = {part.dtype.kind if isinstance(part, pd.Series) else "coded" for part in parts}
+    if kinds in ({"b"}, {"u"}, {"O"}) or kinds <= {"i", "f"}:
         return pd.Series(pd.concat(parts, ignore_index=True))
     parts = [distinct(part) if isinstance(part, pd.Series) else part for part in parts]
     found = [values if len(kinds) == 1 else values.astype(object) for _, values in parts]

@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-import pandas as pd
 
 from dmfp_core.arrays import Bools, Ints
 from dmfp_core.errors import InputError, require
@@ -51,16 +50,22 @@ def _stalls(step: np.ndarray, last: Bools) -> Bools:
 
 
 def _ids(sheet: Sheet) -> Ints:
+    """Each row's episode, numbered in order of appearance."""
     (column,) = sheet.cells["episode"]
     codes, values = distinct(column)
-    if values.dtype.kind not in "biufmM":
-        text, case = values.astype(str).str.strip(), sheet.columns.letter_case
-        merged, _ = pd.factorize((text if case == "keep" else text.str.lower()).where(text != ""))
-        if case == "refuse" and (twins := pd.Index(merged).duplicated() & ~text.duplicated()).any():
-            sheet.refuse(np.append(twins, False)[codes], twin_names("an earlier one"), column)
-        codes = np.append(merged, -1).astype(np.int32)[codes]
     sheet.refuse(codes < 0, "", column)
-    return codes
+    if values.dtype.kind in "biufmM":
+        return codes
+    text = values.astype(str).str.strip()
+    sheet.refuse(np.asarray(text == "")[codes], "", column)
+    keys = text if sheet.columns.letter_case == "keep" else text.str.lower()
+    if values.dtype == keys.dtype and keys.equals(values):
+        return codes
+    merged, kept = distinct(keys.to_series())
+    if len(kept) < len(keys) and sheet.columns.letter_case == "refuse":
+        twins = keys.duplicated() & ~text.duplicated()
+        sheet.refuse(twins[codes], twin_names("an earlier one"), column)
+    return np.asarray(merged[codes])
 
 
 def last_rows(

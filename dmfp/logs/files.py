@@ -57,8 +57,10 @@ def _read_parquet(path: Path, columns: Columns, pairs: bool) -> Sheet:
     header = data.schema.names
     roles = find_roles(header, columns, str(path), pairs)
     cells = {}
-    for name in (header[i] for group in roles.values() for i in group):  # singly, to save memory
-        column = data.read([name]).to_pandas(ignore_metadata=True, strings_to_categorical=True)
-        cells[name] = column[name]
-        default_memory_pool().release_unused()
+    for role, group in roles.items():
+        for name in (header[i] for i in group):  # one at a time, to save memory
+            cells[name] = data.read([name]).to_pandas(
+                ignore_metadata=True, strings_to_categorical=role != "episode"
+            )[name]
+            default_memory_pool().release_unused()
     return from_frame(pd.DataFrame(cells, copy=False), columns, str(path), pairs)
