@@ -1,7 +1,10 @@
 """Read numbers, flags and times as people write them."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from dmfp_core.arrays import Bools, Floats, Ints
 
@@ -56,8 +59,8 @@ def _parse(sheet: Sheet, column: pd.Series) -> Floats:
         return column.to_numpy(np.float64, na_value=np.nan)
     codes, values = distinct(column)
     parsed = np.full(len(values) + 1, np.nan)
-    if values.dtype == object or values.dtype.kind in "biuf":  # these have no mark to read
-        typed = np.array([isinstance(x, int | float | np.number) for x in values], bool)
+    if values.dtype == object or is_numeric_dtype(values):  # numbers have no mark to read
+        typed = np.array([isinstance(x, int | float | np.number | Decimal) for x in values], bool)
         parsed[:-1][typed] = values[typed].astype(np.float64)
         values = values.astype(object).where(~typed, "")
     mark, text = decimal_mark(sheet, column, codes, values), _tidy(values)

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ def plain_value(value: Any) -> Any:
         return unicodedata.normalize("NFC", " ".join(value.split())) or None
     if isinstance(value, np.number | np.bool_):
         value = value.item()
+    if isinstance(value, Decimal):
+        value = int(value) if value.is_finite() and value == int(value) else float(value)
     if isinstance(value, float):
         return int(value) if value.is_integer() else None if math.isnan(value) else value
     if isinstance(value, tuple | list | np.ndarray):
@@ -48,7 +51,8 @@ def _meaning(name: Any, mark: Mark = ".") -> Any:
     """What a plain value stands for: 3, "3" and "3.0" have one meaning."""
     if not isinstance(name, str):
         return tuple(map(_meaning, name)) if isinstance(name, tuple) else name
-    if not (number := NUMBER.fullmatch(name if mark == "." else name.translate(SWAP_MARKS))):
+    text = unicodedata.normalize("NFKC", name)
+    if not (number := NUMBER.fullmatch(text if mark == "." else text.translate(SWAP_MARKS))):
         return TRUTH.get(name.lower(), name)
     digits = number[0].replace(",", "").replace(" ", "")
     return plain_value(float(digits)) if number[1] or number[2] else int(digits)

@@ -17,7 +17,7 @@ from .cells import flags, rewards
 from .columns import Columns
 from .datasets import is_dataset, read_dataset
 from .episodes import episode_order, last_rows, unflagged_ends
-from .files import read_file
+from .files import read_file, reading
 from .labels import numbered, require_discrete
 from .log import UNNAMED, Log
 from .sheet import Sheet, from_frame, require_pairs
@@ -59,7 +59,9 @@ def _open(source: Any, options: Columns) -> Sheet:
         return from_frame(source, options, "the data frame")
     if isinstance(source, os.PathLike):
         source = Path(source)
-    if is_dataset(source):
+    with reading(source, ""):
+        dataset = is_dataset(source)
+    if dataset:
         for name, default in vars(Columns()).items():
             require(getattr(options, name) == default, f"`{name}` does not apply to Minari data")
         return read_dataset(source)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -106,6 +107,12 @@ def test_a_number_is_one_state_whatever_its_type(following):
 )
 def test_names_are_plain_values(names, expected):
     assert repr(read_log(frame("next_state", state=names)).states) == repr(expected)
+
+
+def test_a_databases_decimals_are_numbers():
+    values = [Decimal("1.250"), Decimal("2.000")]
+    log = read_log(pd.DataFrame({"state": values, "action": 0, "reward": values}))
+    assert (repr(log.states), log.reward.tolist()) == ("[1.25, 2]", [1.25, 2])
 
 
 def test_names_in_another_case_can_be_kept_apart():

@@ -122,7 +122,7 @@ def test_decimal_marks(cells, options, expected, read):
 @pytest.mark.parametrize(
     ("text", "states"),
     [
-        (HEADER + "3,a,1\n3.0,a,1\n 3 ,a,1,\n", [3]),
+        (HEADER + "3,a,1\n3.0,a,1\n\uff13,a,1\n 3 ,a,1,\n", [3]),
         (HEADER + '"1,1",a,1\n"1,10",a,1\n', ["1,1", "1,10"]),
         (HEADER + "TRUE,a,1\nfalse,a,1\n", [False, True]),
         (HEADER + "1,a,1\n" * 300 + "goal,a,1\n", ["1", "goal"]),
