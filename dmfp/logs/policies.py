@@ -10,7 +10,8 @@ import pandas as pd
 from dmfp_core.arrays import Bools, Floats, Ints
 from dmfp_core.errors import InputError, require
 
-from .log import Log
+from .labels import positions
+from .log import UNNAMED, Log
 
 Policy = Mapping[Any, Any] | Callable[[Any], Any]
 NEVER_LOGGED = "(not in the log)"
@@ -22,8 +23,6 @@ class Names:
 
     def __init__(self, log: Log) -> None:
         self._log, self.shape = log, (len(log.states), len(log.actions) + 1)
-        self._state = {name: i for i, name in enumerate(log.states)}
-        self._action = {name: i for i, name in enumerate(log.actions)}
         self.allowed: Bools = np.zeros(self.shape, bool)
         self.allowed[:, :-1] = True if log.allowed is None else log.allowed
 
@@ -36,14 +35,21 @@ class Names:
             "a policy is {state: action}, {state: {action: probability}}, a function of the state, "
             f"or 'logged'; got {policy!r:.60}",
         )
-        table = np.zeros(self.shape)
-        for state, choice in policy.items():
-            if (s := self._state.get(state)) is not None:
-                for action, chance in _law(choice, f"the policy in state {state!r}").items():
-                    a = self._action.get(action, -1)
-                    if chance and self._log.allowed is not None and not self.allowed[s, a]:
-                        raise InputError(f"the action {action!r} does not exist in state {state!r}")
-                    table[s, a] += chance
+        log, table, choices = self._log, np.zeros(self.shape), dict(policy.items())
+        steps = [
+            (s, action, chance)
+            for s, (state, choice) in zip(
+                positions(log.states, choices), choices.items(), strict=True
+            )
+            if s != UNNAMED
+            for action, chance in _law(choice, f"the policy in state {state!r}").items()
+            if chance
+        ]
+        actions = positions(log.actions, (step[1] for step in steps))  # UNNAMED is the spare one
+        for (s, action, chance), a in zip(steps, actions, strict=True):
+            if log.allowed is not None and not self.allowed[s, a]:
+                raise InputError(f"the action {action!r} does not exist in state {self.state(s)}")
+            table[s, a] += chance
         require(
             table.any(),
             f"the policy names no state of the log, whose first is {self._log.states[0]!r}",
@@ -51,10 +57,12 @@ class Names:
         return table
 
     def start(self, start: Any) -> Floats:
-        law = np.zeros(len(self._state))
-        for state, chance in _law(start, "`start`").items():
-            require(state in self._state, f"`start` names {state!r}, which is no state of the log")
-            law[self._state[state]] = chance
+        law, chances = np.zeros(self.shape[0]), _law(start, "`start`")
+        for s, (state, chance) in zip(
+            positions(self._log.states, chances), chances.items(), strict=True
+        ):
+            require(s != UNNAMED, f"`start` names {state!r}, which is no state of the log")
+            law[s] += chance
         return law
 
     def frame(self, states: Ints, actions: Ints, **figures: Any) -> pd.DataFrame:

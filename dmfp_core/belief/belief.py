@@ -172,7 +172,7 @@ class Belief:
     def neutral(self, gamma: float) -> "Belief":
         """A copy whose priors are for inference: they are learned, and hope for nothing.
 
-        How alike a state's actions are is judged partly by their values, under the discount `gamma`.
+        How alike a state's actions are is judged partly by their values, at the discount `gamma`.
         """
         from .neutral import OutcomeRewards, PooledPrior  # training does not need SciPy's matrices
 

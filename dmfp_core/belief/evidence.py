@@ -39,7 +39,7 @@ class Evidence(NamedTuple):
 
     @classmethod
     def restored(cls, saved: Mapping[str, Any]) -> "Evidence":
-        """Older checkpoints kept no cubes, and rewards only by pair: each outcome gets its pair's."""
+        """Older checkpoints lack cubes, and rewards by outcome: each outcome gets its pair's."""
         by_pair, by_edge = np.zeros_like(saved["visits"]), np.zeros_like(saved["outcome_count"])
         absent = {"reward_cubes": by_pair, "outcome_reward": by_edge, "outcome_squares": by_edge}
         seen = cls._make(np.array({**absent, **saved}[name]) for name in cls._fields)

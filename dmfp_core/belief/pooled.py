@@ -61,7 +61,8 @@ class Pooled:
 
     def deviation(self, values: Floats) -> Floats:
         """The posterior deviation of `targets`."""
-        return np.sqrt(self.covariance(values, values).clip(0) / (self.concentration + 1))
+        variance: Floats = self.covariance(values, values).clip(0) / (self.concentration + 1)
+        return np.sqrt(variance)
 
     def mixing(self, weights: Floats) -> tuple[csr_array, Floats]:
         """sum_a weights(s, a) row(s, a), as shares [N, pairs] of the own rows, and of the base."""
