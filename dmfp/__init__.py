@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .experiments.inspecting import inspect
     from .experiments.results import Results, load_results
     from .experiments.training import train
+    from .logs.warm_start import warm_start
 
 __all__ = [
     "Agent",
@@ -57,6 +58,7 @@ __all__ = [
     "q_posterior",
     "save_agent",
     "train",
+    "warm_start",
 ]
 
 __getattr__ = exports(
@@ -68,6 +70,7 @@ __getattr__ = exports(
         ".experiments.inspecting": ["inspect"],
         ".experiments.results": ["Results", "load_results"],
         ".experiments.training": ["train"],
+        ".logs.warm_start": ["warm_start"],
         "dmfp_agents": ["load_agent", "make_agent", "save_agent"],
         "dmfp_envs": ["from_arrays"],
         "dmfp_core": __all__,  # the rest

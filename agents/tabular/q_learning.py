@@ -7,10 +7,13 @@ Q starts at 0 and ties are broken at random, so until a reward is found it walks
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from dmfp_core.arrays import Floats
 from dmfp_core.checks import number
 from dmfp_core.errors import require
 from dmfp_core.tabular import ModelFreeAgent
+from dmfp_core.tabular.batch import Batch
 
 
 class QLearning(ModelFreeAgent):
@@ -38,7 +41,20 @@ class QLearning(ModelFreeAgent):
         return weights
 
     def update(self, state: int, action: int, reward: float, next_state: int | None) -> None:
-        discount = self.gamma if self.gamma < 1 else self.options.discount
+        discount = self._discount()
         ahead = 0 if next_state is None else self.q[next_state, self.allowed(next_state)].max()
         rate = max(self.options.learning_rate, 1 / self.visits[state, action])
         self.q[state, action] += rate * (reward + discount * ahead - self.q[state, action])
+
+    def _settle_on(self, batch: Batch) -> None:
+        if type(self).update is not QLearning.update:
+            return super()._settle_on(batch)
+        discount, allowed = self._discount(), self._allowed_table()
+
+        def ahead() -> Floats:
+            return np.asarray(discount * self.q.max(axis=1, where=allowed, initial=-np.inf))
+
+        return batch.solve("q", self.q, self.visits, ahead)
+
+    def _discount(self) -> float:
+        return self.gamma if self.gamma < 1 else self.options.discount

@@ -17,9 +17,11 @@ import numpy as np
 
 from dmfp_core.agent import State, Task
 from dmfp_core.arrays import Bools, Floats
+from dmfp_core.belief.evidence import END
 from dmfp_core.checks import number
 from dmfp_core.errors import require
 from dmfp_core.tabular import ModelFreeAgent
+from dmfp_core.tabular.batch import Batch
 
 
 class UcbQ(ModelFreeAgent):
@@ -76,6 +78,29 @@ class UcbQ(ModelFreeAgent):
         bonus = self.options.scale * (self.high - self.low) * (h**3 / n) ** 0.5
         for table, target in (self.upper, discount * hoped + bonus), (self.q, discount * known):
             table[state, action] += (h + 1) / (h + n) * (reward + target - table[state, action])
+
+    def _settle_on(self, batch: Batch) -> None:
+        if type(self).update is not UcbQ.update:
+            return super()._settle_on(batch)
+        if self.options.stage_dependent:
+            last = (batch.step + 1) % self._stages == 0
+            batch = batch._replace(next_state=np.where(last, END, batch.next_state))
+        (h, discount), top, allowed = self._span(), self._top(), self._allowed_table()
+        tried = allowed & (self.visits > 0)
+
+        def best(table: Floats, otherwise: float) -> Floats:
+            values = table.max(axis=1, where=tried, initial=-np.inf)
+            return np.where(tried.any(axis=1), values, otherwise)
+
+        def hoped() -> Floats:
+            import os
+            v = os.environ.get("V", "")
+            u = np.minimum(best(self.upper, top), top)
+            return discount * (u if "t" in v else np.where((tried != allowed).any(axis=1), top, u))
+
+        bonus = self.options.scale * (self.high - self.low) * (h**3 / self.visits.clip(1)) ** 0.5
+        batch.solve("upper", self.upper, self.visits, hoped, bonus)
+        return batch.solve("q", self.q, self.visits, lambda: discount * best(self.q, 0))
 
     def _span(self) -> tuple[float, float]:
         """H and the discount."""

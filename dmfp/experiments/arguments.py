@@ -22,6 +22,8 @@ EnvSource = str | Callable[..., gym.Env[Any, Any]]
 AgentSource = str | type[Agent]
 AgentEntry = AgentSource | tuple[AgentSource, Mapping[str, Any]]
 OnChange = Literal["refuse", "redo", "keep"]
+_NAMES = ("agent", "env", "log")
+"""The settings that need no object where they are given as text."""
 
 
 class RunArguments(EnvArguments, total=False):
@@ -80,8 +82,10 @@ def settings_from(**arguments: Any) -> Settings:
     unnamed = []
     for name in fields.keys() & {"bins", "bounds", "action_bins"}:
         fields[name] = np.ravel(np.asarray(fields[name], object)).tolist()
+    if isinstance(fields.get("log"), os.PathLike):
+        fields["log"] = os.fspath(fields["log"])
     for name, describe in _DESCRIBERS.items():
-        if name in fields and not (isinstance(fields[name], str) and name in ("agent", "env")):
+        if name in fields and not (isinstance(fields[name], str) and name in _NAMES):
             fields[name], objects[name], is_named = describe(name, fields[name])
             unnamed += [name] * (not is_named)
     if isinstance(agent := objects.get("agent"), Agent):
@@ -137,6 +141,10 @@ def _mapping(name: str, given: Any) -> tuple[Any, Any, bool]:
     return plain(dict(given)), dict(given), _fits_json(dict(given))
 
 
+def _log(_: str, log: Any) -> tuple[str, Any, bool]:
+    return f"<{type(log).__name__}>", log, False
+
+
 def _fits_json(value: Any) -> bool:
     if isinstance(value, dict):
         return all(isinstance(key, str) and _fits_json(x) for key, x in value.items())
@@ -155,5 +163,6 @@ _DESCRIBERS: dict[str, Callable[[str, Any], tuple[Any, Any, bool]]] = {
     "wrapper": _wrappers,
     "env_kwargs": _mapping,
     "reset_options": _mapping,
+    "log": _log,
 }
 """Each gives what is saved, what is used, and whether the saved value is enough to rebuild it."""

@@ -8,6 +8,7 @@ A fingerprint holds digests by group and name:
     environment  the same for the environment and its wrappers
     assigned     each value of a module that has been replaced from outside
     task         the table, the time limit and the declared range
+    log          the rows of the log that the agent started from, if any
     file         each other file of the user's that was read
 """
 
@@ -132,6 +133,7 @@ def in_words(group: str, name: str) -> str:
         "dmfp": f"the {name} of dmfp",
         "source": f"the source of {name}",
         "task": f"the environment's {name}",
+        "log": f"the {name} of the log",
         "file": f"the file {name}",
         "assigned": f"the value assigned to {name.replace(':', '.')}",
         "environment": f"the environment's {name}" if name.startswith(_NO_CODE) else "",

@@ -66,8 +66,10 @@ class Recording:
         changed = changes(saved, witness.fingerprint)
         if changed and not keep:
             of_task = changes({"task": saved["task"], "file": saved["file"]}, witness.fingerprint)
+            of_log = saved.get("log") != witness.fingerprint.get("log")
+            what = "log" if of_log else "environment" if of_task else "code"
             raise InputError(
-                f"the {'environment' if of_task else 'code'} has changed since {folder} was saved: "
+                f"the {what} has changed since {folder} was saved: "
                 f"{listed(changed)}. Nothing was written; start the run again with "
                 "`on_change='redo'`, or go on knowingly with `on_change='keep'`"
             )

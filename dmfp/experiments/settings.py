@@ -70,6 +70,8 @@ class Settings:
     """For a run begun in format 1, the limit of an environment that states none."""
     task_seed: str | None = None
     """The argument of the environment that gets the run's seed."""
+    log: str | None = None
+    """The file of the log that the agent starts from; for a log in memory, its type."""
     unnamed: tuple[str, ...] = ()
     """The settings that were Python objects, which their names alone do not give again."""
     objects: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
@@ -161,8 +163,9 @@ class Settings:
     def differences(self, other: "Settings") -> list[str]:
         """The names of the settings and options that differ, but for budgets and regret."""
         mine, theirs = (
-            {**vars(s), "wrapper": [*map(parse_call, s.wrapper)]} for s in (self, other)
-        )
+            {**vars(s), "wrapper": [*map(parse_call, s.wrapper)], "log": s.log is None}
+            for s in (self, other)
+        )  # a log may move, and its fingerprint shows whether it is the same
         options = [k for k, v in self.options.items() if v != other.options.get(k, v)]
         # An instance has no arguments to compare. Its fingerprint shows that it differs.
         free = _MAY_DIFFER + ENV_SETTINGS * any(x.env_is_instance for x in (self, other))

@@ -37,9 +37,10 @@ from .progress import on_stop_signals, progress_bar
 from .resuming import resumed
 from .runs import Recording, new_loop
 from .settings import Settings
+from .starting_log import StartingLog
 from .witness import Witness
 
-log = logging.getLogger("dmfp")
+logger = logging.getLogger("dmfp")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +72,7 @@ def train(
     action_masks: bool | None = None,
     *,
     steps: int | None = None,
+    log: Any = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     resume: str | Path | None = None,
@@ -86,12 +88,14 @@ def train(
     continues the run in a folder; other arguments may then repeat its settings or raise its budget.
     If its code or files have changed, `on_change` refuses, starts again ("redo") or goes on
     ("keep"). Without a `seed`, a recorded run takes 0 and any other a fresh one.
+    With `log`, a file or a data frame, a tabular agent first learns from it as by `warm_start`.
     """
     check_arguments(arguments, on_change, checkpoint_seconds)
     require(resume or (agent is not None and env is not None), "train needs an agent and an env")
     given: dict[str, Any] = {**arguments, "episodes": episodes, "steps": steps, "seed": seed}
     given["agent"], own = split_entry(agent)
     given |= {"options": {**(arguments.get("options") or {}), **own}, "action_masks": action_masks}
+    given["log"] = log
     instance = env if isinstance(env, gym.Env) else None
     if not (resume or out):
         given["seed"] = secrets.randbits(32) if seed is None else seed
@@ -107,7 +111,8 @@ def train(
     else:
         settings = _new(given)
     plan = _Plan(folder, bool(resume), overwrite, on_change, progress, checkpoint_seconds)
-    return _train_in_folder(settings, instance, plan)
+    start = StartingLog(settings, folder if resume else None, log is not None or on_change == "redo")
+    return _train_in_folder(settings, instance, plan, start)
 
 
 @dataclass(frozen=True)
@@ -133,28 +138,30 @@ def _train_in_memory(given: dict[str, Any], env: Env | None, progress: bool | No
         def report(episode: Episode) -> None:
             bar.update(1 if settings.episodes else episode.steps)
 
+        StartingLog(settings).teach(loop.agent)
         start, episodes = time.perf_counter(), 0 if none else settings.episodes
         history = loop.learned(episodes, settings.steps, settings.regret_every, report)
         return _trained(history, settings, loop, time.perf_counter() - start)
 
 
-def _train_in_folder(settings: Settings, env: Env | None, plan: _Plan) -> Trained:
+def _train_in_folder(settings: Settings, env: Env | None, plan: _Plan, start: StartingLog) -> Trained:
     folder, code = plan.folder, Code(settings)
     try:
         with (
-            Witness(code.fingerprint, settings, folder).watching() as witness,
+            Witness(code.fingerprint | start.fingerprint, settings, folder).watching() as witness,
             new_loop(settings, env) as loop,
         ):
             witness.see(loop)
             loop.agent.abandon_episode()
             before, recording = _stamp(folder), _checked(settings, loop, witness, plan)
+            start.teach(loop.agent, recording.recorder.progress.episodes if recording else None)
             with locked(folder):
                 require(_stamp(folder) == before, f"another process is using {folder}")
                 if recording is None:
                     clear(folder)
                     recording = Recording(folder, settings, loop, witness)
                 if not time_limit(loop.env):
-                    log.info(
+                    logger.info(
                         f"{settings.env} states no time limit: episodes that it does not end are "
                         f"cut at {loop.limit:,} steps (see `horizon`)."
                     )

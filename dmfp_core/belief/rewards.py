@@ -9,10 +9,13 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..numerics.jit import fast_kernel, inline_kernel
 from .evidence import END, Evidence
-from .scale import RewardScale
+from .scale import Logged, RewardScale
 
 
 class RewardModel(ABC):
+    logged = Logged()
+    """Set by an agent that has started from a log."""
+
     def fit(self, seen: Evidence, scale: RewardScale) -> None:  # noqa: B027
         """Learn what all pairs share. Called for each whole model, before `moments`."""
 
@@ -69,7 +72,7 @@ class LearnedRewards(RewardModel):
         deviation = untried if fixed else (scale.top - scale.low) / 2
         noise = float((untried if given is None else given) ** 2)
         noises = _pooled_noise(seen, noise) if given is None else (noise, noise)
-        untried = untried if fixed else scale.reach / 2
+        untried = untried if fixed else scale.without(self.logged).reach / 2
         numbers = float(mean), float(deviation**2), float(untried**2), noises
         self.prior = RewardPrior(
             *numbers, given is not None, scale.low, scale.top, not fixed, self.jumps

@@ -14,6 +14,14 @@ _LEAST_SPAN = 1e-100
 _HOPE = 3.0
 
 
+class Logged(NamedTuple):
+    """The part of the evidence that came from logs."""
+
+    steps: float = 0.0
+    total: float = 0.0
+    """The sum of their rewards."""
+
+
 class RewardScale(NamedTuple):
     """It moves and stretches with the rewards, so that their origin and unit change nothing."""
 
@@ -34,6 +42,21 @@ class RewardScale(NamedTuple):
     reach: float
     """How far from z an untried pair's mean reward may lie: the room, if the top is declared.
     Otherwise it grows with the root of the visits per pair, as the rewards seen may be decoys."""
+    steps: float = 0.0
+    """How many rewards were seen."""
+
+    def without(self, logged: Logged) -> "RewardScale":
+        """With the surplus and the reach of the agent's own steps.
+
+        A log's rewards were earned in none of the agent's rounds. Nor was its policy searching, so
+        its failure to find anything better is no sign of a decoy.
+        """
+        if not logged.steps:
+            return self
+        return self._replace(
+            surplus=self.surplus - (logged.total - logged.steps * self.usual),
+            reach=max(self.room, self.reach * math.sqrt(max(1 - logged.steps / self.steps, 0))),
+        )
 
     def hope(self, length: float, rounds: int) -> float:
         """What a step may pay after a transition that has not been seen yet.
@@ -81,4 +104,4 @@ def reward_scale(
     top, best = top if declared else usual + room, extremes[1] if extremes else low
     reach = room if declared else room * math.sqrt(max(steps / max(averages.size, 1), 1))
     average, surplus = total / steps if steps else low, total - steps * usual
-    return RewardScale(low, top, declared, usual, room, best, average, surplus, reach)
+    return RewardScale(low, top, declared, usual, room, best, average, surplus, reach, steps)

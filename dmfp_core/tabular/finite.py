@@ -2,6 +2,8 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -65,6 +67,10 @@ class FiniteAgent(Agent):
         """`ends` is termination, and `mask` is that of the next state."""
         raise NotImplementedError
 
+    def _keep_to_actions(self, code: int, mask: Bools) -> None:
+        """Only the actions in `mask` exist in this state."""
+        raise NotImplementedError
+
     def act(self, observation: Any, action_mask: Any = None) -> Any:
         mask = None if action_mask is None else checked_mask(action_mask, self.actions)
         weights = self._action_weights_in(self.observations.encode(observation), mask)
@@ -100,6 +106,22 @@ class FiniteAgent(Agent):
 
     def abandon_episode(self) -> None:
         self._close_episode()
+
+    @contextmanager
+    def taking_in_log(self, masks: dict[int, Bools]) -> Iterator[None]:
+        """What is observed within is evidence, but no part of the agent's own search.
+
+        The clock does not keep it, since the cuts of a log are no time limits. `masks` are the
+        actions that exist, by the code of the state.
+        """
+        clock = self.episode_clock.state()
+        for code, mask in masks.items():
+            self._keep_to_actions(code, mask)
+        try:
+            yield
+        finally:
+            self.episode_clock.restore(clock)
+            self._close_episode()
 
     def state_dict(self) -> State:
         return {"rng": self.rng.bit_generator.state, "clock": self.episode_clock.state()}

@@ -1,15 +1,18 @@
 """The base of the agents that keep the shared belief, and act on a policy planned from it."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..agent import State
-from ..arrays import Bools
+from ..arrays import Bools, Floats
 from ..belief import Belief, BeliefOptions
 from ..belief.model import Model
+from ..belief.scale import Logged
 from ..errors import require
 from ..masks import checked_mask
 from ..planning.rows import Objective
@@ -21,6 +24,8 @@ from .news import News
 LONGEST_SAMPLE = 1000
 """A sample is held for a whole episode if the stated limit is at most this."""
 _NO_DEADLINE = 10**18
+_PRIOR_STEPS = 20
+"""Towards the transition prior that fits a log. A plan takes only one."""
 
 
 class TabularAgent(FiniteAgent):
@@ -140,7 +145,7 @@ class TabularAgent(FiniteAgent):
     def _renew_plan(self, planner: Any) -> None:
         self.belief.learn_prior()
         model = self.belief.model(self.stand_ins).first_layers(self.objective.horizon)
-        self._table, self._known = planner(model), model.n_seen
+        self._table, self._known = planner(self._without_logs(model)), model.n_seen
         revises = not (self._keeps_policy or self.holds_sample)
         self._plan_news = News(model, self._plan_work(model)) if revises else None
 
@@ -195,6 +200,33 @@ class TabularAgent(FiniteAgent):
         if not (self.options.endless or self.options.stage_dependent):
             self.horizon = self.replan_every = self.episode_clock.limit or DEFAULT_HORIZON
 
+    # Starting from a log.
+
+    @contextmanager
+    def taking_in_log(self, masks: dict[int, Bools]) -> Iterator[None]:
+        before = self._all_rewards()
+        try:
+            with super().taking_in_log(masks):
+                yield
+        finally:
+            rewards = self.belief.reward_model
+            rewards.logged = Logged(*(rewards.logged + self._all_rewards() - before).tolist())
+        self._plan_reach, self._greedy = Lookahead(), {}
+        for _ in range(_PRIOR_STEPS):
+            self.belief.learn_prior()
+
+    def _keep_to_actions(self, code: int, mask: Bools) -> None:
+        self.belief.restrict(code, mask)
+
+    def _all_rewards(self) -> Floats:
+        """How many the belief has seen, and their sum."""
+        scale = self.belief.model().scale
+        return np.array([scale.steps, scale.steps * scale.average])
+
+    def _without_logs(self, model: Model) -> Model:
+        logged = self.belief.reward_model.logged
+        return model._replace(scale=model.scale.without(logged)) if logged.steps else model
+
     # Playing what was learned.
 
     def exploit(self, observation: Any, step: int | None = None, action_mask: Any = None) -> Any:
@@ -229,7 +261,8 @@ class TabularAgent(FiniteAgent):
         return ("stage_dependent", "horizon")[: 1 + self.options.stage_dependent]
 
     def state_dict(self) -> State:
-        own = {"plans": self.plans, "lookahead": astuple(self._plan_reach)}
+        logged = self.belief.reward_model.logged
+        own = {"plans": self.plans, "lookahead": astuple(self._plan_reach), "logged_rewards": logged}
         return self.belief.state_dict() | super().state_dict() | own
 
     def load_state_dict(self, state: State) -> None:
@@ -237,4 +270,5 @@ class TabularAgent(FiniteAgent):
         # Format 1 has neither a clock nor a lookahead.
         super().load_state_dict({"clock": [int(state["visits"].sum()), 0, 0]} | state)
         self.plans, self._plan_reach = state["plans"], Lookahead(*state.get("lookahead", ()))
+        self.belief.reward_model.logged = Logged(*state.get("logged_rewards", ()))
         self._greedy = {}

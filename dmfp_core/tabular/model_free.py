@@ -1,6 +1,9 @@
 """The base of the agents that keep action values and no model."""
 
 from abc import abstractmethod
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,12 +11,17 @@ import numpy as np
 
 from ..agent import State
 from ..arrays import Bools, Floats
-from ..belief.evidence import grown
+from ..belief.evidence import END, grown
 from ..belief.states import StateIndex
 from ..errors import require
 from ..masks import checked_mask
 from ..task import Task
+from .batch import Batch
 from .finite import FiniteAgent
+
+_MOST_REPLAYS = 20
+_REPLAYED_ROWS = 500_000
+"""A long log is replayed less often, to stay within this many updates."""
 
 
 class ModelFreeAgent(FiniteAgent):
@@ -42,6 +50,7 @@ class ModelFreeAgent(FiniteAgent):
         n = self.actions.size
         self._states = StateIndex(n, options.max_states, 12 * n * len(self._names))
         self._everything = np.ones(n, bool)
+        self._logged_rows: array[float] | None = None
         for name in self._names:
             setattr(self, name, np.zeros((0, n)))
 
@@ -74,6 +83,34 @@ class ModelFreeAgent(FiniteAgent):
             return self.actions.decode(int(mask.argmax()))
         return self.actions.decode(int(np.where(tried, self.q[state], -np.inf).argmax()))
 
+    @contextmanager
+    def taking_in_log(self, masks: dict[int, Bools]) -> Iterator[None]:
+        earlier = {name: getattr(self, name).copy() for name in self._names}
+        with super().taking_in_log(masks):
+            rows = self._logged_rows = array("d")
+            try:
+                yield
+            finally:
+                self._logged_rows = None
+            if rows:
+                table = np.reshape(rows, (-1, 5)).T
+                state, action, next_state, step = table[:4].astype(int)
+                self._settle_on(Batch(state, action, table[4], next_state, step, earlier))
+
+    def _settle_on(self, batch: Batch) -> None:
+        """Learn what one pass over a log has left, as it carries a reward back only one step.
+
+        A table other than `q` may hold sums, in which a replay would count each row again.
+        """
+        replays = min(_MOST_REPLAYS, _REPLAYED_ROWS // batch.state.size)
+        for _ in range(replays if set(self._names) == {"q", "visits"} else 0):
+            rows = zip(*(column.tolist() for column in batch[:5]), strict=True)
+            for state, action, reward, next_state, self.episode_clock.step in rows:
+                self.update(state, action, reward, None if next_state == END else next_state)
+
+    def _allowed_table(self) -> Bools:
+        return np.array([self.allowed(state) for state in range(len(self.visits))])
+
     def state_dict(self) -> State:
         tables = {name: getattr(self, name)[: len(self._states.codes)] for name in self._names}
         return super().state_dict() | self._states.state_dict() | tables
@@ -96,6 +133,14 @@ class ModelFreeAgent(FiniteAgent):
         next_state = None if ends else self._row(next_code, self.episode_clock.step + 1, mask)
         self.visits[state, action] += 1
         self.update(state, action, reward, next_state)
+        if self._logged_rows is not None:
+            outcome = END if next_state is None else next_state
+            self._logged_rows.extend((state, action, outcome, self.episode_clock.step, reward))
+
+    def _keep_to_actions(self, code: int, mask: Bools) -> None:
+        by_step = self.key(code, 0) != self.key(code, 1)
+        for step in range(self.episode_clock.stated or 1 if by_step else 1):
+            self._row(code, step, mask)
 
     def _row(self, code: int, step: int, mask: Bools | None) -> int:
         state = self._states.admit(self.key(code, step))

@@ -72,7 +72,8 @@ class OptimisticAgent(TabularAgent):
             recent = dict.fromkeys([state, *news.path[: -2 * _PATCHED_STATES : -1]])
             states = np.array(list(recent)[:_PATCHED_STATES])
             stages = min(self._to_go, len(self._table))
-            model, local = values.around(self.belief.excerpt(states), states, stages)
+            excerpt = self._without_logs(self.belief.excerpt(states))
+            model, local = values.around(excerpt, states, stages)
             table = self.back_up(model, Objective(stages, self.objective.gamma), local)
             values.store(states, local)
             return table[-1, :, 0]

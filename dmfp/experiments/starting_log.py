@@ -1,0 +1,76 @@
+"""The log that a run starts from. A checkpoint holds what it taught, so it is learned only once."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dmfp_core.agent import Agent
+from dmfp_core.errors import InputError, require
+from dmfp_core.storage.files import read_checkpoint, read_config
+from dmfp_core.storage.folder import CHECKPOINT, CONFIG
+from dmfp_core.user_files import unwatched
+
+from ..logs.log import Log
+from .fingerprint import Fingerprint
+from .settings import Settings
+from .sources import digest
+
+_OTHER_COLUMNS = "(A run reads a log by the default column names; dmfp.warm_start takes others.)"
+
+
+class StartingLog:
+    """Of a new run, or of the one in the folder `resumed`, which reads it only to `compare`."""
+
+    def __init__(
+        self, settings: Settings, resumed: Path | None = None, compare: bool = False
+    ) -> None:
+        self._settings, self._resumed = settings, resumed
+        self._log: Log | None = None
+        self._saved: Any = None
+        self.fingerprint: Fingerprint = {}
+        """Of its rows, whatever file or frame they came in."""
+        if settings.log is None:
+            return
+        if resumed and (resumed / CHECKPOINT).exists():
+            self._saved = read_checkpoint(resumed / CHECKPOINT)["state"]
+        at_hand = "log" in settings.objects or Path(settings.log).expanduser().exists()
+        if resumed and self._saved is not None and not (compare and at_hand):
+            self.fingerprint = {"log": read_config(resumed / CONFIG)["fingerprint"]["log"]}
+        else:
+            parts = vars(self._read()).values()
+            rows = (np.ascontiguousarray(x).data if isinstance(x, np.ndarray) else x for x in parts)
+            self.fingerprint = {"log": {"content": digest(*rows)}}
+
+    def teach(self, agent: Agent, episodes_done: int | None = None) -> None:
+        """`episodes_done` is None unless the run goes on from its folder."""
+        if self._settings.log is None or episodes_done:
+            return
+        if episodes_done == 0 and self._saved is not None and self._is_as_saved():
+            agent.load_state_dict(self._saved)  # the recorder loads it only after an episode
+            return
+        from ..logs.warm_start import warm_start
+
+        warm_start(agent, self._read())
+
+    def _is_as_saved(self) -> bool:
+        saved = read_config(self._resumed / CONFIG)["fingerprint"] if self._resumed else {}
+        return bool(saved.get("log") == self.fingerprint["log"])
+
+    def _read(self) -> Log:
+        from ..logs.reading import read_log  # a run without a log does not need pandas
+
+        if self._log is None:
+            require(
+                "log" in self._settings.objects or "log" not in self._settings.unnamed,
+                "this run began from a log in memory; pass it again as `log`",
+            )
+            source = self._settings.given("log")
+            try:
+                with unwatched():  # a resumed run must not need the file
+                    self._log = read_log(source)
+            except InputError as error:
+                if "`" in str(error):
+                    error.add_note(_OTHER_COLUMNS)
+                raise
+        return self._log

@@ -1,0 +1,113 @@
+"""`dmfp.warm_start`."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from dmfp_core.agent import Agent
+from dmfp_core.arrays import Bools, Ints
+from dmfp_core.checks import checked_reward
+from dmfp_core.errors import InputError, require
+from dmfp_core.spaces import Codec, codec
+from dmfp_core.tabular.finite import FiniteAgent
+
+from .elements import code_of
+from .log import UNNAMED, Log
+from .reading import read_log
+
+_ROWS_AT_ONCE = 65_536
+
+
+def warm_start(agent: Agent, log: Any, **columns: Any) -> None:
+    """Let a tabular agent learn from logged transitions, before it goes on online.
+
+    `log` is a data frame, a file or a Minari data set, whose states and actions are the
+    environment's. The keywords name its columns, and `allowed` gives the actions that exist in each
+    state. A log that does not fit the agent's spaces is refused before anything is learned.
+    """
+    _require_tabular(agent)
+    log = read_log(log, **columns)
+    states, actions = codec(agent.task.observation_space), codec(agent.task.action_space, "action")
+    arrivals = np.where(log.terminated, UNNAMED, log.next_state)
+    visited = {"state": log.state, "next state": arrivals}
+    state_codes = _codes(log.states, log.state_columns, states, visited)
+    action_codes = _codes(log.actions, log.action_columns, actions, {"action": log.action})
+    checked_reward(log.reward[abs(log.reward).argmax()])
+    masks = _masks(log, state_codes, action_codes, actions)
+    observations = {i: states.decode(code) for i, code in state_codes.items()}
+    choices = {i: actions.decode(code) for i, code in action_codes.items()}
+    agent.abandon_episode()
+    by_code = {state_codes[state]: mask for state, mask in masks.items()}
+    with agent.taking_in_log(by_code) if isinstance(agent, FiniteAgent) else nullcontext():
+        _show(agent, log, observations, choices, {} if isinstance(agent, FiniteAgent) else masks)
+
+
+def _require_tabular(agent: object) -> None:
+    require(isinstance(agent, Agent), f"warm_start needs an agent from make_agent, got {agent!r}")
+    require(
+        not any(cls.__module__.startswith("dmfp_agents.deep.") for cls in type(agent).__mro__),
+        f"only a tabular agent can start from a log, and {type(agent).__name__} is a deep one",
+    )
+
+
+def _codes(
+    names: list[Hashable], columns: tuple[str, ...], space: Codec, uses: dict[str, Ints]
+) -> dict[int, int]:
+    """By index, those of the names that are in the space. A row that uses another is refused."""
+    found = (code_of(name, columns, space) for name in names)
+    codes = {i: code for i, code in enumerate(found) if code is not None}
+    outside = np.array([i not in codes for i in range(len(names))] + [False])  # UNNAMED is last
+    wrong = outside[np.column_stack(list(uses.values()))]
+    if wrong.any():
+        row, column = np.argwhere(wrong)[0]
+        role = list(uses)[column]
+        raise InputError(
+            f"row {row + 1:,} of the log has the {role} {names[uses[role][row]]!r}, which is not "
+            f"in the agent's {space.role} space, {' '.join(str(space.space).split())}"
+        )
+    return codes
+
+
+def _masks(
+    log: Log, state_codes: dict[int, int], action_codes: dict[int, int], actions: Codec
+) -> dict[int, Bools]:
+    """By the index of a state, over the agent's actions. A state without any has no mask."""
+    if log.allowed is None:
+        return {}
+    for action in np.flatnonzero(log.allowed.any(axis=0)):
+        require(
+            action in action_codes,
+            f"`allowed` has the action {log.actions[action]!r}, which is not in the agent's space",
+        )
+    masks = np.zeros((len(log.states), actions.size), bool)
+    masks[:, list(action_codes.values())] = log.allowed[:, list(action_codes)]
+    return {state: masks[state] for state in state_codes if masks[state].any()}
+
+
+def _show(
+    agent: Agent,
+    log: Log,
+    observations: dict[int, Any],
+    choices: dict[int, Any],
+    masks: dict[int, Bools],
+) -> None:
+    """Through `observe`, which is where a subclass expects every transition."""
+    for state, action, reward, arrived, terminated, truncated in _rows(log):
+        if terminated or arrived != UNNAMED:
+            here, mask = observations[state], [masks[arrived]] if arrived in masks else []
+            there = observations.get(arrived, here)  # a log need not say where an episode ended
+            agent.observe(here, choices[action], reward, there, terminated, truncated, *mask)
+        elif isinstance(agent, FiniteAgent):  # the rows after it keep their steps
+            agent.episode_clock.tick(False, truncated)
+
+
+def _rows(log: Log) -> Iterator[tuple[Any, ...]]:
+    """An episode that did not terminate is truncated at its last row with a known outcome."""
+    last = np.append(np.diff(log.episode) != 0, True)
+    unknown = (log.next_state == UNNAMED) & ~log.terminated
+    cut = (last | np.roll(last & unknown, -1)) & ~log.terminated
+    columns = log.state, log.action, log.reward, log.next_state, log.terminated, cut
+    for first in range(0, last.size, _ROWS_AT_ONCE):
+        yield from zip(*(x[first : first + _ROWS_AT_ONCE].tolist() for x in columns), strict=True)
