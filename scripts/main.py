@@ -14,6 +14,10 @@ COMMANDS = {
     "reproduce": ("cli.reproduce", "Recompute the tables and figures of the DMFP paper."),
     "benchmark regret": ("benchmarks.regret", "Score agents on fixed tasks and task families."),
     "benchmark invariance": ("benchmarks.invariance", "Write the same tasks down in other ways."),
+    "benchmark warm-start": (
+        "benchmarks.warm_start",
+        "Start agents from logs, and start them cold.",
+    ),
     "benchmark minigrid": ("benchmarks.grids", "Train tabular agents on MiniGrid."),
     "benchmark strens": ("benchmarks.strens", "Play Strens's Chain and Loop."),
     "benchmark tune": ("benchmarks.tune", "Search each agent's defaults with the same budget."),

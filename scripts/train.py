@@ -27,7 +27,7 @@ class _Main:
     seed: int = 0
     """Seeds the agent and the environment."""
     log: str | None = None
-    """Start a tabular agent from the transitions in this file, which has the default column names."""
+    """Start a tabular agent from the transitions in this file, under the default column names."""
     out: Path | None = None
     """The run folder. Default: a new one under runs/."""
     overwrite: bool = False

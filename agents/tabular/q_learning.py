@@ -48,13 +48,14 @@ class QLearning(ModelFreeAgent):
 
     def _settle_on(self, batch: Batch) -> None:
         if type(self).update is not QLearning.update:
-            return super()._settle_on(batch)
+            super()._settle_on(batch)
+            return
         discount, allowed = self._discount(), self._allowed_table()
 
         def ahead() -> Floats:
             return np.asarray(discount * self.q.max(axis=1, where=allowed, initial=-np.inf))
 
-        return batch.solve("q", self.q, self.visits, ahead)
+        batch.solve("q", self.q, self.visits, ahead)
 
     def _discount(self) -> float:
         return self.gamma if self.gamma < 1 else self.options.discount

@@ -23,6 +23,10 @@ from dmfp_core.errors import require
 from dmfp_core.tabular import ModelFreeAgent
 from dmfp_core.tabular.batch import Batch
 
+_LOGGED_VISITS = 5
+"""A log counts for at most this times H visits of a pair. Its targets hold the optimism about the
+actions that it never tried, which a step size of about H / n would keep for as long as the log."""
+
 
 class UcbQ(ModelFreeAgent):
     @dataclass(frozen=True)
@@ -81,26 +85,29 @@ class UcbQ(ModelFreeAgent):
 
     def _settle_on(self, batch: Batch) -> None:
         if type(self).update is not UcbQ.update:
-            return super()._settle_on(batch)
+            super()._settle_on(batch)
+            return
         if self.options.stage_dependent:
             last = (batch.step + 1) % self._stages == 0
             batch = batch._replace(next_state=np.where(last, END, batch.next_state))
         (h, discount), top, allowed = self._span(), self._top(), self._allowed_table()
         tried = allowed & (self.visits > 0)
+        untried = (tried != allowed).any(axis=1)
 
         def best(table: Floats, otherwise: float) -> Floats:
             values = table.max(axis=1, where=tried, initial=-np.inf)
             return np.where(tried.any(axis=1), values, otherwise)
 
         def hoped() -> Floats:
-            import os
-            v = os.environ.get("V", "")
-            u = np.minimum(best(self.upper, top), top)
-            return discount * (u if "t" in v else np.where((tried != allowed).any(axis=1), top, u))
+            return discount * np.where(untried, top, np.minimum(best(self.upper, top), top))
 
-        bonus = self.options.scale * (self.high - self.low) * (h**3 / self.visits.clip(1)) ** 0.5
+        counted = np.minimum(
+            self.visits, batch.before("visits", self.visits) + round(_LOGGED_VISITS * h)
+        )
+        bonus = self.options.scale * (self.high - self.low) * (h**3 / counted.clip(1)) ** 0.5
         batch.solve("upper", self.upper, self.visits, hoped, bonus)
-        return batch.solve("q", self.q, self.visits, lambda: discount * best(self.q, 0))
+        batch.solve("q", self.q, self.visits, lambda: discount * best(self.q, 0))
+        self.visits = counted
 
     def _span(self) -> tuple[float, float]:
         """H and the discount."""

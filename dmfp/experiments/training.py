@@ -111,7 +111,9 @@ def train(
     else:
         settings = _new(given)
     plan = _Plan(folder, bool(resume), overwrite, on_change, progress, checkpoint_seconds)
-    start = StartingLog(settings, folder if resume else None, log is not None or on_change == "redo")
+    start = StartingLog(
+        settings, folder if resume else None, log is not None or on_change == "redo"
+    )
     return _train_in_folder(settings, instance, plan, start)
 
 
@@ -144,7 +146,9 @@ def _train_in_memory(given: dict[str, Any], env: Env | None, progress: bool | No
         return _trained(history, settings, loop, time.perf_counter() - start)
 
 
-def _train_in_folder(settings: Settings, env: Env | None, plan: _Plan, start: StartingLog) -> Trained:
+def _train_in_folder(
+    settings: Settings, env: Env | None, plan: _Plan, start: StartingLog
+) -> Trained:
     folder, code = plan.folder, Code(settings)
     try:
         with (

@@ -52,5 +52,7 @@ def _element(space: spaces.Space[Any], entries: Iterator[Any]) -> Any:
 
 def _whole(entry: Any) -> Any:
     """A file may hold 3.0 for 3, and true for 1."""
-    is_whole = isinstance(entry, float | np.floating | bool | np.bool_) and float(entry).is_integer()
+    is_whole = (
+        isinstance(entry, float | np.floating | bool | np.bool_) and float(entry).is_integer()
+    )
     return int(entry) if is_whole else entry

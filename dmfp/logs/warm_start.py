@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .log import UNNAMED, Log
 from .reading import read_log
 
 _ROWS_AT_ONCE = 65_536
+_OTHERS = "(any other action)"
 
 
 def warm_start(agent: Agent, log: Any, **columns: Any) -> None:
@@ -28,7 +30,7 @@ def warm_start(agent: Agent, log: Any, **columns: Any) -> None:
     state. A log that does not fit the agent's spaces is refused before anything is learned.
     """
     _require_tabular(agent)
-    log = read_log(log, **columns)
+    log = _read(log, **columns)
     states, actions = codec(agent.task.observation_space), codec(agent.task.action_space, "action")
     arrivals = np.where(log.terminated, UNNAMED, log.next_state)
     visited = {"state": log.state, "next state": arrivals}
@@ -52,6 +54,17 @@ def _require_tabular(agent: object) -> None:
     )
 
 
+def _read(source: Any, allowed: Any = None, **columns: Any) -> Log:
+    """The agent may have actions that are named nowhere. One more action stands for them, which
+    only the states that `allowed` leaves out will have."""
+    log = read_log(source, **columns)
+    if allowed is None:
+        return log
+    first = log.actions[0]
+    others = (_OTHERS,) * len(first) if isinstance(first, tuple) else _OTHERS
+    return read_log(replace(log, actions=[*log.actions, others]), allowed=allowed, **columns)
+
+
 def _codes(
     names: list[Hashable], columns: tuple[str, ...], space: Codec, uses: dict[str, Ints]
 ) -> dict[int, int]:
@@ -73,17 +86,18 @@ def _codes(
 def _masks(
     log: Log, state_codes: dict[int, int], action_codes: dict[int, int], actions: Codec
 ) -> dict[int, Bools]:
-    """By the index of a state, over the agent's actions. A state without any has no mask."""
+    """By the index of a state, over the agent's actions. A state that bars none has no mask."""
     if log.allowed is None:
         return {}
-    for action in np.flatnonzero(log.allowed.any(axis=0)):
+    restricted = log.allowed.any(axis=1) & ~log.allowed.all(axis=1)
+    for action in np.flatnonzero(log.allowed[restricted].any(axis=0)):
         require(
             action in action_codes,
             f"`allowed` has the action {log.actions[action]!r}, which is not in the agent's space",
         )
     masks = np.zeros((len(log.states), actions.size), bool)
     masks[:, list(action_codes.values())] = log.allowed[:, list(action_codes)]
-    return {state: masks[state] for state in state_codes if masks[state].any()}
+    return {state: masks[state] for state in state_codes if restricted[state]}
 
 
 def _show(

@@ -28,6 +28,11 @@ class Batch(NamedTuple):
     earlier: dict[str, Floats]
     """The agent's tables as they were before."""
 
+    def before(self, name: str, table: Floats) -> Floats:
+        """The table `name` as it was, with rows of 0 for the states found since."""
+        earlier = self.earlier[name]
+        return np.pad(earlier, [(0, len(table) - len(earlier)), (0, 0)])
+
     def solve(
         self,
         name: str,
@@ -47,10 +52,8 @@ class Batch(NamedTuple):
         source, outcome = np.divmod(edges, n_states + 1)
         at = np.divmod(pairs, n_actions)
         n, logged = visits[at], np.bincount(pair)
-        before = np.zeros(table.shape)
-        before[: len(self.earlier[name])] = self.earlier[name]
         paid = np.bincount(pair, self.reward) + logged * np.broadcast_to(bonus, table.shape)[at]
-        known = paid + (n - logged) * before[at]
+        known = paid + (n - logged) * self.before(name, table)[at]
         for _ in range(_MOST_SWEEPS):
             values = (known + np.bincount(source, count * np.append(0, ahead())[outcome])) / n
             moved, table[at] = abs(values - table[at]).max(), values

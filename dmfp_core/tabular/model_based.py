@@ -262,7 +262,11 @@ class TabularAgent(FiniteAgent):
 
     def state_dict(self) -> State:
         logged = self.belief.reward_model.logged
-        own = {"plans": self.plans, "lookahead": astuple(self._plan_reach), "logged_rewards": logged}
+        own = {
+            "plans": self.plans,
+            "lookahead": astuple(self._plan_reach),
+            "logged_rewards": logged,
+        }
         return self.belief.state_dict() | super().state_dict() | own
 
     def load_state_dict(self, state: State) -> None:
