@@ -25,37 +25,46 @@ class StartingLog:
     def __init__(
         self, settings: Settings, resumed: Path | None = None, compare: bool = False
     ) -> None:
-        self._settings, self._resumed = settings, resumed
+        self._settings = settings
         self._log: Log | None = None
-        self._saved: Any = None
+        self._taught: Any = None
+        """The state of the saved agent, if it has learned this log."""
         self.fingerprint: Fingerprint = {}
         """Of its rows, whatever file or frame they came in."""
         if settings.log is None:
             return
+        saved = None
         if resumed and (resumed / CHECKPOINT).exists():
-            self._saved = read_checkpoint(resumed / CHECKPOINT)["state"]
-        at_hand = "log" in settings.objects or Path(settings.log).expanduser().exists()
-        if resumed and self._saved is not None and not (compare and at_hand):
-            self.fingerprint = {"log": read_config(resumed / CONFIG)["fingerprint"]["log"]}
-        else:
-            parts = vars(self._read()).values()
-            rows = (np.ascontiguousarray(x).data if isinstance(x, np.ndarray) else x for x in parts)
-            self.fingerprint = {"log": {"content": digest(*rows)}}
+            config = read_config(resumed / CONFIG)
+            saved = config["fingerprint"]["log"]
+            compare = compare and (settings.log != config["log"] or self._is_at_hand())
+            self._taught = read_checkpoint(resumed / CHECKPOINT)["state"]
+        self.fingerprint["log"] = saved if saved and not compare else self._digest()
+        if self.fingerprint["log"] != saved:
+            self._taught = None
 
     def teach(self, agent: Agent, episodes_done: int | None = None) -> None:
         """`episodes_done` is None unless the run goes on from its folder."""
         if self._settings.log is None or episodes_done:
             return
-        if episodes_done == 0 and self._saved is not None and self._is_as_saved():
-            agent.load_state_dict(self._saved)  # the recorder loads it only after an episode
+        if episodes_done == 0 and self._taught is not None:
+            agent.load_state_dict(self._taught)  # the recorder loads it only after an episode
             return
         from ..logs.warm_start import warm_start
 
         warm_start(agent, self._read())
 
-    def _is_as_saved(self) -> bool:
-        saved = read_config(self._resumed / CONFIG)["fingerprint"] if self._resumed else {}
-        return bool(saved.get("log") == self.fingerprint["log"])
+    def _is_at_hand(self) -> bool:
+        from ..logs.datasets import is_dataset
+
+        name = str(self._settings.log)
+        in_memory = "log" in self._settings.objects
+        return in_memory or Path(name).expanduser().exists() or is_dataset(name)
+
+    def _digest(self) -> dict[str, str]:
+        parts = vars(self._read()).values()
+        buffers = (np.ascontiguousarray(x).data if isinstance(x, np.ndarray) else x for x in parts)
+        return {"content": digest(*buffers)}
 
     def _read(self) -> Log:
         from ..logs.reading import read_log  # a run without a log does not need pandas
@@ -65,10 +74,9 @@ class StartingLog:
                 "log" in self._settings.objects or "log" not in self._settings.unnamed,
                 "this run began from a log in memory; pass it again as `log`",
             )
-            source = self._settings.given("log")
             try:
                 with unwatched():  # a resumed run must not need the file
-                    self._log = read_log(source)
+                    self._log = read_log(self._settings.given("log"))
             except InputError as error:
                 if "`" in str(error):
                     error.add_note(_OTHER_COLUMNS)

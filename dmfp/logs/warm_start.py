@@ -89,7 +89,7 @@ def _masks(
     """By the index of a state, over the agent's actions. A state that bars none has no mask."""
     if log.allowed is None:
         return {}
-    restricted = log.allowed.any(axis=1) & ~log.allowed.all(axis=1)
+    restricted = np.asarray(log.allowed.any(axis=1) & ~log.allowed.all(axis=1))
     for action in np.flatnonzero(log.allowed[restricted].any(axis=0)):
         require(
             action in action_codes,
@@ -115,6 +115,8 @@ def _show(
             agent.observe(here, choices[action], reward, there, terminated, truncated, *mask)
         elif isinstance(agent, FiniteAgent):  # the rows after it keep their steps
             agent.episode_clock.tick(False, truncated)
+        else:
+            agent.abandon_episode()
 
 
 def _rows(log: Log) -> Iterator[tuple[Any, ...]]:

@@ -29,7 +29,7 @@ class Args:
 
     agents: tuple[str, ...] = tuple(TABULAR)
     """Names or module:Class. Quote one to give it options: "dmfp --beta 1"."""
-    tasks: tuple[str, ...] = ("inventory", "queue", "frozen-lake", "cliff", "taxi")
+    tasks: tuple[str, ...] = ("inventory", "queue", "frozen-lake", "cliff")
     """Families, and tasks of the suite."""
     logs: tuple[str, ...] = tuple(RANDOMNESS)
     """The logging policies: random, or a decent one with 5% or none of its actions random."""

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
+from dmfp import warm_start
 from dmfp_agents import make_agent
 from dmfp_core.agent import Task
 from dmfp_core.errors import InputError
@@ -158,3 +159,8 @@ def test_the_state_of_another_agent_or_task_is_refused():
         make_agent("bayes-ucbdqn", task).load_state_dict(state)
     with pytest.raises(InputError, match="does not fit"):
         make_agent("boot-dqn", Task(Discrete(3), Discrete(2))).load_state_dict(state)
+
+
+def test_a_deep_agent_cannot_start_from_a_log():
+    with pytest.raises(InputError, match="only a tabular agent"):
+        warm_start(make_agent("dqn", gym.make("FrozenLake-v1"), 0), "log.csv")
