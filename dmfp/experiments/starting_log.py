@@ -16,7 +16,9 @@ from .fingerprint import Fingerprint
 from .settings import Settings
 from .sources import digest
 
-_OTHER_COLUMNS = "(A run reads a log by the default column names; dmfp.warm_start takes others.)"
+_OTHER_COLUMNS = (
+    "(A run takes only the default column names; such arguments are for dmfp.warm_start.)"
+)
 
 
 class StartingLog:
