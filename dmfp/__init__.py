@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from .experiments.training import train
     from .logs.fitting import fit
     from .logs.support import SupportWarning
+    from .logs.warm_start import warm_start
 
 __all__ = [
     "Agent",
@@ -61,6 +62,7 @@ __all__ = [
     "q_posterior",
     "save_agent",
     "train",
+    "warm_start",
 ]
 
 __getattr__ = exports(
@@ -74,6 +76,7 @@ __getattr__ = exports(
         ".experiments.training": ["train"],
         ".logs.fitting": ["fit"],
         ".logs.support": ["SupportWarning"],
+        ".logs.warm_start": ["warm_start"],
         "dmfp_agents": ["load_agent", "make_agent", "save_agent"],
         "dmfp_envs": ["from_arrays"],
         "dmfp_core": __all__,  # the rest

@@ -17,9 +17,15 @@ import numpy as np
 
 from dmfp_core.agent import State, Task
 from dmfp_core.arrays import Bools, Floats
+from dmfp_core.belief.evidence import END
 from dmfp_core.checks import number
 from dmfp_core.errors import require
 from dmfp_core.tabular import ModelFreeAgent
+from dmfp_core.tabular.batch import Batch
+
+_LOGGED_VISITS = 5
+"""A log counts for at most this times H visits of a pair. Its targets hold the optimism about the
+actions that it never tried, which a step size of about H / n would keep for as long as the log."""
 
 
 class UcbQ(ModelFreeAgent):
@@ -76,6 +82,32 @@ class UcbQ(ModelFreeAgent):
         bonus = self.options.scale * (self.high - self.low) * (h**3 / n) ** 0.5
         for table, target in (self.upper, discount * hoped + bonus), (self.q, discount * known):
             table[state, action] += (h + 1) / (h + n) * (reward + target - table[state, action])
+
+    def _settle_on(self, batch: Batch) -> None:
+        if type(self).update is not UcbQ.update:
+            super()._settle_on(batch)
+            return
+        if self.options.stage_dependent:
+            last = (batch.step + 1) % self._stages == 0
+            batch = batch._replace(next_state=np.where(last, END, batch.next_state))
+        (h, discount), top, allowed = self._span(), self._top(), self._allowed_table()
+        tried = allowed & (self.visits > 0)
+        untried = (tried != allowed).any(axis=1)
+
+        def best(table: Floats, otherwise: float) -> Floats:
+            values = table.max(axis=1, where=tried, initial=-np.inf)
+            return np.where(tried.any(axis=1), values, otherwise)
+
+        def hoped() -> Floats:
+            return discount * np.where(untried, top, np.minimum(best(self.upper, top), top))
+
+        counted = np.minimum(
+            self.visits, batch.before("visits", self.visits) + round(_LOGGED_VISITS * h)
+        )
+        bonus = self.options.scale * (self.high - self.low) * (h**3 / counted.clip(1)) ** 0.5
+        batch.solve("upper", self.upper, self.visits, hoped, bonus)
+        batch.solve("q", self.q, self.visits, lambda: discount * best(self.q, 0))
+        self.visits = counted
 
     def _span(self) -> tuple[float, float]:
         """H and the discount."""
