@@ -37,7 +37,9 @@ def corridor(tmp_path_factory):
     ("flags", "value"), [((), 3), (("--stage", "2", "--method", "linear-response"), 1)]
 )
 def test_a_grid_gets_maps_and_intervals_beside_the_truth(corridor, flags, value):
-    rows = inspect(corridor, *flags)
+    neutral = inspect(corridor, *flags)["0", 1]  # skewed by the rare draws that leave the path
+    assert [float(neutral[x]) for x in ("low", "mean", "high")] == pytest.approx([value] * 3, 0.02)
+    rows = inspect(corridor, *flags, "--prior", "agent")
     right = rows["0", 1]
     assert float(right["true_q"]) == value
     assert float(right["mean"]) == pytest.approx(value, abs=0.2)
@@ -97,3 +99,12 @@ def test_every_label_is_whole_and_every_action_is_explained(actions, name, tmp_p
     assert page.contains(*drawn.min) and page.contains(*drawn.max)
     explained = [text for legend in figure.legends for text in legend.texts]
     assert len(explained) == actions or figure.axes[1].get_ylabel() == "Action"
+
+
+def test_the_posterior_is_neutral_unless_the_agents_own_is_asked_for(tmp_path):
+    folder = train(tmp_path / "run", "--env", "FrozenLake-v1", "--episodes", "30")
+    neutral, own = (
+        max(float(row["mean"]) for row in inspect(folder, "--samples", "20", *flags).values())
+        for flags in ((), ("--prior", "agent"))
+    )
+    assert neutral <= 1 < own

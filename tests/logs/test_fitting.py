@@ -1,0 +1,242 @@
+"""Values and advice from logs, against closed forms, the Bayesian bootstrap and true values."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from matplotlib.image import imread
+
+import dmfp
+from dmfp_scripts.benchmarks.families import FAMILIES
+from dmfp_scripts.benchmarks.simulated import as_table, simulate
+from dmfp_scripts.main import main
+
+pytestmark = pytest.mark.filterwarnings("error::dmfp.SupportWarning")
+
+
+def bandit(**rewards):
+    """One decision an episode; each keyword is an action."""
+    rows = [("start", action, r) for action, paid in rewards.items() for r in paid]
+    log = pd.DataFrame(rows, columns=["state", "action", "reward"])
+    return log.assign(episode=log.index, terminated=True)
+
+
+def noisy(mean, n, seed=0):
+    """With exactly this average, and a deviation of 1."""
+    z = np.random.default_rng(seed).normal(size=n)
+    return mean + (z - z.mean()) / z.std(ddof=1)
+
+
+def inventory(seed=0, episodes=300):
+    rng = np.random.default_rng(seed)
+    mdp = FAMILIES["inventory"](rng).mdp
+    logged = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
+    return mdp, logged, simulate(mdp, logged, episodes, 20, rng)
+
+
+def test_a_bandit_has_the_textbook_intervals():
+    model = dmfp.fit(bandit(a=noisy(1, 400), b=noisy(3, 100)))
+    a, b = (model.value({"start": x}) for x in "ab")
+    assert (a.mean, b.mean) == pytest.approx((1, 3))
+    assert a.interval(0.9) == pytest.approx((1 - 1.645 / 20, 1 + 1.645 / 20), abs=1e-3)
+    assert (b - a).std == pytest.approx((1 / 400 + 1 / 100) ** 0.5, rel=0.03)
+    mixed = model.value({"start": {"a": 0.5, "b": 0.5}})
+    assert (mixed.mean, (mixed - a).std) == pytest.approx((2, (b - a).std / 2))
+    assert (a - a).std == pytest.approx(0, abs=1e-7) and (b - a).probability_above(
+        2
+    ) == pytest.approx(0.5)
+    rewards = model.log.reward
+    assert model.value().mean == pytest.approx(rewards.mean())
+    assert model.value().std == pytest.approx(rewards.std() / 500**0.5, rel=0.02)
+    assert model.logged_policy == {"start": {"a": 0.8, "b": 0.2}}
+
+
+def test_values_and_their_difference_agree_with_the_bayesian_bootstrap():
+    mdp, _, log = inventory()
+    n, rng = mdp.n_states, np.random.default_rng(1)
+    policies = np.where(np.arange(n) < 4, 2, 0), np.where(np.arange(n) < 3, 2, 0)
+    s, a, r, t = (log[x].to_numpy() for x in ("state", "action", "reward", "next_state"))
+
+    def value(policy, weight):
+        w = weight * (a == policy[s])
+        w /= np.bincount(s, w)[s]
+        chain = np.bincount(s * n + t, w, n * n).reshape(n, n)
+        return np.linalg.solve(np.eye(n) - 0.9 * chain, np.bincount(s, w * r))[0]
+
+    weights = rng.exponential(size=(600, len(log)))
+    draws = np.array([[value(policy, w) for policy in policies] for w in weights]).T
+    model = dmfp.fit(log, 0.9)
+    first, second = (model.value(dict(enumerate(policy))) for policy in policies)
+    for found, drawn in zip(
+        (first, second, first - second), (*draws, draws[0] - draws[1]), strict=True
+    ):
+        assert found.mean == pytest.approx(drawn.mean(), abs=0.2 * drawn.std())
+        assert found.std == pytest.approx(drawn.std(), rel=0.12)
+
+
+def test_episodes_need_no_discount_and_a_start_can_be_named():
+    rows = [(e, s, "go", 1.0, s == 2) for e in range(200) for s in range(e % 2, 3)]
+    log = pd.DataFrame(rows, columns=["episode", "state", "action", "reward", "terminated"])
+    model = dmfp.fit(log, 1)
+    assert model.value().mean == pytest.approx(2.5, abs=1e-4)
+    assert model.value().std == pytest.approx(0.5 / 200**0.5, rel=0.02)
+    assert model.value(start=0).interval() == pytest.approx((3, 3), abs=0.02)
+    assert model.value(start={1: 0.5, 2: 0.5}).mean == pytest.approx(1.5, abs=1e-4)
+    assert dmfp.q_posterior(model.belief, 1.0).mean[:, 0] == pytest.approx([3, 2, 1], abs=0.01)
+
+
+@settings(max_examples=4)
+@given(st.integers(0, 1000), st.sampled_from([1e-6, 1e6]))
+def test_names_and_the_unit_of_rewards_change_nothing(seed, unit):
+    _, _, log = inventory(seed, 60)
+    other = log.assign(reward=log.reward * unit, action="order " + log.action.astype(str))
+    other[["state", "next_state"]] = "stock " + log[["state", "next_state"]].astype(str)
+    one, two = (dmfp.fit(x).recommend() for x in (log, other))
+    assert {f"stock {s}": f"order {a}" for s, a in one.policy.items()} == two.policy
+    assert np.divide(two.gain.interval(), unit) == pytest.approx(one.gain.interval(), rel=1e-3)
+
+
+def test_advice_gains_and_says_by_how_much():
+    mdp, logged, log = inventory()
+    advice = dmfp.fit(log).recommend()
+    truth, usual = (mdp.evaluate(x, None, 0.95) for x in (as_table(advice.policy, logged), logged))
+    assert truth - usual > 0.9 * (mdp.optimal_value(None, 0.95) - usual)
+    low, high = advice.gain.interval(0.99)
+    assert 0 < low < truth - usual < high
+    best = advice.table.groupby("state")["probability_best"].sum()
+    assert best.to_numpy() == pytest.approx(1)
+    assert advice.table["support"].sum() == len(log)
+
+
+def test_choosing_among_equal_actions_gains_nothing():
+    rng, chosen, honest = np.random.default_rng(0), [], []
+    for _ in range(12):
+        columns = {"state": rng.integers(30, size=3000), "action": rng.integers(8, size=3000)}
+        log = pd.DataFrame(columns).assign(reward=rng.normal(size=3000), terminated=True)
+        model = dmfp.fit(log)
+        honest.append((advice := model.recommend(0)).value.mean)
+        with pytest.warns(dmfp.SupportWarning) as caught:
+            chosen.append(model.value(advice.policy).mean)
+        assert "inflates" in str(caught[-1].message)
+    assert np.mean(chosen) > 0.3 and abs(np.mean(honest)) < 0.05
+
+
+def test_caution_and_nearness_lead_back_to_what_is_known():
+    model = dmfp.fit(
+        bandit(usual=noisy(1, 900), fair=noisy(1.3, 200), rare=noisy(2, 3), bad=noisy(-3, 50))
+    )
+
+    def action(*settings):
+        return model.recommend(*settings).policy["start"]
+
+    assert [action(0), action(3), action(0, 0.1), action(0, 1)] == ["rare", "fair", "fair", "usual"]
+
+
+def test_a_poorly_known_state_is_avoided_from_afar():
+    first = [("door", "known", 0.0, "hall", False)] * 300 + [
+        ("door", "new", 0.0, "attic", False)
+    ] * 300
+    last = [("hall", "rest", r, None, True) for r in noisy(1, 300)]
+    last += [("attic", "rest", r, None, True) for r in noisy(1.5, 4)]
+    log = pd.DataFrame(
+        first + last, columns=["state", "action", "reward", "next_state", "terminated"]
+    )
+    model = dmfp.fit(log, 1)
+    assert [model.recommend(x).policy["door"] for x in (0, 3)] == ["new", "known"]
+
+
+def test_one_long_episode_is_cross_fitted_in_stretches():
+    mdp, logged, _ = inventory()
+    advice = dmfp.fit(simulate(mdp, logged, 1, 4000, np.random.default_rng(0))).recommend()
+    low, high = advice.value.interval(0.99)
+    assert low < mdp.evaluate(as_table(advice.policy, logged), None, 0.95) < high < 1.5 * low
+
+
+def test_leaving_the_support_is_named_and_widens_the_interval():
+    log = pd.concat(
+        [bandit(a=noisy(1, 200), b=noisy(3, 200)), bandit(a=noisy(1, 200)).assign(state="side")]
+    )
+    model = dmfp.fit(log.drop(columns="episode"))
+    inside = model.value({"start": "b", "side": "a", "elsewhere": "z"})
+    with pytest.warns(
+        dmfp.SupportWarning, match=r"33% .* action 'b' in state 'side' \(support 0\)"
+    ):
+        outside = model.value(lambda state: "b")
+    assert outside.std > 3 * inside.std
+    assert model.support(lambda state: "b").iloc[0].tolist() == [
+        "side",
+        "b",
+        0,
+        pytest.approx(1 / 3),
+        False,
+    ]
+    with pytest.warns(dmfp.SupportWarning, match="an action not in the log in state 'start'"):
+        model.value({"start": "c", "side": "a"})
+    with pytest.warns(dmfp.SupportWarning, match="does not name, such as 'side'"):
+        assert model.value({"Start": "B"}).mean == inside.mean
+
+
+def test_actions_that_do_not_exist_are_neither_valued_nor_listed():
+    log = pd.concat([bandit(a=[1, 2], b=[3, 4]), bandit(a=[0, 1]).assign(state="side")])
+    model = dmfp.fit(log.drop(columns="episode"), allowed={"side": ["a"]})
+    with pytest.raises(dmfp.InputError, match="'b' does not exist in state 'side'"):
+        model.value({"side": "b"})
+    table = model.recommend().table
+    assert table[table.state == "side"]["probability_best"].tolist() == [1]
+    assert dmfp.q_posterior(model.belief, 0.9).mean[model.states.index("side"), 1] == -np.inf
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model: model.value([0]), "a policy is"),
+        (lambda model: model.value({"stop": "a"}), "names no state"),
+        (lambda model: model.value({"start": {"a": 0.7}}), "sum to 1"),
+        (lambda model: model.value({"start": [0.5, 0.5]}), "one name"),
+        (lambda model: model.value(start="stop"), "no state of the log"),
+        (lambda model: model.value().interval(90), "level"),
+        (lambda model: model.value() - dmfp.fit(model.log).value(), "same model"),
+        (lambda model: model.recommend(-1), "caution"),
+        (lambda model: model.recommend(near=2), "near"),
+        (lambda model: dmfp.fit(model.log, 95), "gamma"),
+        (lambda model: dmfp.fit(inventory(0, 2)[2], 1), "no episode of the log terminates"),
+    ],
+)
+def test_bad_requests_are_named(call, message):
+    with pytest.raises(dmfp.InputError, match=message):
+        call(dmfp.fit(bandit(a=[1, 2])))
+
+
+def test_logs_that_say_next_to_nothing():
+    assert dmfp.fit(bandit(a=[2.0])).recommend().policy == {"start": "a"}
+    with pytest.warns(dmfp.SupportWarning, match="every reward"):
+        dmfp.fit(bandit(a=[0, 0]))
+
+
+def test_the_command_writes_the_policy_and_a_figure(here, capsys):
+    log = bandit(**{"=1+1": noisy(2, 50), "wait": noisy(1, 50)}).rename(
+        columns={"state": "Machine"}
+    )
+    log.assign(shift=1).to_csv("Plant log.csv", sep=";", decimal=",", index=False)
+    assert main(["fit", "Plant log.csv", "--state", "machine", "shift", "--level", "0.8"]) == 0
+    assert "100 rows" in capsys.readouterr().out
+    out = here / "fits" / "Plant log"
+    (row,) = pd.read_csv(out / "policy.csv").to_numpy().tolist()
+    assert row == ["start", 1, "'=1+1", 50, 0.5, pytest.approx(1, abs=1e-3)]
+    values = pd.read_csv(out / "values.csv", index_col="value")
+    assert values["mean"].tolist() == pytest.approx([1.5, 2, 0.5], abs=0.02)
+    assert len(pd.read_csv(out / "actions.csv")) == 2
+    assert imread(out / "values.png")[..., :3].std() > 0.05
+
+
+def test_the_command_never_overwrites_its_log(here, capsys):
+    bandit(a=[1, 2]).to_csv("actions.csv")
+    assert main(["fit", "actions.csv", "--out", "."]) == 2
+    assert "--out" in capsys.readouterr().err and len(pd.read_csv("actions.csv")) == 2
+
+
+def test_the_benchmark_judges_every_family(capsys):
+    assert main(["benchmark", "logs", "--logs", "1"]) == 0
+    totals = [line.split("|") for line in capsys.readouterr().out.splitlines() if "| all " in line]
+    assert len(totals) == 2 and all(int(row[3].partition("%")[0]) >= 60 for row in totals)
