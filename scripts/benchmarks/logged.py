@@ -7,11 +7,11 @@ from dmfp_core.arrays import Ints
 from dmfp_core.mdp import Mdp
 from dmfp_core.run.loop import Loop
 
+from .simulated import simulate
 from .suite_runs import table_of
 
 RANDOMNESS = {"random": 1.0, "nearly-fixed": 0.05, "fixed": 0.0}
 """For each kind of log, the share of its actions that are random. The rest follow a habit."""
-_COLUMNS = ["episode", "state", "action", "reward", "next_state", "terminated", "truncated"]
 _HABIT_LOSS = 0.2
 
 
@@ -32,17 +32,8 @@ def habit(mdp: Mdp, horizon: int, rng: np.random.Generator) -> Ints:
 
 
 def logged(loop: Loop, kind: str, episodes: int, seed: int) -> pd.DataFrame:
-    """Played in the loop's environment, with other luck than its agent will meet."""
-    mdp, env, rng = table_of(loop), loop.env, np.random.default_rng([seed, 1])
-    policy, rows = habit(mdp, loop.limit, rng), []
-    for episode in range(episodes):
-        state, _ = env.reset(seed=int(rng.integers(2**32)))
-        for step in range(1, loop.limit + 1):
-            random = rng.random() < RANDOMNESS[kind]
-            action = int(rng.integers(mdp.n_actions) if random else policy[state])
-            arrived, reward, terminated, _, _ = env.step(action)
-            rows.append((episode, state, action, reward, arrived, terminated, step == loop.limit))
-            if terminated:
-                break
-            state = arrived
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    """Drawn from the table of the loop's environment, with other luck than its agent will meet."""
+    mdp, rng, stray = table_of(loop), np.random.default_rng([seed, 1]), RANDOMNESS[kind]
+    usual = np.eye(mdp.n_actions)[habit(mdp, loop.limit, rng)]
+    log = simulate(mdp, (1 - stray) * usual + stray / mdp.n_actions, episodes, loop.limit, rng)
+    return log.assign(truncated=log.groupby("episode").cumcount() == loop.limit - 1)
