@@ -4,7 +4,7 @@ import itertools
 import shlex
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +13,12 @@ import dmfp
 from dmfp.experiments.names import env_folder, safe_name
 from dmfp.experiments.settings import Settings
 from dmfp.experiments.training import Stopped, Trained
+from dmfp_agents.registry import options_class
 from dmfp_scripts.cli import console, flags
 from dmfp_scripts.main import main
+
+_YIELDING = {"action_bins", "log", "on_change", "regret", "reset_options", "task_seed", "wrapper"}
+"""Flags that 0.1.0 did not have. An agent's option of the same name keeps its flag."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,6 @@ class Args(flags.RunFlags, _Main):
 
 
 def run_words(words: list[str]) -> int:
-    own, other = flags.split(Args, words)
     if {"-h", "--help"} & set(words):
         from dmfp_scripts.cli.agent_help import print_agent_options
 
@@ -52,11 +55,15 @@ def run_words(words: list[str]) -> int:
             [b for a, b in itertools.pairwise(words) if a == "--agent" and ":" in b]
         )
         return 0
+    first = flags.parse(Args, flags.split(Args, words, _YIELDING)[0], "dmfp train")
+    agent = Settings.read(first.resume.expanduser()).agent_source if first.resume else first.agent
+    own, other = flags.split(
+        Args, words, _YIELDING & {x.name for x in fields(options_class(agent))}
+    )
     args = flags.parse(Args, own, "dmfp train")
-    given, agent = args.arguments(), args.agent
+    given = args.arguments()
     if args.resume:  # a default must not overrule a saved setting
         given = {name: given[name] for name in flags.given(Args, own)}
-        agent = Settings.read(args.resume.expanduser()).agent_source
     else:
         given["out"] = args.out or _new_folder(args)
     try:

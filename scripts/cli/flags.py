@@ -6,7 +6,7 @@ import json
 import re
 import shlex
 import typing
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeVar
@@ -71,18 +71,22 @@ def flag_name(word: str) -> str | None:
     return match[1].replace("-", "_") if match else None
 
 
-def split(cls: Any, words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The flags of `cls` with their values, and all the other words."""
+def split(
+    cls: Any, words: Sequence[str], leave: Collection[str] = ()
+) -> tuple[list[str], list[str]]:
+    """The flags of `cls` with their values, but for those to `leave`; and all the other words."""
     own: list[str] = []
     other: list[str] = []
     wrappers: list[str] = []  # the flag may be repeated, and tyro would keep only the last
     group = own
     for word in words:
-        if (name := flag_name(word)) == "wrapper" and _field(cls, name):
+        if (name := flag_name(word)) in leave:
+            group = other
+        elif name == "wrapper" and _field(cls, name):
             group = wrappers
             group += word.split("=", 1)[1:]
             continue
-        if name:
+        elif name:
             group = own if name == "help" or _field(cls, name) else other
         group.append(word)
     return own + ["--wrapper"] * bool(wrappers) + wrappers, other

@@ -264,3 +264,20 @@ def test_reset_options_that_the_environment_refuses_are_bad_input(capsys):
     flags = """--env CartPole-v1 --bins 2 --bounds -1 1 --reset-options '{"low": "a"}'"""
     assert dmfp(f"train {flags} --out run") == 2
     assert "reset failed with the options" in capsys.readouterr().err
+
+
+def test_an_agents_option_keeps_its_flag_where_a_newer_flag_has_its_name():
+    Path("chatty.py").write_text(
+        "import dataclasses, dmfp\n"
+        "class Chatty(dmfp.BonusAgent):\n"
+        "    @dataclasses.dataclass(frozen=True)\n"
+        "    class Options(dmfp.BonusAgent.Options):\n"
+        "        log: bool = False\n"
+        "        regret: float = 0.0\n"
+        "    def bonus(self, model):\n"
+        "        return 0.0\n"
+    )
+    assert dmfp("train --agent chatty:Chatty --log --regret 2 --episodes 1 --out run") == 0
+    assert dmfp("train --resume run --log --episodes 2") == 0
+    saved = json.loads(Path("run/config.json").read_text())
+    assert (saved["options"]["log"], saved["options"]["regret"], saved["log"]) == (True, 2, None)
