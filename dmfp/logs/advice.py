@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from dmfp_core.posterior.policy_value import PolicyValue
+from dmfp_core.posterior.policy_value import ValuePosterior
 
 from ..report.tables import write_frame
 
@@ -17,15 +17,15 @@ FILES = ("policy.csv", "actions.csv", "values.csv", "values.png")
 class Advice:
     policy: dict[Hashable, Hashable] = field(repr=False)
     """{state: action}, for every state of the log."""
-    value: PolicyValue
+    value: ValuePosterior
     """Cross-fitted, so that choosing does not inflate it."""
-    logged: PolicyValue
+    logged: ValuePosterior
     """The value of the policy that made the log."""
     table: pd.DataFrame = field(repr=False)
     """A row for each action of each state, with its support and its probability of being best."""
 
     @property
-    def gain(self) -> PolicyValue:
+    def gain(self) -> ValuePosterior:
         """Over the logged policy."""
         return self.value - self.logged
 

@@ -15,7 +15,13 @@ from dmfp_core.belief.pooled import Pooled
 from dmfp_core.errors import require
 from dmfp_core.posterior.chain import Chain
 from dmfp_core.posterior.choosing import choose, one_hot, probability_best
-from dmfp_core.posterior.policy_value import PolicyValue, Start, Valued, cross_fitted, policy_value
+from dmfp_core.posterior.policy_value import (
+    ValuePosterior,
+    Start,
+    Valued,
+    cross_fitted,
+    policy_value,
+)
 from dmfp_core.posterior.problem import ALMOST_ONE
 
 from .advice import Advice
@@ -67,7 +73,7 @@ class FittedModel:
             Pooled.learned(self.belief.own_rows(), gamma),
             min(gamma, ALMOST_ONE),
         )
-        self._recommended: list[tuple[Ints, PolicyValue]] = []
+        self._recommended: list[tuple[Ints, ValuePosterior]] = []
 
     @cached_property
     def logged_policy(self) -> dict[Hashable, dict[Hashable, float]]:
@@ -79,7 +85,7 @@ class FittedModel:
 
     def value(
         self, policy: Policy | Literal["logged"] = "logged", start: Any = None
-    ) -> PolicyValue:
+    ) -> ValuePosterior:
         """The posterior of a policy's expected return. It warns where the log cannot support it.
 
         Args:
@@ -155,7 +161,7 @@ class FittedModel:
     def _logged(self, start: Start) -> Valued:
         return policy_value(self._pooled, self._gamma, self._frequencies, start, counted=True)
 
-    def _judged(self, policy: Policy | str, start: Any) -> tuple[PolicyValue, Support]:
+    def _judged(self, policy: Policy | str, start: Any) -> tuple[ValuePosterior, Support]:
         origin = self._start(start)
         found = logged = self._logged(origin)
         left_out: Bools = np.zeros(len(self.states), bool)

@@ -50,7 +50,7 @@ class _Term(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PolicyValue:
+class ValuePosterior:
     """A normal posterior. Subtract two of the same model to get that of their difference."""
 
     mean: float
@@ -85,23 +85,23 @@ class PolicyValue:
         gap = self.mean - checks.number("value", value)
         return float(scipy.special.ndtr(gap / self.std) if self.std else gap > 0)
 
-    def __sub__(self, other: "PolicyValue") -> "PolicyValue":
-        if not isinstance(other, PolicyValue):
+    def __sub__(self, other: "ValuePosterior") -> "ValuePosterior":
+        if not isinstance(other, ValuePosterior):
             return NotImplemented
         require(other._pooled is self._pooled, "only values of the same model can be subtracted")
         terms = self._terms + tuple(term._replace(weight=-term.weight) for term in other._terms)
         rest = self._loads - other._loads, self._gaps - other._gaps
         own = {k: self._own.get(k, 0) - other._own.get(k, 0) for k in {**self._own, **other._own}}
-        return PolicyValue(self.mean - other.mean, self._pooled, terms, *rest, own)
+        return ValuePosterior(self.mean - other.mean, self._pooled, terms, *rest, own)
 
     def __repr__(self) -> str:
-        return "PolicyValue(mean={:.6g}, 90% interval=[{:.6g}, {:.6g}])".format(
+        return "ValuePosterior(mean={:.6g}, 90% interval=[{:.6g}, {:.6g}])".format(
             self.mean, *self.interval()
         )
 
 
 class Valued(NamedTuple):
-    value: PolicyValue
+    value: ValuePosterior
     occupancy: Floats
     """The policy's discounted visits to each pair."""
 
@@ -123,7 +123,7 @@ def policy_value(
 
 def cross_fitted(
     pooled: Pooled, gamma: float, chains: Iterable[Chain], start: Start
-) -> PolicyValue:
+) -> ValuePosterior:
     """Each chain has the posterior, and the policy chosen from it, without one part of the log.
 
     A pair with few rows is chosen mostly when none of them is held out, so no row tests the lead
@@ -164,11 +164,11 @@ def _assembled(
     correction: float,
     terms: list[_Term],
     choices: Floats,
-) -> PolicyValue:
+) -> ValuePosterior:
     """The visits that no row vouches for keep the model's own doubt."""
     unvouched = occupancy - sum(term.weight * term.rows for term in terms)
     doubt, tried = unvouched * pooled.deviation(gamma * values), pooled.visits > 0
     modelled = start.law @ values
     starts = np.sqrt(start.law / start.episodes) * (values - modelled)
     loads = np.concatenate([starts, choices, doubt[tried]], None)
-    return PolicyValue(float(modelled + correction), pooled, tuple(terms), loads, doubt[~tried])
+    return ValuePosterior(float(modelled + correction), pooled, tuple(terms), loads, doubt[~tried])

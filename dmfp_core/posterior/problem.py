@@ -62,8 +62,9 @@ class Problem:
         self.layer = Layer(self.tables, 0)
         if horizon is None and self.gamma == 1:
             require(
-                self.layer.may_end,
-                "gamma must be below 1 without a horizon, unless every pair may end the episode",
+                self.layer.may_end and self.tables.counts[0][:, [-1]].sum() > 0,
+                "gamma must be below 1 without a horizon, unless episodes have been seen to end "
+                "and every pair may end one",
             )
             self.gamma = ALMOST_ONE
         self.ceiling = _largest_return(self.layer.payoffs, float(gamma), self.horizon)

@@ -104,7 +104,8 @@ def test_model_free_values_are_those_of_the_logs_frequencies(name, options, rive
     river = river.assign(episode=np.arange(len(river)), reward=river.reward + river.state / 2)
     moves = pd.crosstab([river.state, river.action], river.next_state, normalize="index")
     paid = river.groupby(["state", "action"]).reward.mean()
-    env = dmfp.from_arrays(moves.to_numpy().reshape(2, 2, 2), paid.to_numpy().reshape(2, 2))
+    arrays = moves.to_numpy().reshape(2, 2, 2), paid.to_numpy().reshape(2, 2)
+    env = dmfp.from_arrays(*arrays, layout="state-first")
     agent = make_agent(name, env, 0, **options)
     warm_start(agent, river)
     for table in agent.tables:

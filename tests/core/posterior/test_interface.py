@@ -62,7 +62,6 @@ def test_values_that_run_away_are_reported():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"gamma": 1}, "gamma must be below 1 without a horizon"),
         ({"gamma": np.nan}, "gamma"),
         ({"gamma": -0.1}, "gamma"),
         ({"horizon": 0}, "horizon"),
@@ -122,3 +121,11 @@ def test_a_masked_action_has_no_influence(learned, method):
     np.testing.assert_allclose(tempted.interval(), plain.interval(), atol=1e-7)
     assert np.isneginf(plain.mean[~tables.allowed]).all()
     assert not plain.probability_best[~tables.allowed].any()
+
+
+@pytest.mark.parametrize("neutral", [False, True])
+def test_no_discount_is_refused_where_only_the_prior_ends_episodes(neutral):
+    belief = Belief(2, 1)
+    belief.add(0, 0, 1.0, 1, 0)
+    with pytest.raises(InputError, match="gamma must be below 1 without a horizon"):
+        q_posterior(belief.neutral(1.0) if neutral else belief, 1.0)
