@@ -1,5 +1,6 @@
 """`dmfp.inspect`."""
 
+import warnings
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -82,6 +83,7 @@ def inspect(
             warn_of_changes(folder, settings)
         # A run records regret only while the environment's table has never been contradicted.
         trusted = any(episode.regret is not None for episode in read_episodes(folder))
+        prior = prior if agent.belief.model().visits.any() else "agent"
         belief = agent.belief.neutral(agent.gamma) if prior == "neutral" else agent.belief
         mdp, tables = read_table(env) if trusted else None, belief.tables()
         truth = (
@@ -90,6 +92,12 @@ def inspect(
         request = _Request(method, samples, stage, level, seed)
         snapshot = _snapshot(request, agent, tables, truth)
         grid = grid_of(env, tables.states)
+    if prior == "neutral" and np.ptp(tables.reward_mean) <= 1e-9 * abs(tables.reward_mean).max():
+        warnings.warn(
+            "every step of the run has paid the same, so the neutral posterior expects no other "
+            "reward; `prior='agent'` shows what the agent hopes for",
+            stacklevel=2,
+        )
 
     home = Path(out).expanduser() if out else folder / "inspect"
     home.mkdir(parents=True, exist_ok=True)

@@ -16,9 +16,9 @@ from dmfp_core.errors import require
 from dmfp_core.posterior.chain import Chain
 from dmfp_core.posterior.choosing import choose, one_hot, probability_best
 from dmfp_core.posterior.policy_value import (
-    ValuePosterior,
     Start,
     Valued,
+    ValuePosterior,
     cross_fitted,
     policy_value,
 )

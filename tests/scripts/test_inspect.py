@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
+import dmfp
 from dmfp.report.belief_maps import Snapshot, grid_of, plot_q
 from dmfp_scripts.main import main
 
@@ -108,3 +109,17 @@ def test_the_posterior_is_neutral_unless_the_agents_own_is_asked_for(tmp_path):
         for flags in ((), ("--prior", "agent"))
     )
     assert neutral <= 1 < own
+
+
+def test_a_run_that_has_met_no_reward_says_so_and_one_without_a_step_shows_its_hope(tmp_path):
+    class Broken(gym.Wrapper):
+        def step(self, action):
+            raise OSError
+
+    folder = train(tmp_path / "run", "--env", "FrozenLake-v1", "--episodes", "1")
+    with pytest.warns(UserWarning, match="paid the same"):
+        assert not dmfp.inspect(folder, method="mean-field").table["mean"].any()
+    lake = gym.make("FrozenLake-v1")
+    with pytest.raises(OSError):
+        dmfp.train("psrl", Broken(lake), 1, out=tmp_path / "empty")
+    assert "agent prior" in dmfp.inspect(tmp_path / "empty", lake, method="mean-field").title
