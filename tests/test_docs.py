@@ -11,7 +11,7 @@ from commands import ROOT, dmfp
 from matplotlib import pyplot
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE_COMMANDS = ("your-own.md", "command-line.md")
+RUNNABLE_COMMANDS = ("your-own.md", "command-line.md", "logs.md")
 """The commands on the other pages are long measurements."""
 
 
