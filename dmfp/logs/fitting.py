@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Any, Literal
 
@@ -29,7 +29,7 @@ from .beliefs import SortedRows
 from .log import Log
 from .policies import Names, Policy
 from .reading import read_log
-from .support import Support, SupportWarning
+from .support import Support, SupportWarning, too_short
 
 
 def fit(log: Any, gamma: float = 0.95, *, allowed: Any = None, **columns: Any) -> "FittedModel":
@@ -125,20 +125,19 @@ class FittedModel:
             start: as for `value`.
             seed: deals the episodes out for cross-fitting. The policy does not depend on it.
         """
-        allowed, gamma, origin = self._names.allowed, self._gamma, self._start(start)
+        origin, seed = self._start(start), checks.whole("`seed`", seed, 0)
         rule = checks.number("`caution`", caution, 0, 100), checks.number("`near`", near, 0, 1)
-        parts = self._rows.without_each_part(checks.whole("`seed`", seed, 0))
-        others = (Pooled.learned(belief.own_rows(), gamma) for belief in parts)
-        chains = (
-            Chain(x, gamma, one_hot(choose(x, gamma, allowed, *rule).actions, allowed.shape[1]))
-            for x in others
-        )
-        value = cross_fitted(self._pooled, gamma, chains, origin)
-        actions, values = choose(self._pooled, gamma, allowed, *rule)
+        actions, values = choose(self._pooled, self._gamma, self._names.allowed, *rule)
+        logged, acted = self._logged(origin), self._pooled.visits.any(axis=1)
+        unchanged = (self._frequencies[acted, actions[acted]] == 1).all()
+        found = logged if unchanged else self._chosen_value(actions, rule, origin, seed)
+        steps = max(found.occupancy.sum(), logged.occupancy.sum())
+        for fault in too_short(self._pooled.visits.sum(), steps):
+            warnings.warn(fault, SupportWarning, stacklevel=2)
         if start is None:
-            self._recommended.append((actions, value))
+            self._recommended.append((actions, found.value))
         policy = {state: self.actions[a] for state, a in zip(self.states, actions, strict=True)}
-        return Advice(policy, value, self._logged(origin).value, self._table(actions, values))
+        return Advice(policy, found.value, logged.value, self._table(actions, values))
 
     def __repr__(self) -> str:
         return f"FittedModel({self.log}, gamma={self.gamma:g})"
@@ -160,6 +159,27 @@ class FittedModel:
 
     def _logged(self, start: Start) -> Valued:
         return policy_value(self._pooled, self._gamma, self._frequencies, start, counted=True)
+
+    def _chosen_value(
+        self, actions: Ints, rule: tuple[float, float], start: Start, seed: int
+    ) -> Valued:
+        """Cross-fitted. If every part would choose `actions` too, that estimates the same value as
+        the whole log does, only with a larger error of the second order."""
+        allowed, gamma, width = self._names.allowed, self._gamma, self._names.shape[1]
+        open_ = np.count_nonzero(self._pooled.visits, axis=1) > 1
+        agreed = []
+
+        def chains() -> Iterator[Chain]:
+            for belief in self._rows.without_each_part(seed):
+                rest = Pooled.learned(belief.own_rows(), gamma)
+                own = choose(rest, gamma, allowed, *rule).actions
+                agreed.append(((own == actions) & rest.visits.any(axis=1))[open_].all())
+                yield Chain(rest, gamma, one_hot(own, width))
+
+        found = cross_fitted(self._pooled, gamma, chains(), start)
+        if all(agreed):
+            return policy_value(self._pooled, gamma, one_hot(actions, width), start)
+        return found
 
     def _judged(self, policy: Policy | str, start: Any) -> tuple[ValuePosterior, Support]:
         origin = self._start(start)

@@ -13,7 +13,7 @@ from dmfp_core.errors import InputError, require
 from .labels import positions
 from .log import UNNAMED, Log
 
-Policy = Mapping[Any, Any] | Callable[[Any], Any]
+Policy = Mapping[Any, Any] | pd.DataFrame | Callable[[Any], Any]
 NEVER_LOGGED = "(not in the log)"
 _SLACK = 1e-3
 
@@ -28,7 +28,9 @@ class Names:
 
     def policy(self, policy: Policy) -> Floats:
         """Probabilities. A state that the policy does not name has none."""
-        if callable(policy):
+        if isinstance(policy, pd.DataFrame):
+            policy = dict(policy.iterrows())
+        elif callable(policy):
             policy = {state: policy(state) for state in self._log.states}
         require(
             hasattr(policy, "items"),
@@ -41,7 +43,7 @@ class Names:
             for s, (state, choice) in zip(
                 positions(log.states, choices), choices.items(), strict=True
             )
-            if s != UNNAMED
+            if s != UNNAMED and pd.isna(choice) is not True
             for action, chance in _law(choice, f"the policy in state {state!r}").items()
             if chance
         ]

@@ -16,6 +16,7 @@ _OVERUSE = 2.0
 _MOST_UNTRIED, _MOST_THIN = 0.01, 0.05
 """Shares of a policy's steps."""
 _NAMED = 3
+_FEWEST_SPANS = 10
 
 
 class SupportWarning(UserWarning):
@@ -34,6 +35,7 @@ class Support:
     """The states that the policy does not name."""
 
     def faults(self) -> Iterator[str]:
+        yield from too_short(self.rows.sum(), self.use.sum())
         share, weak = self.use / self.use.sum(), self._weak
         if share[self.rows == 0].sum() > _MOST_UNTRIED or share[weak].sum() > _MOST_THIN:
             places = [
@@ -67,6 +69,16 @@ class Support:
     def _weak(self) -> Bools:
         overused = self.use > _OVERUSE * self.logged_use
         return np.asarray((self.rows == 0) | (self.rows < FEW_ROWS) & overused)
+
+
+def too_short(rows: float, steps: float) -> Iterator[str]:
+    """A first-order posterior needs the log to span the policy's discounted steps many times."""
+    if rows < _FEWEST_SPANS * steps * (1 - 1e-3):
+        cure = "use a longer log" + " or a lower `gamma`" * int(steps > 2)
+        yield (
+            f"the log has too few rows ({rows:,.0f}) for the discounted steps of an episode "
+            f"({steps:.3g}), so neither the estimate nor its interval can be trusted; {cure}"
+        )
 
 
 def _top(weight: Floats) -> list[tuple[int, int]]:

@@ -90,6 +90,7 @@ class ValuePosterior:
             return NotImplemented
         require(other._pooled is self._pooled, "only values of the same model can be subtracted")
         terms = self._terms + tuple(term._replace(weight=-term.weight) for term in other._terms)
+        terms = () if other is self else terms  # they would cancel only up to rounding
         rest = self._loads - other._loads, self._gaps - other._gaps
         own = {k: self._own.get(k, 0) - other._own.get(k, 0) for k in {**self._own, **other._own}}
         return ValuePosterior(self.mean - other.mean, self._pooled, terms, *rest, own)
@@ -121,9 +122,7 @@ def policy_value(
     return Valued(value, occupancy)
 
 
-def cross_fitted(
-    pooled: Pooled, gamma: float, chains: Iterable[Chain], start: Start
-) -> ValuePosterior:
+def cross_fitted(pooled: Pooled, gamma: float, chains: Iterable[Chain], start: Start) -> Valued:
     """Each chain has the posterior, and the policy chosen from it, without one part of the log.
 
     A pair with few rows is chosen mostly when none of them is held out, so no row tests the lead
@@ -152,7 +151,8 @@ def cross_fitted(
     found = _assembled(
         pooled, gamma, start, value, occupancy, correction - untested, terms, choices
     )
-    return replace(found, _own={object(): math.sqrt(untested**2 + instability)})
+    own = {object(): math.sqrt(untested**2 + instability)}
+    return Valued(replace(found, _own=own), occupancy)
 
 
 def _assembled(

@@ -1,5 +1,6 @@
 """`dmfp fit`."""
 
+import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -40,7 +41,8 @@ class Args(Columns, _Own):
 
 def run(args: Args) -> int:
     require(0 < args.level < 1, f"`level` must lie between 0 and 1, not {args.level}")
-    out = (args.out or Path("fits", Path(args.log).name.partition(".")[0])).expanduser()
+    stem = re.sub(r"(\.[a-z][a-z0-9]*)?(\.(gz|bz2|xz|zip))?$", "", Path(args.log).name, flags=re.I)
+    out = (args.out or Path("fits", stem)).expanduser()
     inputs = {Path(x).expanduser().resolve() for x in (args.log, args.allowed) if x}
     for name in FILES:
         require((out / name).resolve() not in inputs, f"{out / name} is an input; change `out`")

@@ -146,6 +146,31 @@ def test_a_poorly_known_state_is_avoided_from_afar():
     assert [model.recommend(x).policy["door"] for x in (0, 3)] == ["new", "known"]
 
 
+def test_a_log_that_leaves_no_choice_promises_no_gain():
+    mdp, _, _ = inventory()
+    habit = np.eye(mdp.n_actions)[np.where(np.arange(mdp.n_states) < 4, 2, 0)]
+    model = dmfp.fit(simulate(mdp, habit, 1, 365, np.random.default_rng(0)))
+    gain = model.recommend().gain
+    assert (gain.mean, gain.std, gain.probability_above(0)) == (0, 0, 0)
+
+
+def test_a_choice_beyond_doubt_is_worth_its_average():
+    model = dmfp.fit(bandit(a=noisy(0, 30), b=noisy(10, 30)))
+    value = model.recommend().value
+    assert (value.mean, value.std) == pytest.approx((10, model.value({"start": "b"}).std))
+
+
+def test_a_table_has_a_row_for_each_state_and_a_blank_leaves_one_out():
+    side = bandit(a=[3] * 5, b=[7] * 5).assign(state="side")
+    log = pd.concat([bandit(a=[0] * 10, b=[1] * 10), side, side]).drop(columns="episode")
+    model = dmfp.fit(log)
+    table = pd.DataFrame({"a": [1, 0.5], "b": [0, 0.5]}, index=["start", "side"])
+    assert model.value(table).mean == pytest.approx(2.5)
+    for blank in (None, np.nan):
+        with pytest.warns(dmfp.SupportWarning, match="does not name, such as 'side'"):
+            assert model.value({"start": "a", "side": blank}).mean == pytest.approx(2.5)
+
+
 def test_one_long_episode_is_cross_fitted_in_stretches():
     mdp, logged, _ = inventory()
     advice = dmfp.fit(simulate(mdp, logged, 1, 4000, np.random.default_rng(0))).recommend()
@@ -178,7 +203,7 @@ def test_leaving_the_support_is_named_and_widens_the_interval():
 
 
 def test_actions_that_do_not_exist_are_neither_valued_nor_listed():
-    log = pd.concat([bandit(a=[1, 2], b=[3, 4]), bandit(a=[0, 1]).assign(state="side")])
+    log = pd.concat([bandit(a=[1, 2] * 3, b=[3, 4]), bandit(a=[0, 1]).assign(state="side")])
     model = dmfp.fit(log.drop(columns="episode"), allowed={"side": ["a"]})
     with pytest.raises(dmfp.InputError, match="'b' does not exist in state 'side'"):
         model.value({"side": "b"})
@@ -205,11 +230,17 @@ def test_actions_that_do_not_exist_are_neither_valued_nor_listed():
 )
 def test_bad_requests_are_named(call, message):
     with pytest.raises(dmfp.InputError, match=message):
-        call(dmfp.fit(bandit(a=[1, 2])))
+        call(dmfp.fit(bandit(a=[1, 2] * 5)))
 
 
 def test_logs_that_say_next_to_nothing():
-    assert dmfp.fit(bandit(a=[2.0])).recommend().policy == {"start": "a"}
+    with pytest.warns(dmfp.SupportWarning, match=r"too few rows \(1\)"):
+        advice = dmfp.fit(bandit(a=[2.0])).recommend()
+    assert (advice.policy, advice.value.mean) == ({"start": "a"}, pytest.approx(2))
+    rare_end = bandit(a=[-1] * 200).assign(episode=0, terminated=np.arange(200) == 199)
+    assert dmfp.fit(rare_end, 0.9).value().mean == pytest.approx(-1 / (1 - 0.9 * 199 / 200))
+    with pytest.warns(dmfp.SupportWarning, match=r"steps of an episode \(200\).* lower `gamma`"):
+        dmfp.fit(rare_end, 1).value()
     with pytest.warns(dmfp.SupportWarning, match="every reward"):
         dmfp.fit(bandit(a=[0, 0]))
 
@@ -228,6 +259,13 @@ def test_the_command_writes_the_policy_and_a_figure(here, capsys):
     assert values["mean"].tolist() == pytest.approx([1.5, 2, 0.5], abs=0.02)
     assert len(pd.read_csv(out / "actions.csv")) == 2
     assert imread(out / "values.png")[..., :3].std() > 0.05
+
+
+def test_each_log_gets_a_folder_of_its_own(here):
+    for name in ("sales.2024.csv", "sales.2025.csv.gz"):
+        bandit(a=[1, 2] * 5).to_csv(name)
+        assert main(["fit", name]) == 0
+    assert {x.name for x in (here / "fits").iterdir()} == {"sales.2024", "sales.2025"}
 
 
 def test_the_command_never_overwrites_its_log(here, capsys):
