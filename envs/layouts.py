@@ -145,6 +145,8 @@ def warn(message: str) -> None:
 
 
 def _numbers(name: str, value: Any) -> Any:
+    if np.ma.isMaskedArray(value) and np.ma.is_masked(value):
+        warn(f"the mask of `{name}` is ignored; give the actions that exist in `allowed`")
     try:
         array = value if sparse.issparse(value) else np.asarray(value)
         if isinstance(array, np.ndarray):

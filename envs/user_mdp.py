@@ -67,6 +67,7 @@ def from_arrays(
     pair, successor = np.append(pair[kept], stays), np.append(successor[kept], stays // n_actions)
     probability = np.append(probability[kept], np.ones(stays.size))
     reward = np.pad(reward[kept], (0, stays.size))
+    require(finite("noise", noise).size in (1, pair.size), "`noise` must be one number")
     mdp = Mdp.from_outcomes(
         n_actions, _start(start, n), pair, probability, successor, reward, ends[successor], noise
     )
@@ -110,6 +111,10 @@ def _terminal(terminal: Any, n: int) -> Bools:
         )
         return np.asarray(ends)
     require(np.isin(values, np.arange(n)).all(), f"terminal must list states below {n}")
+    if values.size > 2 and np.isin(values, (0, 1)).all():
+        warn(
+            f"`terminal` looks like flags, but not for {n} states, and is read as a list of states"
+        )
     return listed
 
 

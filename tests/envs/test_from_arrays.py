@@ -115,6 +115,16 @@ def test_terminal_states_as_flags_or_a_list(n, terminal, ends, reading, recwarn)
     assert [f"read as {reading}" in str(x.message) for x in recwarn] == [True] * bool(reading)
 
 
+def test_flags_that_are_not_used_as_flags_warn():
+    moves, rewards = drawn(0, 5, 2)
+    with pytest.warns(UserWarning, match="looks like flags, but not for 5 states"):
+        from_arrays(moves, rewards, terminal=[0, 0, 0, 1], start=2)
+    with pytest.warns(UserWarning, match="mask of `rewards` is ignored"):
+        from_arrays(moves, np.ma.masked_less(rewards, 0))
+    with pytest.raises(InputError, match="`noise` must be one number"):
+        from_arrays(moves, rewards, noise=np.ones((5, 2)))
+
+
 def test_other_flags_that_could_be_lists_warn():
     p = np.full((2, 2, 2), 0.5)
     with pytest.warns(UserWarning, match="state 1 alone"):
