@@ -9,7 +9,7 @@ from pandas.api.types import is_numeric_dtype
 from dmfp_core.arrays import Bools, Floats, Ints
 
 from .columns import Mark
-from .sheet import Sheet, distinct
+from .sheet import Sheet, blanks, distinct
 
 FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), 1),
@@ -77,6 +77,11 @@ def rewards(sheet: Sheet) -> Floats:
     (column,) = sheet.cells["reward"]
     values = _parse(sheet, column)
     sheet.refuse(~np.isfinite(values), "is not a finite number", column)
+    last, others = values[-1], values[:-1]
+    large = others.size > 10 and abs(last) > np.abs(others).max() and np.count_nonzero(others) > 3
+    if large and np.isclose(last, others.sum(), rtol=1e-3, atol=0):
+        problem = "is the sum of those above it; remove the row if it holds totals"
+        sheet.warn(np.arange(len(values)) == others.size, problem, column)
     return values
 
 
@@ -89,6 +94,9 @@ def flags(sheet: Sheet, role: str) -> Bools:
     meanings = values.astype(str).str.strip().str.lower().map(FLAGS)
     flagged = np.append(meanings.to_numpy(np.float32), np.float32(0))[codes]
     sheet.refuse(np.isnan(flagged), "is not a flag: write true or false, yes or no, 1 or 0", column)
+    if (blank := blanks(column)).any() and (flagged[~blank] == 0).any():
+        problem = "is blank and counts as false, but other rows spell that out; is a cell missing?"
+        sheet.warn(blank, f"{column.name} {problem}")
     return np.asarray(flagged == 1)
 
 

@@ -71,6 +71,12 @@ def read_delimited(path: Path, columns: Columns, pairs: bool) -> Sheet:
     roles = find_roles(header, columns, str(path), pairs)
     body = _Body(path, columns.encoding, separator, skip)
     head = list(_records(lines[skip:], separator))
+    for record, row in enumerate(head if separator == " " else ()):
+        if 0 < sum(map(bool, row)) < sum(map(bool, header)):
+            raise InputError(
+                f"{body.place(record)} has fewer cells than the header, and spaces cannot show "
+                "which is blank; separate the cells with commas"
+            )
     sample = {i: [row[i] for row in head if i < len(row)] for x in roles.values() for i in x}
 
     rewards = roles.get("reward", [])
@@ -174,6 +180,7 @@ def _chunks(
             ):
                 if (surplus := chunk.iloc[:, n_named:].notna().any(axis=1)).any():
                     raise too_wide(chunk.index[surplus][0])
+                _warn_of_swallowed_rows(body, chunk, n_named)
                 require_rows(chunk.index.max() + 1 if len(chunk) else 0, str(body.path))
                 yield chunk
         except pd.errors.ParserError as error:
@@ -182,6 +189,16 @@ def _chunks(
             if row := re.search(r"inside string starting at row (\d+)", str(error)):
                 raise InputError(f"{body.place(int(row[1]))}: a quote is never closed") from None
             raise
+
+
+def _warn_of_swallowed_rows(body: _Body, chunk: pd.DataFrame, n_named: int) -> None:
+    """Two stray quotes, such as ditto marks, make one cell of all the lines between them."""
+    for _, column in chunk.select_dtypes(exclude=["number", "bool"]).items():
+        for cell in column.unique().tolist():
+            if isinstance(cell, str) and "\n" in cell and cell.count(body.separator) >= n_named - 1:
+                place = body.place(column.index[column == cell][0])
+                warnings.warn(f"{place}: a quote makes one cell of the rows below it", stacklevel=2)
+                return
 
 
 def _joined(parts: list[Any]) -> pd.Series:

@@ -28,6 +28,7 @@ TRUTH = {"true": True, "false": False}
 GAPS = {"na", "nan", "n/a", "<na>", "null", "inf", "-inf", "infinity", "-infinity"}
 GAPS |= {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
 """What programs write in place of a number."""
+INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 
 
 def plain_value(value: Any) -> Any:
@@ -35,7 +36,7 @@ def plain_value(value: Any) -> Any:
     if type(value) is int:
         return value
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", " ".join(value.split())) or None
+        return unicodedata.normalize("NFC", " ".join(INVISIBLE.sub("", value).split())) or None
     if isinstance(value, np.number | np.bool_):
         value = value.item()
     if isinstance(value, Decimal):
@@ -141,7 +142,19 @@ def _one_column(
     names, numbers = _merged(sheet, [plain_value(x) for x in cells], n_own, mark, refuse)
     codes = numbers[codes]
     sheet.refuse(codes[: len(sheet)] == UNNAMED, "", column)
+    if values.dtype.kind not in "biuf":
+        _warn_of_slips(sheet, column, names, codes[: len(sheet)], mark)
     return names, codes
+
+
+def _warn_of_slips(
+    sheet: Sheet, column: pd.Series, names: list[Any], codes: Ints, mark: Mark
+) -> None:
+    """A few words among many numbers, each used once, are more likely typing errors than names."""
+    words = np.array([isinstance(_meaning(name, mark), str) for name in names])
+    rows = words[codes]
+    if rows.sum() <= len(codes) / 50 and np.bincount(codes[rows]).max(initial=0) == 1:
+        sheet.warn(rows, "is text among numbers, and is kept as a name of its own", column)
 
 
 def _merged(

@@ -1,5 +1,6 @@
 """A log's cells as they were found, and where each row came from."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -48,13 +49,21 @@ class Sheet:
     def refuse(self, bad: Bools, problem: str, column: pd.Series | None = None) -> None:
         """Name the first bad row, if there is one, and quote its cell in `column`."""
         if bad.any():
-            row, others = int(bad.argmax()), int(bad.sum()) - 1
-            if column is not None:
-                (value,) = (cell := column.iloc[[row]]).tolist()
-                shown = "is blank" if blanks(cell)[0] else f"{value!r:.60} {problem}"
-                problem = f"{column.name} {shown}"
-            more = f" (and {others:,} more)" if others else ""
-            raise InputError(f"{self.where(row)}{more}: {problem}")
+            raise InputError(self._message(bad, problem, column))
+
+    def warn(self, bad: Bools, problem: str, column: pd.Series | None = None) -> None:
+        """As `refuse`, for rows that may be meant as they stand."""
+        if bad.any():
+            warnings.warn(self._message(bad, problem, column), stacklevel=2)
+
+    def _message(self, bad: Bools, problem: str, column: pd.Series | None) -> str:
+        row, others = int(bad.argmax()), int(bad.sum()) - 1
+        if column is not None:
+            (value,) = (cell := column.iloc[[row]]).tolist()
+            shown = "is blank" if blanks(cell)[0] else f"{value!r:.60} {problem}"
+            problem = f"{column.name} {shown}"
+        more = f" (and {others:,} more)" if others else ""
+        return f"{self.where(row)}{more}: {problem}"
 
 
 def blanks(column: pd.Series) -> Bools:

@@ -125,7 +125,7 @@ def test_decimal_marks(cells, options, expected, read):
         (HEADER + "3,a,1\n3.0,a,1\n\uff13,a,1\n 3 ,a,1,\n", [3]),
         (HEADER + '"1,1",a,1\n"1,10",a,1\n', ["1,1", "1,10"]),
         (HEADER + "TRUE,a,1\nfalse,a,1\n", [False, True]),
-        (HEADER + "1,a,1\n" * 300 + "goal,a,1\n", ["1", "goal"]),
+        (HEADER + "1,a,1\n" * 300 + "goal,a,1\n" * 2, ["1", "goal"]),
         ("state;action;reward\n1.000;a;0,5\n1;a;1\n1 000;a;1\n", [1, 1000]),
         ("state,action,reward,next_state\n1,a,1,2\n2,a,1,NA\n", [1, 2]),
     ],
@@ -133,6 +133,27 @@ def test_decimal_marks(cells, options, expected, read):
 def test_the_types_of_names(text, states, read, monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK", 300)
     assert repr(read(text).states) == repr(states)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("1O,0,1,1,no,", "state '1O' is text among numbers"),
+        ("1,O,1,1,no,", "action 'O' is text among numbers"),
+        ("1,0,1,yes", "terminated is blank and counts as false"),
+        ("60,0,60,60,no,", "reward 60 is the sum of those above it"),
+        ('1,0,1,1,no,"\n1,0,1,1,no,"', "a quote makes one cell of the rows below it"),
+    ],
+)
+def test_a_slip_that_could_be_meant_is_read_with_a_warning(line, message, read):
+    text = "state,action,reward,next_state,terminated,note\n" + "1,0,1,1,no,\n" * 60
+    with pytest.warns(UserWarning, match=f"line 62 of .*{message}"):
+        assert len(read(text + line).reward) == 61
+
+
+def test_spaces_cannot_separate_a_blank_cell(read):
+    with pytest.raises(InputError, match=r"line 3 of .* fewer cells"):
+        read("state action reward next_state terminated\na x 1 b no\nb x 1  yes\n")
 
 
 @pytest.mark.parametrize(
