@@ -50,9 +50,10 @@ def fit(log: Any, gamma: float = 0.95, *, allowed: Any = None, **columns: Any) -
         gamma < 1 or read.terminated.any(),
         "no episode of the log terminates, so `gamma` must be below 1",
     )
-    if not read.reward.any():
+    only = read.reward[0]  # a constant cost does tell policies apart, if episodes end
+    if (read.reward == only).all() and not (only and read.terminated.any()):
         warnings.warn(
-            "every reward in the log is 0, so it cannot tell what any policy would earn",
+            f"every reward in the log is {only:g}, so it cannot tell one policy from another",
             SupportWarning,
             stacklevel=2,
         )

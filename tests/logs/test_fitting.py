@@ -243,6 +243,8 @@ def test_logs_that_say_next_to_nothing():
         dmfp.fit(rare_end, 1).value()
     with pytest.warns(dmfp.SupportWarning, match="every reward"):
         dmfp.fit(bandit(a=[0, 0]))
+    with pytest.warns(dmfp.SupportWarning, match="every reward in the log is -1"):
+        dmfp.fit(rare_end.assign(terminated=False))
 
 
 def test_the_command_writes_the_policy_and_a_figure(here, capsys):
