@@ -9,7 +9,7 @@ from pandas.api.types import is_numeric_dtype
 from dmfp_core.arrays import Bools, Floats, Ints
 
 from .columns import Mark
-from .sheet import Sheet, blanks, distinct
+from .sheet import Sheet, distinct
 
 FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), 1),
@@ -81,7 +81,7 @@ def rewards(sheet: Sheet) -> Floats:
     large = others.size > 10 and abs(last) > np.abs(others).max() and np.count_nonzero(others) > 3
     if large and np.isclose(last, others.sum(), rtol=1e-3, atol=0):
         problem = "is the sum of those above it; remove the row if it holds totals"
-        sheet.warn(np.arange(len(values)) == others.size, problem, column)
+        sheet.warn(np.array([others.size]), problem, column)
     return values
 
 
@@ -91,12 +91,14 @@ def flags(sheet: Sheet, role: str) -> Bools:
         return np.zeros(len(sheet), bool)
     (column,) = sheet.cells[role]
     codes, values = distinct(column)
-    meanings = values.astype(str).str.strip().str.lower().map(FLAGS)
-    flagged = np.append(meanings.to_numpy(np.float32), np.float32(0))[codes]
+    text = values.astype(str).str.strip().str.lower()
+    meanings = text.map(FLAGS).to_numpy(np.float32)
+    flagged = np.append(meanings, np.float32(0))[codes]
     sheet.refuse(np.isnan(flagged), "is not a flag: write true or false, yes or no, 1 or 0", column)
-    if (blank := blanks(column)).any() and (flagged[~blank] == 0).any():
+    blank = np.asarray(text == "")
+    if (meanings[~blank] == 0).any():
         problem = "is blank and counts as false, but other rows spell that out; is a cell missing?"
-        sheet.warn(blank, f"{column.name} {problem}")
+        sheet.warn(np.flatnonzero(np.append(blank, True)[codes]), f"{column.name} {problem}")
     return np.asarray(flagged == 1)
 
 

@@ -1,7 +1,5 @@
 """Put a log's rows in the order of its episodes, and settle how each episode goes on and ends."""
 
-import warnings
-
 import numpy as np
 
 from dmfp_core.arrays import Bools, Ints
@@ -36,13 +34,9 @@ def episode_order(sheet: Sheet) -> tuple[Ints, Bools]:
         strides = np.diff(step[order])
         skips = (strides > 1) & ~last[:-1]
         if 0 < skips.sum() <= np.sum((strides == 1) & ~last[:-1]):
-            _warn(sheet, order, skips, "steps are missing before the row that gives its next state")
+            problem = "steps are missing before the row that gives its next state"
+            sheet.warn(order[:-1][skips], problem)
     return order, last
-
-
-def _warn(sheet: Sheet, order: Ints, rows: Bools, problem: str) -> None:
-    more = f" (and {rows.sum() - 1:,} more)" * int(rows.sum() > 1)
-    warnings.warn(f"{sheet.where(order[rows.argmax()])}{more}: {problem}", stacklevel=5)
 
 
 def _stalls(step: np.ndarray, last: Bools) -> Bools:
@@ -93,7 +87,7 @@ def last_rows(
         )
     if (gaps := broken & ~last).any():
         problem = "the episode's next row has another state than this row's next state"
-        _warn(sheet, order, gaps, f"{problem}; rows may be missing, or need `step` to order them")
+        sheet.warn(order[gaps], f"{problem}; rows may be missing, or need `step` to order them")
     return last
 
 

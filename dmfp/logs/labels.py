@@ -154,7 +154,8 @@ def _warn_of_slips(
     words = np.array([isinstance(_meaning(name, mark), str) for name in names])
     rows = words[codes]
     if rows.sum() <= len(codes) / 50 and np.bincount(codes[rows]).max(initial=0) == 1:
-        sheet.warn(rows, "is text among numbers, and is kept as a name of its own", column)
+        problem = "is text among numbers, and is kept as a name of its own"
+        sheet.warn(np.flatnonzero(rows), problem, column)
 
 
 def _merged(

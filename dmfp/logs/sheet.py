@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dmfp_core.arrays import Bools
+from dmfp_core.arrays import Bools, Ints
 from dmfp_core.errors import InputError, require
 
 from .columns import Columns, Mark
@@ -49,15 +49,15 @@ class Sheet:
     def refuse(self, bad: Bools, problem: str, column: pd.Series | None = None) -> None:
         """Name the first bad row, if there is one, and quote its cell in `column`."""
         if bad.any():
-            raise InputError(self._message(bad, problem, column))
+            raise InputError(self._message(np.flatnonzero(bad), problem, column))
 
-    def warn(self, bad: Bools, problem: str, column: pd.Series | None = None) -> None:
-        """As `refuse`, for rows that may be meant as they stand."""
-        if bad.any():
-            warnings.warn(self._message(bad, problem, column), stacklevel=2)
+    def warn(self, rows: Ints, problem: str, column: pd.Series | None = None) -> None:
+        """As `refuse`, for rows that may be meant as they stand. It names the first one listed."""
+        if rows.size:
+            warnings.warn(self._message(rows, problem, column), stacklevel=2)
 
-    def _message(self, bad: Bools, problem: str, column: pd.Series | None) -> str:
-        row, others = int(bad.argmax()), int(bad.sum()) - 1
+    def _message(self, rows: Ints, problem: str, column: pd.Series | None) -> str:
+        row, others = int(rows[0]), rows.size - 1
         if column is not None:
             (value,) = (cell := column.iloc[[row]]).tolist()
             shown = "is blank" if blanks(cell)[0] else f"{value!r:.60} {problem}"
