@@ -5,10 +5,12 @@ import importlib.util
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.vector import VectorEnv
 
 from dmfp_core.agent import Agent, Task
 from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.options import build_options
+from dmfp_core.run.vector import OneOfVector, require_streams
 from dmfp_core.user_code import import_user_module
 
 MODEL_BASED = {
@@ -28,6 +30,7 @@ TABULAR = MODEL_BASED | MODEL_FREE
 DEEP = {
     "bayes-ucbdqn": "deep.bayes_ucbdqn:BayesUcbDqn",
     "boot-dqn": "deep.boot_dqn:BootDqn",
+    "boot-dqn-bsuite": "deep.boot_dqn:BsuiteBootDqn",
     "dqn": "deep.dqn:Dqn",
 }
 BUILT_IN = TABULAR | DEEP
@@ -79,7 +82,7 @@ def options_class(name: str | type) -> Any:
 
 def make_agent(
     name: str | type,
-    env: gym.Env[Any, Any] | Task,
+    env: gym.Env[Any, Any] | VectorEnv[Any, Any, Any] | Task,
     seed: int | None = None,
     known_rewards: Any = None,
     **options: Any,
@@ -92,6 +95,9 @@ def make_agent(
     require(seed is None or seed >= 0, f"seed must not be negative, got {seed}")
     cls = agent_class(name)
     name = name if isinstance(name, str) else agent_name(cls)
+    if isinstance(env, VectorEnv):
+        require_streams(cls, name)
+        env = OneOfVector(env)
     task = env if isinstance(env, Task) else Task.of(env)
     agent = cls(task, build_options(cls.Options, options, f"option of {name}"), seed)
     if name in MODEL_BASED and options.get("constants") == "paper":

@@ -1,14 +1,16 @@
 """Save an agent to one file, and load it again. A run's checkpoint is such a file."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.vector import VectorEnv
 
 from dmfp_core.agent import Agent, Task
 from dmfp_core.errors import require
-from dmfp_core.options import build_options
+from dmfp_core.options import build_options, saved_options
+from dmfp_core.run.vector import OneOfVector
 from dmfp_core.storage.files import read_checkpoint, write_checkpoint
 from dmfp_core.storage.folder import CHECKPOINT
 from dmfp_core.storage.space_record import record_spaces, same_spaces
@@ -20,7 +22,7 @@ def describe(agent: Agent) -> dict[str, Any]:
     """What it takes to build this agent again, given the spaces."""
     return {
         "agent": agent_name(type(agent)),
-        "options": asdict(agent.options),
+        "options": saved_options(agent.options),
         "time_limit": agent.task.time_limit,
         "reward_range": agent.task.reward_range,
         "limit_is_bound": agent.task.limit_is_bound,
@@ -35,14 +37,17 @@ def save_agent(agent: Agent, path: str | Path) -> None:
     write_checkpoint(Path(path), describe(agent), state)
 
 
-def load_agent(path: str | Path, env: gym.Env[Any, Any], **options: Any) -> Any:
+def load_agent(
+    path: str | Path, env: gym.Env[Any, Any] | VectorEnv[Any, Any, Any], **options: Any
+) -> Any:
     """The agent in a file or run folder, for an environment with the spaces that it learned on.
 
     `options` replace the saved ones, `device="cpu"` for instance. One that shapes what was learned,
     such as the horizon of a belief with stages, is refused.
     """
     path = Path(path) / CHECKPOINT if Path(path).is_dir() else Path(path)
-    saved, task = read_checkpoint(path), Task.of(env)
+    saved = read_checkpoint(path, arrays=False)
+    task = Task.of(OneOfVector(env) if isinstance(env, VectorEnv) else env)
     require(saved["state"] is not None, f"{path} holds no agent: its class has no state_dict()")
     present = record_spaces(task)
     require(
@@ -65,5 +70,5 @@ def load_agent(path: str | Path, env: gym.Env[Any, Any], **options: Any) -> Any:
         old, new = getattr(before, name), getattr(agent.options, name)
         same = old == new or (name == "horizon" and new == (old or task.stated_limit))
         require(same, f"{path} was learned with {name} = {old}, which cannot change to {new}")
-    agent.load_state_dict(saved["state"])
+    agent.load_state_dict(read_checkpoint(path, into=agent._state_buffers())["state"])
     return agent

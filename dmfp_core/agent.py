@@ -75,5 +75,9 @@ class Agent(ABC):
         """What a checkpoint must hold, between episodes. None: the agent cannot be saved."""
         return None
 
+    def _state_buffers(self) -> dict[str, np.ndarray]:
+        """The large arrays of the state, by key. A checkpoint's are read into them, not copied."""
+        return {}
+
     def load_state_dict(self, state: State) -> None:
         raise InputError(f"{type(self).__name__} defines no load_state_dict(), so it cannot load")

@@ -12,6 +12,12 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from .errors import InputError, unknown
+from .user_code import import_name
+
+CODE = {"dmfp": "code"}
+"""The metadata of an option that is a function or a class, or its name as `module:name`."""
+AS_TEXT = {"dmfp": "text"}
+"""The metadata of an option that may be given as an object whose text is its value."""
 
 T = TypeVar("T")
 _hints = functools.lru_cache(64)(typing.get_type_hints)
@@ -19,19 +25,39 @@ _hints = functools.lru_cache(64)(typing.get_type_hints)
 
 def build_options(cls: type[T], given: Mapping[str, Any], kind: str = "option") -> T:
     hints = _hints(typing.cast(Any, cls))
-    names = [field.name for field in dataclasses.fields(typing.cast(Any, cls))]
+    names = {field.name: field for field in dataclasses.fields(typing.cast(Any, cls))}
     values = {}
     for name, value in given.items():
         if name not in names:
             raise unknown(kind, name, names)
         try:
-            values[name] = _converted(value, hints[name])
+            value = str(value) if names[name].metadata == AS_TEXT else value
+            is_code = names[name].metadata == CODE and callable(value)
+            values[name] = value if is_code else _converted(value, hints[name])
         except TypeError:
             if valid := choices(hints[name]):
                 raise unknown(name, value, valid) from None
             wanted = hints[name].__name__ if isinstance(hints[name], type) else hints[name]
             raise InputError(f"{name} must be {wanted}, and finite; got {value!r}") from None
     return cls(**values)
+
+
+def code_options(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the given options that are code, as objects or by name."""
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    names = [field.name for field in fields if field.metadata == CODE]
+    return {name: given[name] for name in names if given.get(name) is not None}
+
+
+def saved_options(options: Any) -> dict[str, Any]:
+    """As a file holds them: code goes by its name."""
+    code = code_options(type(options), {x: getattr(options, x) for x in _field_names(options)})
+    named = {name: x if isinstance(x, str) else import_name(x) for name, x in code.items()}
+    return dataclasses.asdict(dataclasses.replace(options, **named) if named else options)
+
+
+def _field_names(options: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(options)]
 
 
 def _converted(value: Any, hint: Any) -> Any:

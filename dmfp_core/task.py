@@ -38,7 +38,8 @@ class Task:
 def require_single(env: object) -> None:
     require(
         not isinstance(env, gym.vector.VectorEnv),
-        "this is a vector environment; pass a single one, made by gymnasium.make",
+        "this is a vector environment; pass a single one, made by gymnasium.make "
+        "(`num_envs` trains a deep agent on copies of it)",
     )
     require(isinstance(env, gym.Env), f"{type(env).__name__} is not a gymnasium.Env")
     for name in ("observation_space", "action_space"):

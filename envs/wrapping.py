@@ -8,9 +8,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from dmfp_core.errors import InputError, require, unknown
+from dmfp_core.errors import InputError, require
 from dmfp_core.task import require_single
-from dmfp_core.user_code import import_user_module
+from dmfp_core.user_code import find_callable
 
 _CALL = re.compile(r"\s*([^({]*?)[\s:=]*(\(.*\)|\{.*\})?\s*", re.DOTALL)
 _FUNCTION = re.compile(r"[\w.]*Callable(\[.*\])?( \| None)?")
@@ -70,9 +70,4 @@ def _literal(node: ast.AST) -> Any:
 
 def find_wrapper(name: str) -> Any:
     """A bare name is one of `gymnasium.wrappers`."""
-    path, _, attribute = name.rpartition(":" if ":" in name else ".")
-    module = import_user_module(path or "gymnasium.wrappers")
-    if not callable(found := getattr(module, attribute, None)):
-        names = [key for key, value in vars(module).items() if callable(value)]
-        raise unknown(f"wrapper in {module.__name__}", attribute, names)
-    return found
+    return find_callable(name if {*name} & {*":."} else f"gymnasium.wrappers:{name}", "wrapper")

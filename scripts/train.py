@@ -17,7 +17,16 @@ from dmfp_agents.registry import options_class
 from dmfp_scripts.cli import console, flags
 from dmfp_scripts.main import main
 
-_YIELDING = {"action_bins", "log", "on_change", "regret", "reset_options", "task_seed", "wrapper"}
+_YIELDING = {
+    "action_bins",
+    "log",
+    "num_envs",
+    "on_change",
+    "regret",
+    "reset_options",
+    "task_seed",
+    "wrapper",
+}
 """Flags that 0.1.0 did not have. An agent's option of the same name keeps its flag."""
 
 
@@ -25,7 +34,7 @@ _YIELDING = {"action_bins", "log", "on_change", "regret", "reset_options", "task
 class _Main:
     agent: str = "dmfp"
     """dmfp, ce, psrl, beb, vbrb, k-learning, bayes-ucbvi, incr-bayes-ucbvi, ucbvi, rlsvi,
-    q-learning, ucb-q, bayes-ucbdqn, boot-dqn, dqn, or your own module:Class."""
+    q-learning, ucb-q, bayes-ucbdqn, boot-dqn, boot-dqn-bsuite, dqn, or your own module:Class."""
     env: str = "dmfp/FiveRooms-v0"
     """A Gymnasium id, module:Id or module:factory."""
     seed: int = 0

@@ -1,4 +1,4 @@
-"""Deep Q-learning with an ensemble of heads: all that the three agents have in common.
+"""Deep Q-learning with an ensemble of heads: all that the agents have in common.
 
 Head b minimises  sum_i w[i, b] (Q_b(s_i, a_i) - y_i)^2,  y = r + gamma * (value of s'), where the
 weights w are drawn once, when transition i is stored. A subclass says how it draws the weights,
@@ -7,11 +7,13 @@ which values it backs up and which it acts on.
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
+from torch import Tensor, nn
 
 from dmfp_core.agent import Agent, State, Task
 from dmfp_core.arrays import Bools, Floats
@@ -20,19 +22,26 @@ from dmfp_core.errors import DivergenceError, InputError, require, require_memor
 from dmfp_core.masks import checked_mask, mask_after
 from dmfp_core.spaces import codec
 
+from . import losses
+from .batch import Batch, gather
+from .discount import Discount
+from .format_1 import from_format_1, is_format_1
 from .learner import Learner
-from .network import Network
+from .numpy_hooks import NumpyHooks, best_allowed
 from .observations import Bytes, Packing, Singles
-from .options import DeepOptions
-from .replay import Field, Replay
+from .options import USUAL_GAMMA, DeepOptions
+from .replay import Field, Replay, Slots
+from .returns import Returns
+from .state import prefixed, section
+
+__all__ = ["DeepAgent", "Slots"]
 
 MAX_ACTIONS = 65_536
 """The network has one output for each head and action."""
+_FIRST_FIT, _LAST_FIT = 64, 4096
 
-Slots = NDArray[np.int64]
 
-
-class DeepAgent(Agent):
+class DeepAgent(NumpyHooks, Agent):
     extra_fields: ClassVar[dict[str, Field]] = {}
     """What a subclass stores with each transition."""
 
@@ -46,8 +55,6 @@ class DeepAgent(Agent):
         )
         self.heads, n = heads, self.actions.size
         require(n <= MAX_ACTIONS, f"{n:,} actions are too many; the limit is {MAX_ACTIONS:,}")
-        network = Network(self.layout, options.shared_layers, options.head_layers, heads, n)
-        require_memory(36 * network.size, "the network and its optimiser")
         widths = sum(options.shared_layers) + heads * (sum(options.head_layers) + n)
         widths += self.layout.depth * self.layout.frame_bytes
         require_memory(32 * widths * options.batch_size, f"a batch_size of {options.batch_size:,}")
@@ -58,15 +65,45 @@ class DeepAgent(Agent):
             "mask": (np.bool_, (n,)),
             "next_mask": (np.bool_, (n,)),
             "weights": (np.float32, (heads,)),
-            **self.extra_fields,
+            **self._fields(),
         }
         self.replay = Replay(
             options.replay_size, self.layout.depth, self.layout.frame_bytes, fields
         )
-        self.learner = Learner(network, options, prior_scale, self.rng)
+        self.learner = Learner(self.layout, options, heads, n, prior_scale, self.rng)
+        top = task.reward_range[1] if task.reward_range else None
+        top = _clipped(top) if top and options.clip_rewards else top
+        self.returns = Returns(top, None if options.rescale else 1.0)
+        grows = options.grow_discount
+        self._discount = Discount(
+            options.gamma, options.gamma == USUAL_GAMMA if grows is None else grows
+        )
+        self._in_numpy = self._overrides(*self.numpy_hooks)
+        require(
+            options.n_steps == 1 or not self._in_numpy,
+            f"`n_steps` must be 1 for a subclass that overrides {', '.join(self.numpy_hooks)}",
+        )
+        self.stream = 0
+        """Which of several environments the agent is dealing with."""
         self._all_actions = np.ones(n, dtype=bool)
-        self._mask = self._all_actions  # of the state that the agent is in
-        self._last: tuple[float, Singles] | None = None  # the latest loss and Q-values
+        self._masks: dict[int, Bools] = {}  # of the state that each stream is in
+        self._last: tuple[float, Tensor, float] | None = None  # the latest loss, values and unit
+
+    def _fields(self) -> dict[str, Field]:
+        return self.extra_fields
+
+    @property
+    def network(self) -> nn.Module:
+        return self.learner.online
+
+    @property
+    def optimiser(self) -> torch.optim.Optimizer:
+        return self.learner.optimiser
+
+    @property
+    def discount(self) -> float:
+        """The one in use, which may still be growing to `gamma`."""
+        return self._discount.value
 
     # What tells the agents apart.
 
@@ -78,57 +115,103 @@ class DeepAgent(Agent):
     def scores(self, q: Singles) -> Singles:
         """What the agent maximises when it acts: [N, heads, actions] -> [N, actions]."""
 
-    def backed_up(self, q: Singles) -> Singles:
-        """What the targets are made of. By default each head backs up its own values."""
-        return q
+    def next_values(self, batch: Batch, q: Sequence[Tensor]) -> list[Tensor]:
+        """What the targets are made of, from the target's and the chooser's values of s'."""
+        return list(q)
 
-    def loss(self, q: Singles, targets: Singles, slots: Slots) -> tuple[float, Singles]:
-        """The batch's mean loss over heads, and its derivative by q."""
-        taken = np.arange(len(q)), slice(None), self.replay.columns["action"][slots]
-        errors = q[taken] - targets
-        weighted = errors * self.replay.columns["weights"][slots] / errors.size
-        slope = np.zeros_like(q)
-        slope[taken] = 2 * weighted
-        return float(np.vdot(weighted, errors)), slope
+    def objective(self, q: Tensor, targets: Tensor, batch: Batch) -> Tensor:
+        """The loss, given the online network's values of the batch's observations."""
+        return losses.weighted_regression(q, batch.actions, targets, batch.weights)
+
+    def sample(self) -> Slots:
+        """The transitions of the next update."""
+        return self.replay.sample(self.options.batch_size, self.rng)
 
     def store(self, observation: Bytes, next_observation: Bytes, **values: Any) -> None:
-        self.replay.add(observation, next_observation, **values)
+        self.replay.add(observation, next_observation, self.stream, **values)
 
     # Acting.
 
     def act(self, observation: Any, action_mask: Any = None) -> Any:
         packed, mask = self.layout.pack(observation), self._checked(action_mask)
-        self._mask = mask
+        self._masks[self.stream] = mask
         return self.actions.decode(self.choose(packed, mask))
 
+    def act_many(
+        self,
+        observations: Sequence[Any],
+        action_masks: Sequence[Any] | None = None,
+        streams: Sequence[int] | None = None,
+    ) -> list[Any]:
+        """An action for each of several environments, from one pass through the network.
+
+        `streams` numbers them, by default from 0. Observe each one's step while `attending` to it.
+        """
+        n, actions = len(observations), []
+        masks = [None] * n if action_masks is None else action_masks
+        is_ours = n and not self._overrides("act", "choose")
+        packed = np.concatenate(self._batches(observations)) if is_ours else None
+        q = None if packed is None else self._q(packed)
+        for i, stream in enumerate(range(n) if streams is None else streams):
+            with self.attending(stream):
+                if packed is None or q is None:
+                    actions.append(self.act(observations[i], masks[i]))
+                else:
+                    mask = self._masks[stream] = self._checked(masks[i])
+                    actions.append(self.actions.decode(self.pick(packed[i], q[i : i + 1], mask)))
+        return actions
+
+    @contextmanager
+    def attending(self, stream: int) -> Iterator[None]:
+        """Within this, `act`, `observe` and `abandon_episode` concern that environment."""
+        before, self.stream = self.stream, stream
+        try:
+            yield
+        finally:
+            self.stream = before
+
     def choose(self, observation: Bytes, mask: Bools) -> int:
-        return int(_best(self.scores(self._q(observation[None])), mask)[0])
+        return self.pick(observation, self._q(observation[None]), mask)
+
+    def pick(self, observation: Bytes, q: Singles, mask: Bools) -> int:
+        """The action, given the network's values [1, heads, actions] of this observation."""
+        return int(best_allowed(self.scores(self.believed(observation[None], q)), mask)[0])
+
+    def believed(self, observations: Bytes, q: Singles) -> Singles:
+        """The values that the agent acts on, given the network's."""
+        return q
 
     def exploit(self, observation: Any, step: int = 0, action_mask: Any = None) -> Any:
         means = self.q_values([observation], averaged=True).mean(axis=1)
-        return self.actions.decode(int(_best(means, self._checked(action_mask))[0]))
+        return self.actions.decode(int(best_allowed(means, self._checked(action_mask))[0]))
 
     def action_probabilities(
         self, observations: Sequence[Any], action_masks: Bools | None = None
     ) -> Floats:
         masks = self._all_actions if action_masks is None else action_masks
-        best = _best(self.scores(self.q_values(observations)), masks)
+        q = np.concatenate([self.believed(x, self._q(x)) for x in self._batches(observations)])
+        best = best_allowed(self.scores(q), masks)
         return np.equal.outer(best, np.arange(self.actions.size)).astype(float)
 
     def q_values(self, observations: Sequence[Any], averaged: bool = False) -> Singles:
-        """Every head's values, [observations, heads, actions].
+        """Every head's values, [observations, heads, actions], in the units of the rewards.
 
         `averaged` takes them from the running average of the parameters, as `exploit` does.
         """
+        return np.concatenate([self._q(x, averaged) for x in self._batches(observations)])
+
+    def _batches(self, observations: Sequence[Any]) -> list[Bytes]:
         packed = np.stack([self.layout.pack(observation) for observation in observations])
-        batches = np.split(packed, range(1024, len(packed), 1024))
-        return np.concatenate([self._q(batch, averaged) for batch in batches])
+        return np.split(packed, range(1024, len(packed), 1024))
 
     def _q(self, packed: Bytes, averaged: bool = False) -> Singles:
-        q = self.learner.values(self.layout.unpack(packed), averaged)
+        learner = self.learner
+        with torch.inference_mode():
+            network = learner.average if averaged else learner.online
+            q: Singles = learner.values(learner.inputs(packed), network)[0].cpu().numpy()
         if not np.isfinite(q).all():
             raise DivergenceError(f"the Q-values are not finite after {self.replay.added} steps")
-        return q
+        return q * np.float32(self.returns.unit)
 
     # Learning.
 
@@ -146,44 +229,57 @@ class DeepAgent(Agent):
         code, reward = self.actions.encode(action), checked_reward(reward)
         next_mask = mask_after(next_action_mask, self.actions, terminated, truncated)
         next_mask = self._all_actions if next_mask is None else next_mask
-        if self.options.clip_rewards:
-            reward = min(max(reward, -1.0), 1.0)
+        reward = _clipped(reward) if self.options.clip_rewards else reward
         require(abs(reward) < 1e30, f"the reward {reward} is too large for single precision")
 
+        self._discount.add(self.stream, before)
+        self.returns.add(self.stream, reward, self.discount, terminated, truncated)
         self.store(
             before, after, action=code, reward=reward, terminated=bool(terminated),
-            mask=self._mask, next_mask=next_mask, weights=self.draw_weights(),
+            mask=self._masks.get(self.stream, self._all_actions), next_mask=next_mask,
+            weights=self.draw_weights(),
         )  # fmt: skip
-        self._mask = next_mask
+        self._masks[self.stream] = next_mask
         steps = self.replay.added
+        if steps >= _FIRST_FIT and steps.bit_count() == 1:
+            self.refit(self.replay.spread())
         if steps >= self.options.warmup_steps and steps % self.options.update_every == 0:
-            self.update(self.replay.sample(self.options.batch_size, self.rng))
+            self.update(self.sample())
         if terminated or truncated:
             self.abandon_episode()
 
     def abandon_episode(self) -> None:
-        self._mask = self._all_actions
+        self._masks.pop(self.stream, None)
+        self._discount.end(self.stream)
 
-    @np.errstate(over="ignore", invalid="ignore")  # The check of the loss reports these.
+    def refit(self, sample: Slots) -> None:
+        """Each time that the steps have doubled. The scale of the inputs is fixed early on."""
+        is_early = self.replay.added <= max(_LAST_FIT, self.options.warmup_steps)
+        if is_early and not self.returns.fixed_unit:
+            self.learner.prepare.fit(self.replay.before(sample))
+
     def update(self, slots: Slots) -> None:
         """One gradient step on the transitions in these slots of the replay."""
-        inputs = self.layout.unpack(self.replay.observations(slots))
-        q, target_q, chooser_q = self.learner.forward(inputs)
-        loss, slope = self.loss(q, self.targets(target_q, chooser_q, slots), slots)
-        if not math.isfinite(loss):
-            raise DivergenceError(f"the loss is {loss} after {self.replay.added} steps")
-        self.learner.descend(slope)
-        self._last = loss, q
+        unit = self.returns.unit
+        loss, q = self.batch_loss(gather(self.replay, slots, self.learner, unit, self.discount))
+        if not math.isfinite(value := loss.item()):
+            raise DivergenceError(f"the loss is {value} after {self.replay.added} steps")
+        self.learner.descend(loss)
+        self._last = value, q.detach(), unit
 
-    def targets(self, target_q: Singles, chooser_q: Singles, slots: Slots) -> Singles:
-        """[N, heads], or [N, 1] if the heads share them. A truncated step bootstraps as usual."""
-        columns, values = self.replay.columns, self.backed_up(target_q)
-        chooser = values if chooser_q is target_q else self.backed_up(chooser_q)
-        best = _best(chooser, columns["next_mask"][slots, None])
-        ahead = values[np.arange(len(best))[:, None], np.arange(best.shape[1]), best]
-        ahead[columns["terminated"][slots]] = 0
-        targets: Singles = columns["reward"][slots, None] + self.options.gamma * ahead
-        return targets
+    def batch_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The loss, and the values that it is a function of."""
+        learner = self.learner
+        networks = [learner.target, learner.online][: 1 + self.options.double_q]
+        with torch.no_grad():
+            ahead = learner.values(batch.next_observations, *networks)
+        with learner.training():
+            (q,) = learner.values(batch.observations, learner.online)
+        if self._in_numpy:
+            return self._numpy_loss(q, ahead, batch.slots, self.returns.unit), q
+        ahead = self.next_values(batch, ahead)
+        y = losses.targets(batch.rewards, batch.discounts, ahead[0], ahead[-1], batch.next_masks)
+        return self.objective(q, y, batch), q
 
     # Reporting and saving.
 
@@ -191,21 +287,34 @@ class DeepAgent(Agent):
         """Of the latest batch. The spread is the deviation over heads, averaged over pairs."""
         if self._last is None:
             return {}
-        loss, q = self._last
-        spread = float(q.std(axis=1).mean())
-        return {"train/loss": loss, "train/mean_q": float(q.mean()), "train/head_spread": spread}
+        loss, values, unit = self._last
+        q = values.cpu().numpy()
+        return {
+            "train/loss": loss,
+            "train/mean_q": float(q.mean()) * unit,
+            "train/head_spread": float(q.std(axis=1).mean()) * unit,
+            "train/reward_unit": unit,
+            "train/discount": self.discount,
+        }
 
     def frozen_options(self) -> tuple[str, ...]:
         """The network has learned around its random prior, and the replay holds clipped rewards."""
-        shaping = ("shared_layers", "head_layers", "heads", "prior_scale", "clip_rewards")
-        return tuple(name for name in (*shaping, "replay_size") if hasattr(self.options, name))
+        network = ("shared_layers", "head_layers", "heads", "separate_networks", "convolve_from")
+        shaping = (*network, "prior_scale", "rescale", "clip_rewards", "replay_size")
+        return tuple(name for name in shaping if hasattr(self.options, name))
+
+    def _parts(self) -> dict[str, Any]:
+        parts = self.learner, self.replay, self.returns, self._discount
+        return dict(zip(("network.", "replay.", "returns.", "discount."), parts, strict=True))
+
+    def _state_buffers(self) -> dict[str, np.ndarray]:
+        return prefixed("replay.", self.replay.buffers())
 
     def state_dict(self) -> State:
-        return {
-            **{f"network.{key}": value for key, value in self.learner.state_dict().items()},
-            **{f"replay.{key}": value for key, value in self.replay.state_dict().items()},
-            "rng": self.rng.bit_generator.state,
-        }
+        state = {"rng": self.rng.bit_generator.state}
+        for prefix, part in self._parts().items():
+            state |= prefixed(prefix, part.state_dict())
+        return state
 
     def load_state_dict(self, state: State) -> None:
         try:
@@ -214,18 +323,16 @@ class DeepAgent(Agent):
             raise InputError(f"the saved state lacks {error}; is it another agent's?") from None
 
     def restore(self, state: State) -> None:
-        self.learner.load_state_dict(_section(state, "network."))
-        self.replay.load_state_dict(_section(state, "replay."))
+        if is_format_1(state):
+            state = from_format_1(state, self.network, self.layout)
+        for prefix, part in self._parts().items():
+            part.load_state_dict(section(state, prefix))
         self.rng.bit_generator.state = state["rng"]
-        self._mask, self._last = self._all_actions, None
+        self._masks, self._last = {}, None
 
     def _checked(self, mask: Any) -> Bools:
         return self._all_actions if mask is None else checked_mask(mask, self.actions)
 
 
-def _best(scores: Singles, masks: Bools) -> NDArray[np.intp]:
-    return np.asarray(np.where(masks, scores, -np.inf).argmax(axis=-1))
-
-
-def _section(state: State, prefix: str) -> State:
-    return {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}
+def _clipped(reward: float) -> float:
+    return min(max(reward, -1.0), 1.0)

@@ -1,61 +1,63 @@
 """Bayes-UCBDQN (Tiapkin et al., 2022): optimism by a quantile of the Bayesian bootstrap.
 
-With weights z ~ Exp(1), drawn once for each head and each real or pseudo visit, head b minimises
+With weights z ~ Exp(1), drawn once for each head and each real or pseudo visit, head b's value of a
+pair is the x that minimises
 
-    sum_i z[i,b] (Q_b(s_i,a_i) - y_i)^2 + pseudo_weight * sum_(s,a) z[s,a,b] (Q_b(s,a) - y0)^2
+    sum_i z[i,b] (x - y_i)^2 + pseudo_weight * z[0,b] (x - y0)^2
 
-so that Q_b(s, a) is a Dirichlet-weighted mean of the pair's targets and the optimistic y0. All
-heads share the target  y = r + gamma max_a quantile_b Q_b(s', a),  and the agent acts greedily on
-the same quantile.
-
-The second sum runs over the states in the replay. Each of the n transitions from a state carries
-1/n of that state's term, so a batch estimates it without bias. Where states do not repeat, n counts
-the transitions from the state's cell.
+The network learns Q_b, the minimiser of the first sum. The whole one is then (1 - p) Q_b + p y0,
+with p the pseudo-visit's share of the weights, so optimism follows each visit at once and needs no
+training. All heads share the target  y = r + gamma max_a quantile_b x_b(s', a),  and the agent acts
+greedily on the same quantile.
 """
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from dmfp_core.agent import State, Task
-from dmfp_core.arrays import Floats
-from dmfp_core.errors import require, require_memory
+from dmfp_core.arrays import Bools, Floats
 
-from .base import DeepAgent, Slots
-from .cells import N_CELLS, Cells
+from . import losses
+from .base import DeepAgent
+from .batch import Batch
 from .observations import Bytes, Singles
 from .options import BayesUcbDqnOptions
-from .replay import Field
+from .replay import Field, Slots
+from .state import prefixed, section
+from .visits import Visits
 
-_POOL = 8191  # Pairs share this many draws of the pseudo-visit's weights.
+LEAST_HOPE = 0.25
+"""y0 as a share of the best return."""
+PATIENCE = 100
+"""y0 passes the mean return once the tried pairs have this many visits each."""
+BORROWED_VISITS = 0.3
+"""In backups, what a pair of a merged cell has learned from its neighbours. Such cells are never
+all tried, and without this their optimism would hide the rewards for ever."""
 
 
 class BayesUcbDqn(DeepAgent):
     """Acts on, and backs up, an upper quantile over Bayesian-bootstrap heads."""
 
     Options = BayesUcbDqnOptions  # type: ignore[assignment]
-    extra_fields: ClassVar[dict[str, Field]] = {"cell": (np.int32, ())}
+    numpy_hooks = (*DeepAgent.numpy_hooks, "scores")
 
     def __init__(self, task: Task, options: BayesUcbDqnOptions, seed: int | None = None) -> None:
-        require(
-            options.gamma < 1 or task.time_limit or options.pseudo_target is not None,
-            "with gamma 1 and no time limit, values are unbounded: give pseudo_target",
-        )
-        require_memory(4 * _POOL * options.heads, f"{options.heads:,} heads")
         super().__init__(task, options, seed, options.heads, options.prior_scale)
         # The quantile is this order statistic, counted from 0: the inverse of the empirical CDF.
         self.rank = max(math.ceil(options.kappa * self.heads - 1e-9), 1) - 1
-        self.top_reward = task.reward_range[1] if task.reward_range else 1.0
-        if options.clip_rewards:
-            self.top_reward = min(max(self.top_reward, -1.0), 1.0)
-        self.visits = np.zeros(N_CELLS, np.int64)
-        self._draw_prior(int(self.rng.integers(2**32)))
+        self.visits = self._new_visits(int(self.rng.integers(2**32)))
+        self._taken: dict[bytes, Singles] | None = None  # by other streams, in this step
 
-    def _draw_prior(self, seed: int) -> None:
-        self._prior_seed, rng = seed, np.random.default_rng(seed)
-        self.cells = Cells(self.layout, rng)
-        self._pool = rng.standard_exponential((_POOL, self.heads), dtype=np.float32)
+    def _new_visits(self, seed: int) -> Visits:
+        return Visits(self.replay, self.layout, self.heads, self.actions.size, seed)
+
+    def _fields(self) -> dict[str, Field]:
+        return {"cell": (np.int32, ()), "next_cell": (np.int32, ()), **self.extra_fields}
 
     def draw_weights(self) -> Floats:
         return self.rng.standard_exponential(self.heads)
@@ -63,52 +65,99 @@ class BayesUcbDqn(DeepAgent):
     def scores(self, q: Singles) -> Singles:
         return np.sort(q, axis=1)[:, self.rank]
 
-    def backed_up(self, q: Singles) -> Singles:
-        # In a table the quantile cannot pass the ceiling; a network's errors would compound.
-        return np.minimum(self.scores(q), np.float32(self.ceiling))[:, None]
+    @property
+    def pseudo_target(self) -> float:
+        """y0. Once something has paid, it is low while new pairs abound, so that the agent uses
+        what it has found, and grows while it finds nothing new, since that may be a decoy."""
+        returns = self.returns
+        if self.options.pseudo_target is not None:
+            return float(self.options.pseudo_target)
+        if not returns.mean:
+            return max(returns.best, returns.top_reward) if returns.best else returns.top_reward
+        grown = returns.mean * math.sqrt(self.visits.per_pair / PATIENCE)
+        return min(max(grown, LEAST_HOPE * returns.best), self.ceiling)
 
-    def loss(self, q: Singles, targets: Singles, slots: Slots) -> tuple[float, Singles]:
-        loss, slope = super().loss(q, targets, slots)
-        if not self.options.pseudo_weight:
-            return loss, slope
-        cells = self.replay.columns["cell"][slots].astype(np.int64)
-        share = self.options.pseudo_weight / (self.visits[cells] * len(slots) * self.heads)
-        shares = share.astype(np.float32)[:, None] * self.replay.columns["mask"][slots]
-        given = self.options.pseudo_target
-        errors = q - (self.ceiling if given is None else given)
-        weighted = self.pseudo_weights(cells) * shares[:, None] * errors
-        return loss + float(np.vdot(weighted, errors)), slope + 2 * weighted
-
-    def pseudo_weights(self, cells: Slots) -> Singles:
-        """The fixed Exp(1) weights of the pseudo-visits, [cells, heads, actions]."""
-        pairs = cells[:, None] * self.actions.size + np.arange(self.actions.size)
-        return self._pool.take(pairs % _POOL, axis=0).transpose(0, 2, 1)
+    @property
+    def top_reward(self) -> float:
+        return self.returns.top_reward
 
     @property
     def ceiling(self) -> float:
-        """The value of earning the top reward in every step, or once if it is a cost."""
-        gamma = self.options.gamma
-        steps = 1 / (1 - gamma) if gamma < 1 else self.task.time_limit or math.inf
-        return float(self.top_reward * steps if self.top_reward > 0 else self.top_reward)
+        return self.returns.ceiling(self.discount)
+
+    def next_values(self, batch: Batch, q: Sequence[Tensor]) -> list[Tensor]:
+        y0, unit = self.pseudo_target, self.returns.unit
+        shares = torch.from_numpy(self._next_shares(batch.last_slots)).to(self.learner.device)
+        hopeful = (losses.with_pseudo_target(x, shares, y0 / unit) for x in q)
+        # A network's errors would compound through the quantile, so cap it at what can be hoped.
+        cap = max(y0, self.returns.best) / unit
+        return [losses.quantile(x, self.rank).clamp(max=cap) for x in hopeful]
+
+    def _next_shares(self, slots: Slots) -> Singles:
+        cells, is_merged = self.replay.columns["next_cell"][slots], self.visits.cells.bits > 0
+        return self.visits.shares(cells, self.options.pseudo_weight, BORROWED_VISITS * is_merged)
+
+    def believed(self, observations: Bytes, q: Singles) -> Singles:
+        cells = np.array([self.visits.cells.find(observation) for observation in observations])
+        taken = self._taken.get(observations.tobytes(), 0.0) if self._taken else 0.0
+        return self._hopeful(q, self.visits.shares(cells, self.options.pseudo_weight, taken))
+
+    def _hopeful(self, q: Singles, shares: Singles) -> Singles:
+        return q + shares * np.maximum(np.float32(self.pseudo_target) - q, 0)
+
+    def act_many(self, *arguments: Any, **keywords: Any) -> list[Any]:
+        """A choice counts as a visit for the next stream, or all would try the same new action."""
+        self._taken = {}
+        try:
+            return super().act_many(*arguments, **keywords)
+        finally:
+            self._taken = None
+
+    def pick(self, observation: Bytes, q: Singles, mask: Bools) -> int:
+        action = super().pick(observation, q, mask)
+        if self._taken is not None:
+            none = np.zeros((self.actions.size, 1), np.float32)
+            self._taken.setdefault(observation.tobytes(), none)[action] += 1
+        return action
 
     def store(self, observation: Bytes, next_observation: Bytes, **values: Any) -> None:
-        cell = self.cells(observation)
-        for slot in self.replay.add(observation, next_observation, cell=cell, **values):
-            self.visits[self.replay.columns["cell"][slot]] -= 1
-        self.visits[cell] += 1
-        if not self.task.reward_range:
-            self.top_reward = max(self.top_reward, values["reward"])
+        cell, following = map(self.visits.cells.enter, (observation, next_observation))
+        values |= {"cell": cell, "next_cell": following}
+        for slot in self.replay.add(observation, next_observation, self.stream, **values):
+            self.visits.drop(slot)
+        self.visits.add((self.replay.added - 1) % self.replay.size)
+
+    def sample(self) -> Slots:
+        """Half of a batch is drawn by pair. That leaves a pair's minimiser as it is, and lets the
+        network learn the rare pairs, which are where the optimism and the first reward lie."""
+        n, rng = self.options.batch_size, self.rng
+        return np.concatenate(
+            [self.visits.sample(n // 2, rng), self.replay.sample(n - n // 2, rng)]
+        )
+
+    def refit(self, sample: Slots) -> None:
+        super().refit(sample)
+        self.visits.regroup(sample)
+
+    def backed_up(self, q: Singles) -> Singles:
+        cap = np.float32(max(self.pseudo_target, self.returns.best))
+        return np.minimum(self.scores(q), cap)[:, None]
+
+    def _ahead_in_numpy(self, q: Singles, slots: Slots) -> Singles:
+        return self._hopeful(q, self._next_shares(slots))
 
     def state_dict(self) -> State:
-        return {
-            **super().state_dict(),
-            "prior_seed": self._prior_seed,
-            "top_reward": self.top_reward,
-        }
+        cells = prefixed("cells.", self.visits.cells.state_dict())
+        return {**super().state_dict(), **cells, "prior_seed": self.visits.seed}
 
     def restore(self, state: State) -> None:
-        super().restore(state)
-        self._draw_prior(int(state["prior_seed"]))
-        self.top_reward = float(state["top_reward"])
-        cells = self.replay.columns["cell"][self.replay.slots()]
-        self.visits = np.bincount(cells, minlength=N_CELLS)
+        is_old = "top_reward" in state
+        super().restore({**state, "replay.next_cell": state["replay.cell"]} if is_old else state)
+        self.visits = self._new_visits(int(state["prior_seed"]))
+        if is_old:
+            self.returns.start_from(state["top_reward"], self.options.gamma, self.task.time_limit)
+        else:
+            self.visits.cells.load_state_dict(section(state, "cells."))
+        if is_old and len(self.replay):
+            self.visits.regroup(self.replay.spread())
+        self.visits.recount()

@@ -7,20 +7,32 @@ from dmfp_core.arrays import Floats
 
 from .base import DeepAgent
 from .observations import Singles
-from .options import BootDqnOptions
+from .options import BootDqnOptions, BsuiteBootDqnOptions
 
 
 class BootDqn(DeepAgent):
-    """Each head learns from a random half of the data and its own targets; one plays an episode."""
+    """Each head learns from a random part of the data and its own targets; one plays an episode."""
 
     Options = BootDqnOptions  # type: ignore[assignment]
 
     def __init__(self, task: Task, options: BootDqnOptions, seed: int | None = None) -> None:
         super().__init__(task, options, seed, options.heads, options.prior_scale)
-        self.head = int(self.rng.integers(self.heads))
+        self._playing = {0: int(self.rng.integers(self.heads))}
+
+    @property
+    def head(self) -> int:
+        """The one that plays this episode. Each of several environments has its own."""
+        if self.stream not in self._playing:
+            self._playing[self.stream] = int(self.rng.integers(self.heads))
+        return self._playing[self.stream]
+
+    @head.setter
+    def head(self, head: int) -> None:
+        self._playing[self.stream] = head
 
     def draw_weights(self) -> Floats:
-        return np.where(self.rng.random(self.heads) < 0.5, 2.0, 0.0)  # double or nothing
+        chance = self.options.mask_probability
+        return np.where(self.rng.random(self.heads) < chance, 1 / chance, 0.0)
 
     def scores(self, q: Singles) -> Singles:
         return q[:, self.head]
@@ -30,8 +42,14 @@ class BootDqn(DeepAgent):
         self.head = int(self.rng.integers(self.heads))
 
     def state_dict(self) -> State:
-        return {**super().state_dict(), "head": self.head}
+        return {**super().state_dict(), "head": self._playing[0]}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.head = int(state["head"])
+        self._playing = {0: int(state["head"])}
+
+
+class BsuiteBootDqn(BootDqn):
+    """With the defaults of bsuite's own: 20 separate networks, updated at every step."""
+
+    Options = BsuiteBootDqnOptions  # type: ignore[assignment]

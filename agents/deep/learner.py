@@ -1,113 +1,152 @@
-"""The online, target and prior networks of one agent, and its optimiser."""
+"""The networks of one agent and their optimiser, all on one device."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
-from torch.optim.adam import adam
+from torch import Tensor, nn
 
 from dmfp_core.agent import State
 from dmfp_core.errors import DivergenceError, require
 
-from .network import Network, Tensors
-from .observations import Inputs, Singles
+from .building import build_network, build_optimiser, find_device, seeded
+from .encoders import AsInSpace, Standardise
+from .network import QNetwork
+from .observations import Bytes, Packing
 from .options import DeepOptions
 
 AVERAGED_UPDATES = 100
 """The span of the running average. One snapshot's policy is at the mercy of the last few batches,
 which training corrects at once and an evaluation cannot."""
+_AVERAGE_EVERY = 4
 
 
 class Learner:
-    """Q = trained network + prior_scale * fixed random network (Osband et al., 2018)."""
+    """Q = a trained network + prior_scale * a fixed random network (Osband et al., 2018).
+
+    `online` is trained, `target` is its copy of some updates ago, and `average` follows it slowly.
+    """
 
     def __init__(
-        self, network: Network, options: DeepOptions, prior_scale: float, rng: np.random.Generator
+        self,
+        layout: Packing,
+        options: DeepOptions,
+        heads: int,
+        actions: int,
+        prior_scale: float,
+        rng: np.random.Generator,
     ) -> None:
-        self.network, self.options, self.prior_scale = network, options, prior_scale
-        self.device = _device(options.device)
-        online = torch.as_tensor(network.draw(rng), device=self.device)
-        self.vectors = {
-            "online": online,
-            "target": online.clone(),
-            "average": online.clone(),
-            "adam_mean": torch.zeros_like(online),
-            "adam_square": torch.zeros_like(online),
-        }
-        if prior_scale:
-            self.vectors["prior"] = torch.as_tensor(network.draw(rng), device=self.device)
-        self._views = {name: network.split(flat) for name, flat in self.vectors.items()}
-        # The same memory as the online views, but tracked by autograd.
-        self._leaves = [view.detach().requires_grad_() for view in self._views["online"]]
-        self._gradient = torch.zeros_like(online)
-        self._adam_step = torch.zeros((), device=self.device)
-        self.updates = 0
+        self.options, self.prior_scale, self._rng = options, prior_scale, rng
+        self.device, self.updates = find_device(options.device), 0
+        self.prepare = (Standardise if options.encoder is None else AsInSpace)(layout)
+        with seeded(rng):
+            self.online = build_network(layout, options, heads, actions)
+            self.prior = build_network(layout, options, heads, actions) if prior_scale else None
+        for module in self.online.modules():
+            if isinstance(module, QNetwork):
+                module.shrink()
+        self.target, self.average = copy.deepcopy(self.online), copy.deepcopy(self.online)
+        modules = ("prepare", "online", "target", "average", *(["prior"] if prior_scale else []))
+        self._modules = nn.ModuleDict({name: getattr(self, name) for name in modules})
+        self._modules.to(self.device).eval()
+        self.optimiser = build_optimiser(self.online.parameters(), options, self.device)
+        self._online, self._target, self._average = (
+            [*network.parameters(), *network.buffers()]
+            for network in (self.online, self.target, self.average)
+        )
 
-    @torch.inference_mode()
-    def values(self, inputs: Inputs, averaged: bool) -> Singles:
-        """The Q-values, [N, heads, actions], of the online network or of its running average."""
-        tensors = self.network.tensors(inputs, self.device)
-        return self._q("average" if averaged else "online", tensors) + self._prior(tensors)
+    def inputs(self, packed: Bytes) -> Any:
+        """A batch of observations as the networks take it."""
+        return self.prepare.forward(packed, self.device)
 
-    def forward(self, inputs: Inputs) -> tuple[Singles, Singles, Singles]:
-        """Q at s, the target's Q at s', and the Q that chooses the action there.
+    def values(self, inputs: Any, *networks: nn.Module) -> list[Tensor]:
+        """Each network's values [N, heads, actions], with the random prior."""
+        values = [network(inputs) for network in networks]
+        if self.prior is None:
+            return values
+        with torch.no_grad():
+            prior = self.prior(inputs)
+        return [q.add(prior, alpha=self.prior_scale) for q in values]
 
-        `inputs` holds N observations s and then their N successors. `descend` must follow.
-        """
-        both, n = self.network.tensors(inputs, self.device), len(inputs.rows) // 2
-        with torch.enable_grad():
-            self._output = self.network(self._leaves, both.part(slice(n)))
-        with torch.inference_mode():
-            prior, then = self._prior(both), both.part(slice(n, None))
-            target = self._q("target", then) + prior[n:]
-            chooser = self._q("online", then) + prior[n:] if self.options.double_q else target
-        return self._output.numpy(force=True) + prior[:n], target, chooser
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        """A user's encoder may have dropout or batch statistics. Ours have neither."""
+        if self.options.encoder is None:
+            yield
+            return
+        try:
+            with seeded(self._rng):
+                self.online.train()
+                yield
+        finally:
+            self.online.eval()
 
-    def _q(self, name: str, tensors: Tensors) -> Singles:
-        return self.network(self._views[name], tensors).cpu().numpy()
-
-    def _prior(self, tensors: Tensors) -> Singles:
-        if self.prior_scale:
-            return np.float32(self.prior_scale) * self._q("prior", tensors)
-        return np.zeros((tensors.n, 1, 1), np.float32)
-
-    def descend(self, slope: Singles) -> None:
-        """One step of Adam, given the loss's derivative by the Q-values at s."""
-        slopes = torch.from_numpy(slope).to(self.device)
-        gradients = torch.autograd.grad(self._output, self._leaves, slopes)
-        torch.cat([gradient.reshape(-1) for gradient in gradients], out=self._gradient)
-        online, mean, square = (self.vectors[k] for k in ("online", "adam_mean", "adam_square"))
-        adam(
-            [online], [self._gradient], [mean], [square], [], [self._adam_step],
-            fused=True, amsgrad=False, maximize=False, weight_decay=0,
-            lr=self.options.learning_rate, beta1=0.9, beta2=0.999, eps=1e-8,
-        )  # fmt: skip
+    def descend(self, loss: Tensor) -> None:
+        self.optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        self.optimiser.step()
         self.updates += 1
-        self.vectors["average"].lerp_(online, 1 / min(self.updates, AVERAGED_UPDATES))
         if self.updates % self.options.target_every == 0:
-            self.vectors["target"].copy_(online)
+            _move(self._target, self._online, 1)
+        if self.updates % _AVERAGE_EVERY == 0 or self.updates < _AVERAGE_EVERY:
+            share = _AVERAGE_EVERY / min(self.updates, AVERAGED_UPDATES)
+            _move(self._average, self._online, share)
 
     def state_dict(self) -> State:
-        arrays = {name: flat.cpu().numpy().copy() for name, flat in self.vectors.items()}
+        state: State = dict(self._modules.state_dict())
+        optimiser = self.optimiser.state_dict()
+        for index, values in optimiser["state"].items():
+            state |= {f"optimiser.{index}.{key}": value for key, value in values.items()}
+        for index, group in enumerate(optimiser["param_groups"] if self.options.optimiser else ()):
+            state |= {
+                f"group.{index}.{k}": x for k, x in group.items() if k not in ("params", "lr")
+            }
+        arrays = {k: x.numpy(force=True).copy() for k, x in state.items() if isinstance(x, Tensor)}
         # A finite loss can still have an infinite gradient; that must not reach a checkpoint.
-        if not all(np.isfinite(array).all() for array in arrays.values()):
+        trained = [f"online.{name}" for name, _ in self.online.named_parameters()]
+        trained += [name for name in arrays if name.startswith("optimiser.")]
+        if not all(np.isfinite(arrays[name]).all() for name in trained):
             raise DivergenceError(f"the network is not finite after update {self.updates}")
-        return {**arrays, "updates": self.updates}
+        return state | arrays | {"updates": self.updates, "kind": type(self.optimiser).__name__}
 
     def load_state_dict(self, state: State) -> None:
-        for name, flat in self.vectors.items():
+        state = {k: torch.tensor(x) if isinstance(x, np.ndarray) else x for k, x in state.items()}
+        kind = type(self.optimiser).__name__
+        require(state["kind"] == kind, f"the saved `optimiser` is {state['kind']}, not {kind}")
+        own = self._modules.state_dict()
+        saved = {name for name in state if name.partition(".")[0] in self._modules}
+        for name in sorted(own.keys() | saved):
             require(
-                np.shape(state[name]) == flat.shape,
+                name in own and name in saved and state[name].shape == own[name].shape,
                 f"the saved network ({name}) does not fit this task and these options",
             )
-            flat.copy_(torch.tensor(state[name]))
+        self._modules.load_state_dict({name: state[name] for name in own})
+        optimiser: State = {
+            "state": {},
+            "param_groups": self.optimiser.state_dict()["param_groups"],
+        }
+        parameters = [x for group in self.optimiser.param_groups for x in group["params"]]
+        for name, value in state.items():
+            kind, index, key = (*name.split(".", 2), "", "")[:3]
+            if kind == "group":
+                optimiser["param_groups"][int(index)][key] = value
+            elif kind == "optimiser":
+                like = parameters[int(index)]
+                if isinstance(value, Tensor) and value.shape == like.shape:
+                    # A fused step pairs the entries by their order in memory.
+                    value = torch.empty_like(like, dtype=value.dtype).copy_(value)
+                optimiser["state"].setdefault(int(index), {})[key] = value
+        self.optimiser.load_state_dict(optimiser)
         self.updates = int(state["updates"])
-        self._adam_step.fill_(self.updates)
 
 
-def _device(name: str) -> torch.device:
-    if name != "cpu":
-        found = torch.cuda.device_count()
-        require(
-            int(name.partition(":")[2] or 0) < found,
-            f"the device {name} is not available: torch sees {found} CUDA devices",
-        )
-    return torch.device(name)
+@torch.no_grad()
+def _move(tensors: list[Tensor], goals: list[Tensor], share: float) -> None:
+    for tensor, goal in zip(tensors, goals, strict=True):
+        if share < 1 and tensor.is_floating_point():
+            tensor.lerp_(goal, share)
+        else:
+            tensor.copy_(goal)

@@ -1,131 +1,101 @@
-"""The Q-network, as a function of one flat vector of parameters.
-
-The online, target and prior networks are three such vectors, so that a copy or a step of Adam is
-one operation. All heads run as one matrix product a layer.
-"""
+"""The Q-networks. Each maps a batch of observations to values [N, heads, actions]."""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
-from .observations import Image, Inputs, Packing, Singles
-
-# (filters, kernel, stride), from Mnih et al. (2015) and Young and Tian (2019).
-ATARI_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
-SMALL_CONVOLUTIONS = ((16, 3, 1),)
-
-_EMBEDDING_DEVIATION = 0.03  # Small, so that a few updates outweigh a category's random start.
+from .encoders import Parts
+from .observations import Packing
 
 
-class Tensors(NamedTuple):
-    """`Inputs` on the device, with the images scaled."""
+class ParallelLinear(nn.Module):
+    """A linear layer for each head, [heads, N, inputs] -> [heads, N, outputs], as one product."""
 
-    n: int
-    rows: Tensor | None
-    numbers: Tensor | None
-    images: list[Tensor]
+    def __init__(self, heads: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        bound = 1 / math.sqrt(inputs)  # as in nn.Linear
+        self.weight = nn.Parameter(torch.empty(heads, inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(heads, 1, outputs).uniform_(-bound, bound))
 
-    def part(self, which: slice) -> "Tensors":
-        rows, numbers = (x if x is None else x[which] for x in (self.rows, self.numbers))
-        return Tensors(len(range(self.n)[which]), rows, numbers, [x[which] for x in self.images])
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, x, self.weight)
 
 
-class Network:
+class QNetwork(nn.Module):
+    """An encoder of `shared[0]` features, the other shared layers, then each head's own."""
+
     def __init__(
         self,
-        layout: Packing,
-        shared_layers: Sequence[int],
-        head_layers: Sequence[int],
+        encoder: nn.Module,
+        shared: Sequence[int],
+        own: Sequence[int],
         heads: int,
         actions: int,
     ) -> None:
-        self.layout, self.heads = layout, heads
-        self._n_shared, self._n_own = len(shared_layers), len(head_layers)
-        self._blocks: list[tuple[tuple[int, ...], float]] = []  # shape, initial deviation
+        super().__init__()
+        widths = [*own, actions]
+        self.encoder, self.heads = encoder, heads
+        self.shared = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise(shared))
+        self.split = nn.Linear(shared[-1], heads * widths[0])
+        self.own = nn.ModuleList(ParallelLinear(heads, *sizes) for sizes in pairwise(widths))
 
-        width, features = shared_layers[0], layout.n_numbers
-        for image in layout.images:
-            channels, *sides = image.shape
-            for filters, kernel, stride in _convolutions(image):
-                self._layer((filters, channels, kernel, kernel), (filters,), channels * kernel**2)
-                channels, sides = filters, [(side - kernel) // stride + 1 for side in sides]
-            features += channels * math.prod(sides)
-        if features:
-            self._layer((features, width), (width,), features)
-        if layout.n_digits:
-            deviation = _EMBEDDING_DEVIATION / math.sqrt(layout.n_digits)
-            self._blocks.append(((layout.n_rows, width), deviation))
-        for following in shared_layers[1:]:
-            self._layer((width, following), (following,), width)
-            width = following
-        for depth, following in enumerate([*head_layers, actions]):
-            if depth == 0:
-                self._layer((width, heads * following), (heads * following,), width)
-            else:
-                self._layer((heads, width, following), (heads, 1, following), width)
-            width = following
-        self.size = sum(math.prod(shape) for shape, _ in self._blocks)
+    @torch.no_grad()
+    def shrink(self) -> None:
+        """Start the values near 0. Chance differences between heads would pass for optimism."""
+        for parameter in (self.own[-1] if self.own else self.split).parameters():
+            parameter.mul_(0.1)
 
-    def _layer(self, weight: tuple[int, ...], bias: tuple[int, ...], fan_in: int) -> None:
-        deviation = 1 / math.sqrt(3 * fan_in)
-        self._blocks += [(weight, deviation), (bias, deviation)]
-
-    def draw(self, rng: np.random.Generator) -> Singles:
-        """Random parameters."""
-        blocks = [rng.normal(0, deviation, math.prod(shape)) for shape, deviation in self._blocks]
-        return np.concatenate(blocks, dtype=np.float32)
-
-    def split(self, flat: Tensor) -> list[Tensor]:
-        """Views of a flat vector, in the order in which `__call__` uses them."""
-        shapes = [shape for shape, _ in self._blocks]
-        parts = torch.split(flat, [math.prod(shape) for shape in shapes])
-        return [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]
-
-    def tensors(self, inputs: Inputs, device: torch.device) -> Tensors:
-        rows = torch.as_tensor(inputs.rows, device=device).long() if inputs.rows.size else None
-        numbers = torch.as_tensor(inputs.numbers, device=device) if inputs.numbers.size else None
-        images = [
-            torch.as_tensor(pixels, device=device) * image.scale  # bytes travel, then widen
-            for pixels, image in zip(inputs.images, self.layout.images, strict=True)
-        ]
-        return Tensors(len(inputs.rows), rows, numbers, images)
-
-    def __call__(self, parameters: Sequence[Tensor], inputs: Tensors) -> Tensor:
-        """Q-values [N, heads, actions]."""
-        take = iter(parameters).__next__
-
-        features = [] if inputs.numbers is None else [inputs.numbers]
-        for x, image in zip(inputs.images, self.layout.images, strict=True):
-            for _, _, stride in _convolutions(image):
-                x = functional.conv2d(x, take(), take(), stride).relu_()
-            features.append(x.permute(0, 2, 3, 1).flatten(1))
-        terms = []
-        if features:
-            x = features[0] if len(features) == 1 else torch.cat(features, 1)
-            terms.append(torch.addmm(mat1=x, mat2=take(), input=take()))
-        if inputs.rows is not None:
-            rows = take().index_select(0, inputs.rows.reshape(-1))
-            digits = self.layout.n_digits
-            terms.append(rows if digits == 1 else rows.view(inputs.n, digits, -1).sum(1))
-        x = sum(terms[1:], terms[0])
+    def forward(self, observations: Any) -> Tensor:
+        x: Tensor = self.encoder(observations)
         # Normalising here gives every encoder's features, and so the random priors, one scale.
         x = torch.layer_norm(x, x.shape[1:]).relu_()
-
-        for _ in range(self._n_shared - 1):
-            x = torch.addmm(mat1=x, mat2=take(), input=take()).relu_()
-
-        x = torch.addmm(mat1=x, mat2=take(), input=take()).view(inputs.n, self.heads, -1)
-        for _ in range(self._n_own):
-            x = x.relu().transpose(0, 1)
-            x = torch.baddbmm(batch1=x, batch2=take(), input=take()).transpose(0, 1)
+        for layer in self.shared:
+            x = layer(x).relu_()
+        x = self.split(x).view(len(x), self.heads, -1)
+        for layer in self.own:
+            x = layer(x.relu().transpose(0, 1)).transpose(0, 1)
         return x
 
 
-def _convolutions(image: Image) -> Sequence[tuple[int, int, int]]:
-    """36 pixels are the fewest that the Atari stack can take."""
-    return ATARI_CONVOLUTIONS if min(image.shape[1:]) >= 36 else SMALL_CONVOLUTIONS
+class SeparateNetworks(nn.Module):
+    """A plain network for each head, on the flattened observation with its categories one-hot.
+
+    The weights start as in bsuite: normal with a deviation of 1 / sqrt(inputs), cut at twice that.
+    """
+
+    def __init__(self, layout: Packing, hidden: Sequence[int], heads: int, actions: int) -> None:
+        super().__init__()
+        self.heads, self.rows = heads, layout.n_rows
+        inputs = layout.n_rows + layout.n_numbers + sum(math.prod(x.shape) for x in layout.images)
+        self.weight = nn.Parameter(torch.empty(inputs, heads * hidden[0]))
+        self.bias = nn.Parameter(torch.zeros(heads * hidden[0]))
+        self.own = nn.ModuleList(ParallelLinear(heads, *x) for x in pairwise([*hidden, actions]))
+        for name, values in self.named_parameters():
+            if name.endswith("bias"):
+                nn.init.zeros_(values)
+            else:
+                deviation = 1 / math.sqrt(values.shape[-2])
+                nn.init.trunc_normal_(values, 0, deviation, -2 * deviation, 2 * deviation)
+
+    def forward(self, observations: Parts) -> Tensor:
+        rows, numbers, images = observations
+        x: Tensor = self.bias
+        if rows is not None:
+            x = x + nn.functional.embedding_bag(rows, self.weight, mode="sum")
+        if flat := [part.flatten(1) for part in (numbers, *images) if part is not None]:
+            x = x + torch.cat(flat, 1) @ self.weight[self.rows :]
+        x = x.view(len(x), self.heads, -1).transpose(0, 1)
+        for layer in self.own:
+            x = layer(x.relu())
+        return x.transpose(0, 1)
+
+
+class Ensemble(nn.ModuleList):
+    """Networks of one head each, side by side."""
+
+    def forward(self, observations: Any) -> Tensor:
+        return torch.cat([member(observations) for member in self], 1)

@@ -3,8 +3,9 @@
 A space is taken apart into categories (to be embedded), numbers and images. Text becomes numbers.
 """
 
+import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -81,7 +82,9 @@ class Packing:
 
     def __init__(self, space: spaces.Space[Any]) -> None:
         self.space = space
-        self._leaves = [(leaf, Image.of(leaf)) for leaf in _leaves(space)]
+        self._leaves: list[tuple[Any, Image | None]] = [(x, Image.of(x)) for x in _leaves(space)]
+        self._kinds = [_kind(leaf, image) for leaf, image in self._leaves]
+        self._split = _splitter(space)
         self.images = [image for _, image in self._leaves if image]
         plain = [leaf for leaf, image in self._leaves if not image]
 
@@ -113,15 +116,16 @@ class Packing:
         """Check an observation and copy it into bytes."""
         codes, numbers, blocks = [], [], []
         try:
-            values = _values(self.space, observation)
-            for (leaf, image), value in zip(self._leaves, values, strict=True):
-                array = text_numbers(value) if is_text(leaf) else _checked(leaf, value)
-                if image:
-                    blocks.append(array.astype(image.dtype, copy=False).tobytes())
-                elif isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
-                    codes.append((array.astype(np.int64) - leaf.start).ravel())
+            values = self._split(observation)
+            for (leaf, image), kind, value in zip(self._leaves, self._kinds, values, strict=True):
+                if kind == "text":
+                    numbers.append(text_numbers(value))
+                elif image:
+                    blocks.append(_checked(leaf, value).astype(image.dtype, copy=False).tobytes())
+                elif kind == "categories":
+                    codes.append((_checked(leaf, value).astype(np.int64) - leaf.start).ravel())
                 else:
-                    numbers.append(array.ravel())
+                    numbers.append(_checked(leaf, value).ravel())
         except (TypeError, LookupError, ValueError) as error:
             shown = " ".join(str(self.space).split())
             raise InputError(f"the observation does not fit its space {shown}: {error}") from None
@@ -142,6 +146,38 @@ class Packing:
         images = [image.unpack(block) for image, block in zip(self.images, pixels, strict=True)]
         return Inputs(rows.view(np.int32), numbers.view(np.float32), images)
 
+    def leaves(self, packed: Bytes) -> Iterator[NDArray[Any]]:
+        """The same batch as its space has it: an array [N, ...] for each part, in order."""
+        rows, numbers, images = self.unpack(packed)
+        digits = (rows - self._first_row) * self._unit
+        codes = np.zeros((len(packed), self._column.max(initial=-1) + 1), np.int64)
+        np.add.at(codes.T, self._column, digits.T)
+        numbers = (numbers * self._radius + self._centre).astype(np.float32)
+        for (leaf, image), kind in zip(self._leaves, self._kinds, strict=True):
+            shape = (TEXT_NUMBERS,) if kind == "text" else leaf.shape
+            if image:
+                pixels = images.pop(0)
+                part = pixels.transpose(0, 2, 3, 1) if image.channels_last else pixels
+            elif kind == "categories":
+                part, codes = np.split(codes, [math.prod(shape)], axis=1)
+                part = part + np.ravel(leaf.start)
+            else:
+                part, numbers = np.split(numbers, [math.prod(shape)], axis=1)
+                is_whole = kind == "numbers" and np.dtype(leaf.dtype).kind != "f"
+                part = part.round() if is_whole else part
+            yield np.ascontiguousarray(part).reshape(len(packed), *shape)
+
+    def blank(self, n: int) -> Bytes:
+        """A batch of n observations that lie in the space."""
+        packed = np.zeros((n, self.depth * self.frame_bytes), np.uint8)
+        packed[:, self._blocks[0]] = self._first_row.astype(np.int32).view(np.uint8)
+        return packed.reshape(n, self.depth, -1)
+
+
+def digest(packed: Bytes) -> int:
+    """64 bits that tell observations apart."""
+    return int.from_bytes(hashlib.sha256(packed.tobytes()).digest()[:8])
+
 
 def _leaves(space: spaces.Space[Any], path: str = "") -> Iterator[spaces.Space[Any]]:
     arrays = spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary | spaces.Box
@@ -154,13 +190,24 @@ def _leaves(space: spaces.Space[Any], path: str = "") -> Iterator[spaces.Space[A
         raise unsupported(space, "observation", path)
 
 
-def _values(space: spaces.Space[Any], value: Any) -> list[Any]:
-    """The parts of an observation, in the order of `_leaves`."""
+def _splitter(space: spaces.Space[Any]) -> Callable[[Any], list[Any]]:
+    """A function that gives the parts of an observation, in the order of `_leaves`."""
     if not isinstance(space, spaces.Tuple | spaces.Dict):
-        return [value]
-    if len(value) != len(space):
-        raise ValueError(f"it has {len(value)} parts")
-    return [leaf for key, part in parts(space).items() for leaf in _values(part, value[key])]
+        return lambda value: [value]
+    splitters = [(key, _splitter(part)) for key, part in parts(space).items()]
+
+    def split(value: Any) -> list[Any]:
+        if len(value) != len(splitters):
+            raise ValueError(f"it has {len(value)} parts")
+        return [leaf for key, inner in splitters for leaf in inner(value[key])]
+
+    return split
+
+
+def _kind(leaf: spaces.Space[Any], image: Image | None) -> str:
+    if is_text(leaf):
+        return "text"
+    return "image" if image else "categories" if _categories(leaf) else "numbers"
 
 
 def _categories(leaf: spaces.Space[Any]) -> list[int]:

@@ -1,27 +1,32 @@
 """The settings of the deep agents. This module does not import torch."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from dmfp_core.checks import number, whole
 from dmfp_core.errors import require
+from dmfp_core.options import AS_TEXT, CODE
+
+USUAL_GAMMA = 0.99
+MAX_N_STEPS = 100
 
 
 @dataclass(frozen=True)
 class DeepOptions:
-    """What the three agents share."""
+    """What the deep agents share."""
 
-    device: str = "cpu"
-    """Where the network runs: cpu, cuda or cuda:N. The replay stays in main memory."""
-    gamma: float = 0.99
+    device: str = field(default="cpu", metadata=AS_TEXT)
+    """Where the networks run, as Torch names it: cpu, cuda, cuda:1, mps, xpu. The replay stays in
+    main memory."""
+    gamma: float = USUAL_GAMMA
     """The discount."""
     shared_layers: tuple[int, ...] = (64, 64)
     """Widths of the hidden layers that all heads share, after any convolutions."""
     head_layers: tuple[int, ...] = ()
     """Widths of the hidden layers that each head has to itself."""
     learning_rate: float = 1e-3
-    """Adam's step size."""
+    """The optimiser's step size."""
     batch_size: int = 128
     """Transitions in one update."""
     replay_size: int = 200_000
@@ -36,11 +41,29 @@ class DeepOptions:
     """Let the online network choose the next action and the target network value it."""
     clip_rewards: bool = False
     """Learn from rewards clipped to [-1, 1]. Recorded returns stay unclipped."""
+    _: KW_ONLY
+    n_steps: int = 1
+    """Rewards that a target sums before it takes the network's value."""
+    grow_discount: bool | None = None
+    """Start with as short a discount as the task allows, and let it grow to gamma. By default, only
+    if gamma is left at 0.99."""
+    rescale: bool = True
+    """Learn the unit of the rewards, and the centre and scale of the inputs."""
+    convolve_from: int = 8
+    """The least side of an image that gets convolutions. A smaller one is taken as a vector."""
+    separate_networks: bool = False
+    """Give each head a plain network of its own, with all of the layers and no normalisation."""
+    encoder: str | None = field(default=None, metadata=CODE)
+    """Your own first layers, as module:factory. It takes the observation space, and returns a
+    torch.nn.Module that maps a batch of observations to features."""
+    optimiser: str | None = field(default=None, metadata=CODE)
+    """In place of Adam, as module:factory, such as torch.optim:RMSprop. It is called as
+    factory(parameters, lr=learning_rate)."""
 
     def __post_init__(self) -> None:
         require(
-            re.fullmatch(r"cpu|cuda(:\d+)?", str(self.device)),
-            f"device must be cpu, cuda or cuda:N, not {self.device!r}",
+            re.fullmatch(r"[a-z]+(:\d+)?", str(self.device)),
+            f"`device` must be a name such as cpu, cuda:1 or mps, not {self.device!r}",
         )
         number("gamma", self.gamma, 0, 1)
         number("learning_rate", self.learning_rate, 0)
@@ -48,6 +71,8 @@ class DeepOptions:
         for name in ("batch_size", "replay_size", "update_every", "target_every"):
             whole(name, getattr(self, name), 1)
         whole("warmup_steps", self.warmup_steps, 0)
+        whole("n_steps", self.n_steps, 1, MAX_N_STEPS)
+        whole("convolve_from", self.convolve_from, 1)
         for name in ("shared_layers", "head_layers"):
             widths = getattr(self, name)
             require(isinstance(widths, tuple | list), f"{name} must be a tuple, not {widths!r}")
@@ -76,27 +101,49 @@ class BootDqnOptions(DeepOptions):
     """Let the online network choose the next action and the target network value it."""
     heads: int = 10
     """The size of the ensemble."""
-    prior_scale: float = 3.0
+    prior_scale: float = 1.0
     """The size of the fixed random function added to each head; 0 for none."""
+    _: KW_ONLY
+    mask_probability: float = 0.5
+    """The chance that a head learns from a transition."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         whole("heads", self.heads, 1)
         number("prior_scale", self.prior_scale, 0)
+        number("mask_probability", self.mask_probability, 0, 1)
+        require(self.mask_probability > 0, "mask_probability must be positive")
+
+
+@dataclass(frozen=True)
+class BsuiteBootDqnOptions(BootDqnOptions):
+    """From `default_agent` in bsuite/baselines/jax/boot_dqn/agent.py."""
+
+    shared_layers: tuple[int, ...] = (50, 50)
+    replay_size: int = 10_000
+    warmup_steps: int = 128
+    update_every: int = 1
+    heads: int = 20
+    prior_scale: float = 5.0
+    _: KW_ONLY
+    mask_probability: float = 1.0
+    grow_discount: bool | None = False
+    rescale: bool = False
+    separate_networks: bool = True
 
 
 @dataclass(frozen=True)
 class BayesUcbDqnOptions(DeepOptions):
     heads: int = 10
     """The size of the ensemble."""
-    prior_scale: float = 2.0
+    prior_scale: float = 0.0
     """The size of the fixed random function added to each head; 0 for none."""
     kappa: float = 0.85
     """The level of the quantile over heads that the agent acts on and backs up."""
     pseudo_weight: float = 0.001
     """The weight of a pair's optimistic pseudo-target, a real visit being 1; 0 for none."""
     pseudo_target: float | None = None
-    """Its value. By default, the top reward earned forever: top / (1 - gamma)."""
+    """Its value. By default it is learned from the returns."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -119,6 +166,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "update_every": 4,
         "target_every": 2_000,
         "clip_rewards": True,
+        "grow_discount": False,
         "epsilon": 0.01,
         "epsilon_steps": 250_000,
     },
@@ -131,6 +179,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "warmup_steps": 5_000,
         "update_every": 4,
         "target_every": 100,
+        "grow_discount": False,
         "epsilon": 0.1,
         "epsilon_steps": 20_000,
     },

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, is_dataclass
+from dataclasses import is_dataclass
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -12,7 +12,7 @@ import numpy as np
 from dmfp_agents.registry import BUILT_IN, agent_class, agent_name
 from dmfp_core.agent import Agent
 from dmfp_core.errors import InputError, require, unknown
-from dmfp_core.options import build_options
+from dmfp_core.options import build_options, saved_options
 
 from .live_code import Reach
 from .names import can_import, name_of
@@ -35,6 +35,7 @@ class RunArguments(EnvArguments, total=False):
     known_rewards: bool
     regret: Literal["auto", "gaps"]
     regret_every: int
+    num_envs: int
 
 
 def check_arguments(
@@ -91,7 +92,7 @@ def settings_from(**arguments: Any) -> Settings:
     if isinstance(agent := objects.get("agent"), Agent):
         require(not fields.get("options"), "an agent that is already made takes no options")
         fields["options"] = (
-            plain(asdict(agent.options)) if is_dataclass(type(agent.options)) else {}
+            plain(saved_options(agent.options)) if is_dataclass(type(agent.options)) else {}
         )
     fields |= {"objects": objects, "unnamed": tuple(unnamed)}
     return build_options(Settings, fields, "argument")

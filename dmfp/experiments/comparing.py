@@ -135,7 +135,8 @@ def _planned(
     codes: dict[tuple[Any, ...], Code] = {}
     coded = []
     for cell, settings in cells:  # before any is built, since that may run the user's code
-        key = cell.agent, id(settings.objects.get("agent")), settings.agent, cell.task
+        code = settings.objects.get("agent"), *settings.option_functions.values()
+        key = cell.agent, tuple(map(id, code)), settings.agent, cell.task
         if key not in codes:
             codes[key] = Code(settings)
             stack.callback(codes[key].note_own_changes)

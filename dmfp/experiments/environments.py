@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import gymnasium as gym
 
 from dmfp_core.errors import InputError, require
+from dmfp_core.run.vector import OneOfVector
 from dmfp_core.task import require_single, time_limit
 from dmfp_envs.bins import discretised, with_binned_actions
 from dmfp_envs.loading import load_env
@@ -70,7 +71,7 @@ def by_name(env: Any, rebuild: bool = True, **arguments: Any) -> dict[str, Any]:
         return {"env": env, **arguments}
     for name in (name for name, value in arguments.items() if value):
         raise InputError(f"`{name}` needs the environment's name or factory, not an instance")
-    recipes = list(_possible_recipes(env)) if rebuild else []
+    recipes = list(_possible_recipes(env)) if rebuild and not isinstance(env, OneOfVector) else []
     state = state_digest(env) if recipes else None
     for recipe in recipes:
         with (

@@ -85,6 +85,8 @@ class Code:
         cls = agent_class(settings.agent_source)
         agent.add("class", cls)
         agent.modules |= modules_of([cls])
+        for name, code in settings.option_functions.items():
+            agent.add(f"the {name}", code)
         source = settings.given("env")
         if isinstance(source, gym.Env):
             state = state_digest(source, env)

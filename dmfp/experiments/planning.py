@@ -11,6 +11,7 @@ from dmfp_agents.registry import options_class
 from dmfp_core.errors import InputError, require
 from dmfp_core.storage.files import read_config
 from dmfp_core.storage.folder import CONFIG, is_used
+from dmfp_core.storage.migrations import DEEP_AS_IN_1
 from dmfp_core.storage.recorder import has_episodes, progress_of
 
 from .design import Cell
@@ -20,7 +21,7 @@ from .settings import Settings
 from .witness import Witness
 
 log = logging.getLogger("dmfp")
-_RETUNED = ("beta", "scale", "kappa")
+_RETUNED = ("beta", "scale", "kappa", "prior_scale", *DEEP_AS_IN_1)
 """Options whose defaults differ from those of 0.1."""
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,11 @@ from dmfp_core.agent import Agent
 from dmfp_core.errors import InputError, require
 from dmfp_core.run.env_table import known_rewards
 from dmfp_core.run.loop import Loop, bounded
+from dmfp_core.run.vector import OneOfVector, VectorLoop, require_streams
 from dmfp_core.run.wrappers import unreadable
 from dmfp_core.storage.files import read_checkpoint, read_config
 from dmfp_core.storage.folder import CHECKPOINT, CONFIG
-from dmfp_core.storage.normalisers import restore_normalisers
+from dmfp_core.storage.normalisers import restore_normalisers, share_normalisers
 from dmfp_core.storage.recorder import Progress, Recorder
 from dmfp_core.task import Task
 
@@ -34,7 +35,12 @@ def new_loop(settings: Settings, env: Env | None = None) -> Iterator[Loop]:
 
     An `env` that is handed in is used as it is, and left open.
     """
-    with closing(build_env(settings)) if env is None else nullcontext(env) as env:
+    with ExitStack() as stack:
+        require(
+            env is None or settings.num_envs == 1,
+            "`num_envs` needs the environment's name or factory, not an instance",
+        )
+        env = stack.enter_context(closing(build_env(settings))) if env is None else env
         agent = settings.given("agent")
         if isinstance(agent, Agent):
             require(not settings.known_rewards, "give known rewards to make_agent")
@@ -42,7 +48,16 @@ def new_loop(settings: Settings, env: Env | None = None) -> Iterator[Loop]:
             agent = _new_agent(settings, env)
         regret = "gaps" if settings.regret in ("gaps", "mixed") else "auto"
         masks, options = settings.action_masks, settings.given("reset_options")
-        yield Loop(agent, env, settings.seed, masks, True, options, regret)
+        if settings.num_envs == 1 and not isinstance(env, OneOfVector):
+            yield Loop(agent, env, settings.seed, masks, True, options, regret)
+            return
+        require_streams(agent, settings.agent)
+        more = (closing(build_env(settings)) for _ in range(settings.num_envs - 1))
+        envs = [env, *map(stack.enter_context, more)]
+        distinct = {id(x.unwrapped) for x in envs}
+        require(len(distinct) == len(envs), "`num_envs` needs a new environment from each call")
+        share_normalisers(envs)
+        yield VectorLoop(agent, envs, settings.seed, masks, options)
 
 
 def _new_agent(settings: Settings, env: Env) -> Any:
@@ -51,7 +66,8 @@ def _new_agent(settings: Settings, env: Env) -> Any:
     if settings.known_rewards and settings.wrapper and (hiding := unreadable(env)):
         raise InputError(f"`known_rewards` cannot tell what the wrapper {hiding[0]} changes")
     rewards = known_rewards(env) if settings.known_rewards else None
-    return make_agent(settings.agent_source, task, settings.seed, rewards, **settings.options)
+    options = settings.options | settings.objects.get("options", {})
+    return make_agent(settings.agent_source, task, settings.seed, rewards, **options)
 
 
 class Recording:
@@ -87,7 +103,11 @@ class Recording:
             warnings.warn(f"going on after a change to {listed(changed)}", stacklevel=1)
         if self.recorder.format == 1:
             self._changes.append({"after_episode": done, "what": [], "begun_by": "0.1.0"})
-            warnings.warn(f"{_NEWER_METHOD}: {_CHANGE[settings.regret == 'mixed']}", stacklevel=1)
+            is_deep = hasattr(loop.agent, "learner") and hasattr(
+                loop.agent.options, "pseudo_weight"
+            )
+            change = _CHANGE[2 if is_deep else settings.regret == "mixed"]
+            warnings.warn(f"{_NEWER_METHOD}: {change}", stacklevel=1)
         kind: Any = loop.meter and ("mixed" if settings.regret == "mixed" else loop.meter.kind)
         self._settings, self._written = replace(settings, regret=kind), None
 
@@ -117,6 +137,7 @@ _NEWER_METHOD = "this run was begun by dmfp 0.1 and goes on under a newer method
 _CHANGE = (
     "it keeps one policy an episode, but the learned priors and DMFP's backup have changed",
     "any regret now comes from the gaps of the actions taken",
+    "its values are kept, but optimism now follows counts, and any regret the actions' gaps",
 )
 
 

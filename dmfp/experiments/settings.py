@@ -7,17 +7,20 @@ import platform
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import gymnasium as gym
 
 from dmfp_agents.registry import options_class
+from dmfp_core.agent import Agent
 from dmfp_core.errors import InputError, require
-from dmfp_core.options import build_options
+from dmfp_core.options import build_options, code_options, saved_options
+from dmfp_core.run.vector import MAX_ENVS
 from dmfp_core.storage.files import read_config, write_config
 from dmfp_core.storage.folder import CONFIG
+from dmfp_core.user_code import find_callable
 from dmfp_envs.wrapping import find_wrapper, parse_call
 
 BUDGET = ("episodes", "steps")
@@ -72,6 +75,7 @@ class Settings:
     """The argument of the environment that gets the run's seed."""
     log: str | None = None
     """The file of the log that the agent starts from; for a log in memory, its type."""
+    num_envs: int = 1
     unnamed: tuple[str, ...] = ()
     """The settings that were Python objects, which their names alone do not give again."""
     objects: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
@@ -83,6 +87,7 @@ class Settings:
             ("steps", 10**12),
             ("horizon", 10**6),
             ("regret_every", 10**8),
+            ("num_envs", MAX_ENVS),
         ):
             value = getattr(self, name)
             require(value is None or 0 < value <= most, f"`{name}` must be from 1 to {most:,}")
@@ -140,8 +145,11 @@ class Settings:
         checked = build_options(
             options_class(self.agent_source), options, f"option of {self.agent}"
         )
+        code = {k: x for k, x in code_options(type(checked), options).items() if callable(x)}
+        objects = self.objects | {"options": self.objects.get("options", {}) | code}
         try:
-            return replace(self, options=json.loads(json.dumps(asdict(checked))))
+            saved = json.loads(json.dumps(saved_options(checked)))
+            return replace(self, options=saved, objects=objects)
         except TypeError as error:
             raise InputError(f"the options of {self.agent} must fit JSON: {error}") from None
 
@@ -150,6 +158,16 @@ class Settings:
         """The agent's name or class."""
         agent = self.given("agent")
         return agent if isinstance(agent, str | type) else type(agent)
+
+    @property
+    def option_functions(self) -> dict[str, Any]:
+        """The options that are code, such as a deep agent's encoder."""
+        agent, cls = self.objects.get("agent"), options_class(self.agent_source)
+        given = self.options | self.objects.get("options", {})
+        if isinstance(agent, Agent):
+            given = {name: getattr(agent.options, name, None) for name in self.options}
+        code = code_options(cls, given).items()
+        return {k: find_callable(x, k) if isinstance(x, str) else x for k, x in code}
 
     @property
     def wrapper_functions(self) -> list[Any]:

@@ -35,6 +35,7 @@ def portable(settings: Settings) -> Settings:
         if isinstance(env, EnvSpec) and str(env.entry_point).startswith("__main__:"):
             env = replace(env, entry_point=creator_of(env))
     objects["wrapper"] = settings.wrapper_functions
+    objects["options"] = settings.option_functions
     for base in options_class(agent).__mro__:
         if not can_import(base):  # its annotations may be text about a namespace that stays behind
             hints = typing.get_type_hints(base)

@@ -14,6 +14,7 @@ import numpy as np
 from dmfp_agents.registry import BUILT_IN, agent_class, agent_name
 from dmfp_core.agent import Agent
 from dmfp_core.errors import InputError, require
+from dmfp_core.user_code import import_name
 
 from .arguments import env_arguments, plain, settings_from, split_entry
 from .design import RESERVED, Cell
@@ -165,6 +166,7 @@ def _as_flag(name: str, value: Any) -> str:
     flag = name.replace("_", "-")
     if isinstance(value, bool | np.bool_):
         return f"--{'' if value else 'no-'}{flag}"
+    value = import_name(value) if callable(value) else value
     return " ".join([f"--{flag}", *map(str, value if isinstance(value, tuple) else [value])])
 
 

@@ -9,10 +9,12 @@ from typing import Any, Unpack
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from dmfp_core.agent import Agent
 from dmfp_core.errors import require
 from dmfp_core.run.loop import Episode, History, Loop
+from dmfp_core.run.vector import OneOfVector
 from dmfp_core.run.wrappers import is_transparent
 from dmfp_core.storage.files import read_config
 from dmfp_core.storage.folder import CHECKPOINT, CONFIG, FIGURES, clear, is_used, locked
@@ -66,7 +68,7 @@ class Stopped(KeyboardInterrupt):
 
 def train(
     agent: Agent | AgentEntry | None = None,
-    env: Env | EnvSource | None = None,
+    env: Env | VectorEnv[Any, Any, Any] | EnvSource | None = None,
     episodes: int | None = None,
     seed: int | None = None,
     action_masks: bool | None = None,
@@ -89,6 +91,7 @@ def train(
     If its code or files have changed, `on_change` refuses, starts again ("redo") or goes on
     ("keep"). Without a `seed`, a recorded run takes 0 and any other a fresh one.
     With `log`, a file or a data frame, a tabular agent first learns from it as by `warm_start`.
+    A deep agent also takes a vector environment, or `num_envs` copies of one that is named.
     """
     check_arguments(arguments, on_change, checkpoint_seconds)
     require(resume or (agent is not None and env is not None), "train needs an agent and an env")
@@ -96,6 +99,7 @@ def train(
     given["agent"], own = split_entry(agent)
     given |= {"options": {**(arguments.get("options") or {}), **own}, "action_masks": action_masks}
     given["log"] = log
+    env = OneOfVector(env) if isinstance(env, VectorEnv) else env
     instance = env if isinstance(env, gym.Env) else None
     if not (resume or out):
         given["seed"] = secrets.randbits(32) if seed is None else seed
@@ -164,7 +168,7 @@ def _train_in_folder(
                 if recording is None:
                     clear(folder)
                     recording = Recording(folder, settings, loop, witness)
-                if not time_limit(loop.env):
+                if not (time_limit(loop.env) or isinstance(loop.env, OneOfVector)):
                     logger.info(
                         f"{settings.env} states no time limit: episodes that it does not end are "
                         f"cut at {loop.limit:,} steps (see `horizon`)."

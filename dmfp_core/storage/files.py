@@ -18,6 +18,7 @@ from .migrations import migrated
 
 FORMAT = 2
 """Of run folders and checkpoints. Raising it needs a migration from the one before."""
+_CHUNK = 2**20
 _FORMULA = re.compile(r"'*\s*(?!-\d+(\.\d+)?\Z)[=+\-@]")
 
 
@@ -88,15 +89,20 @@ def write_checkpoint(path: Path, header: Mapping[str, Any], state: State | None)
         np.savez(file, allow_pickle=False, **members)
 
 
-def read_checkpoint(path: Path, arrays: bool = True) -> dict[str, Any]:
-    """The header, with the agent's state under "state". Zip checksums reveal any damage."""
+def read_checkpoint(
+    path: Path, arrays: bool = True, into: Mapping[str, np.ndarray] | None = None
+) -> dict[str, Any]:
+    """The header, with the agent's state under "state". Zip checksums reveal any damage.
+
+    An array of the state that fits the start of its buffer in `into` is read straight into that.
+    """
     require(path.is_file(), f"there is no checkpoint at {path}")
     try:
         with zipfile.ZipFile(path) as archive:
 
-            def member(name: str) -> np.ndarray:
+            def member(name: str, buffer: np.ndarray | None = None) -> np.ndarray:
                 with archive.open(name) as file:
-                    array = np.lib.format.read_array(file, allow_pickle=False)
+                    array = _read_array(file, buffer)
                     file.read()  # the checksum is compared at the end of the member
                 return array
 
@@ -104,7 +110,9 @@ def read_checkpoint(path: Path, arrays: bool = True) -> dict[str, Any]:
             for name in archive.namelist() if arrays else ():
                 if name != "header.npy":
                     part, _, key = name.removesuffix(".npy").partition("/")
-                    header[part][key] = member(name)
+                    header[part][key] = member(
+                        name, (into or {}).get(key) if part == "state" else None
+                    )
     except InputError:
         raise
     except Exception as error:  # damage can surface anywhere in zipfile, NumPy or json
@@ -112,6 +120,19 @@ def read_checkpoint(path: Path, arrays: bool = True) -> dict[str, Any]:
             f"the checkpoint {path} is damaged ({error}); nothing was changed"
         ) from None
     return header
+
+
+def _read_array(file: IO[bytes], buffer: np.ndarray | None) -> np.ndarray:
+    if buffer is not None and np.lib.format.read_magic(file) == (1, 0):
+        shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
+        start = buffer[: shape[0] if shape else 0]
+        if (shape, is_fortran, dtype) == (start.shape, False, start.dtype):
+            flat = start.reshape(-1, copy=False).view(np.uint8)
+            for part in np.split(flat, range(_CHUNK, flat.size, _CHUNK)):
+                part[:] = np.frombuffer(file.read(part.size), np.uint8).reshape(part.size)
+            return start
+    file.seek(0)
+    return np.asarray(np.lib.format.read_array(file, allow_pickle=False))
 
 
 def _has_text_keys(value: Any) -> bool:

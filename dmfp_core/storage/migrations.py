@@ -7,8 +7,15 @@ from typing import Any
 
 from ..task import DEFAULT_HORIZON
 
+_DEEP = {"shared_layers", "head_layers", "replay_size", "target_every", "clip_rewards"}
+DEEP_AS_IN_1 = {"convolve_from": 5, "rescale": False, "grow_discount": False}
+"""The options under which a deep agent's network means what it meant in format 1."""
+
 
 def migrated(content: dict[str, Any]) -> dict[str, Any]:
+    options = content.get("options")
+    if isinstance(options, dict) and options.keys() >= _DEEP and "rescale" not in options:
+        content["options"] = options | DEEP_AS_IN_1
     return _from_1(content) if content["format"] == 1 else content
 
 

@@ -25,6 +25,17 @@ def restore_normalisers(env: gym.Env[Any, Any], saved: Sequence[Any] | None) -> 
             setattr(owner, name, values if is_count else np.array(values, dtype))
 
 
+def share_normalisers(envs: Sequence[gym.Env[Any, Any]]) -> None:
+    """Let copies of an environment scale what they show alike, by the first one's statistics."""
+    for kind, name in (
+        (gym.wrappers.NormalizeObservation, "obs_rms"),
+        (gym.wrappers.NormalizeReward, "return_rms"),
+    ):
+        for first, *others in zip(*(wrappers(env, kind) for env in envs), strict=True):
+            for other in others:
+                setattr(other, name, getattr(first, name))
+
+
 def _statistics(env: gym.Env[Any, Any]) -> list[tuple[Any, str]]:
     of_rewards = wrappers(env, gym.wrappers.NormalizeReward)
     running = [x.obs_rms for x in wrappers(env, gym.wrappers.NormalizeObservation)]

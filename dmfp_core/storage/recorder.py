@@ -62,11 +62,12 @@ class Recorder:
         """That of the checkpoint which the run continues from."""
         self._records: Records
         if (folder / CHECKPOINT).exists():
-            saved = read_checkpoint(folder / CHECKPOINT)
+            saved = read_checkpoint(folder / CHECKPOINT, arrays=False)
             self.progress = Progress(**saved["progress"])
             check_records(folder, self.progress.episodes)
             changed = f"the environment has changed since {folder} was saved; nothing was changed"
             require(same_spaces(saved, header), changed)
+            saved = read_checkpoint(folder / CHECKPOINT, into=loop.agent._state_buffers())
             if loop.meter and saved["meter"]:
                 loop.meter.load_state_dict(saved["meter"], same_task)
                 now, then = loop.meter.optimal_value, saved["meter"]["optimal_value"]

@@ -1,120 +1,77 @@
-"""Rerun the learning results of the deep agents: DeepSea, classic control and MinAtar."""
+"""Rerun the learning results of the deep agents: DeepSea, MiniGrid, control and MinAtar."""
 
 import json
+import math
+import statistics
 import time
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import get_args
 
 import numpy as np
-from rich.console import Console
-from rich.table import Table
-from threadpoolctl import threadpool_limits
+from scipy import stats
 
-import dmfp
-from dmfp.experiments.settings import Settings
-from dmfp_core.errors import require
+from dmfp_core.errors import require, unknown
 
-from .solving import episodes_to_solve
-
-Result = dict[str, Any]
-Name = Literal["bayes-ucbdqn", "boot-dqn", "dqn"]
+from ..cli.console import print_table
+from .deep_runs import POINTS, TASKS, Curve, Name, Result, deep_sea, learning_curve
 
 NAMES = get_args(Name)
-SEAS = {
-    **{f"deep-sea-{size}": (size, False) for size in (10, 14, 20, 30)},
-    "stochastic-deep-sea-10": (10, True),
-}
-BREAKOUT = "MinAtar/Breakout-v1"
-STEPS = {"CartPole-v1": 150_000, "MountainCar-v0": 50_000, "Acrobot-v1": 30_000, BREAKOUT: 300_000}
-AGENTS: dict[str, tuple[Name, ...]] = {
-    "deep-sea-10": ("bayes-ucbdqn", "boot-dqn", "dqn"),
-    "deep-sea-14": ("bayes-ucbdqn", "boot-dqn", "dqn"),
-    "deep-sea-20": ("bayes-ucbdqn", "boot-dqn"),
-    "deep-sea-30": ("bayes-ucbdqn", "boot-dqn"),
-    "stochastic-deep-sea-10": ("bayes-ucbdqn", "boot-dqn"),
-    "CartPole-v1": ("bayes-ucbdqn",),
-    "MountainCar-v0": ("bayes-ucbdqn",),
-    "Acrobot-v1": ("bayes-ucbdqn",),
-    BREAKOUT: ("bayes-ucbdqn", "dqn"),
-}
-POINTS = 10  # on each learning curve
-EVALUATION_EPISODES = 20
 
 
 @dataclass(frozen=True)
 class Args:
-    """Rerun the results in docs/deep.md. All of them take about 75 minutes on one core."""
+    """Rerun the results in docs/deep.md. All of them take about four hours on one core, and need
+    the extras minigrid, minatar and peers."""
 
-    tasks: tuple[str, ...] = tuple(AGENTS)
-    """Which of the tasks to run."""
+    tasks: tuple[str, ...] = tuple(TASKS)
+    """Which of the tasks to run. With none, the runs in --out are only reported."""
     agents: tuple[Name, ...] = ()
     """By default, the agents that the documentation shows on each task."""
-    seeds: tuple[int, ...] = (0, 1, 2, 3, 4)
-    """The defaults were tuned on seeds from 100 up."""
+    seeds: tuple[int, ...] = (2000, 2001, 2002, 2003, 2004)
+    """The defaults were tuned on seeds below 2000."""
     steps: int | None = None
     """The length of a run, in place of each task's own. DeepSea runs until it is solved."""
     out: Path = Path("runs/benchmark-deep")
     """Gets one JSON file a run, and the curves. The report covers every run in it."""
+    episodes: int = 1000
+    """Where a run on DeepSea gives up. bsuite allows 10,000."""
 
 
 def run(args: Args) -> int:
-    for task in args.tasks:
-        require(task in AGENTS, f"unknown task {task!r}; the tasks are {', '.join(AGENTS)}")
+    for name in set(args.tasks) - TASKS.keys():
+        raise unknown("task", name, TASKS)
     require(args.steps is None or args.steps >= POINTS, f"steps must be at least {POINTS}")
     require(all(seed >= 0 for seed in args.seeds), "seeds must not be negative")
-    console = Console()
     args.out.mkdir(parents=True, exist_ok=True)
-    for task in args.tasks:
-        for seed, name in product(args.seeds, args.agents or AGENTS[task]):
+    for label in args.tasks:
+        task = TASKS[label]
+        for seed, name in product(args.seeds, args.agents or task.agents):
             start = time.process_time()
-            if task in SEAS:
-                result = deep_sea(name, *SEAS[task], seed)
+            if isinstance(task, Curve):
+                result = learning_curve(name, task, args.steps or task.steps, seed)
             else:
-                result = learning_curve(name, task, args.steps or STEPS[task], seed)
-            result |= {"task": task, "agent": name, "seed": seed}
+                result = deep_sea(name, task.size, task.stochastic, seed, args.episodes)
+            result |= {"task": label, "agent": name, "seed": seed}
             result["seconds"] = round(time.process_time() - start, 1)
-            path = args.out / f"{task.replace('/', '-')}_{name}_{seed}.json"
+            path = args.out / f"{label.replace('/', '-')}_{name}_{seed}.json"
             path.write_text(json.dumps(result))
-            console.print(f"{task}, {name}, seed {seed}: {_outcome(result)}")
+            print(f"{label}, {name}, seed {seed}: {_outcome(result)}", flush=True)
     results = [json.loads(path.read_text()) for path in args.out.glob("*_*_*.json")]
     results.sort(key=lambda result: result["seed"])
-    console.print(_table(results))
+    header = ["task", "agent", "by seed", "median, or mean [95%]", "last training", "seconds"]
+    rows = ([x, name, *_cells(runs)] for x in TASKS for name, runs in _groups(results, x).items())
+    print_table(header, rows)
     _plot(results, args.out / "curves.png")
     return 0
 
 
-def deep_sea(name: Name, size: int, stochastic: bool, seed: int) -> Result:
-    """The episode at which bsuite's rule is met. Each seed has its own layout."""
-    with threadpool_limits(1):
-        return {"solved_at": episodes_to_solve(name, size, stochastic, seed)}
-
-
-def learning_curve(name: Name, task: str, steps: int, seed: int) -> Result:
-    """Mean returns at equal intervals: of `exploit`, and of the training episodes in between."""
-    settings = Settings(name, task, preset="minatar" if task == BREAKOUT else None).completed()
-    env = dmfp.make_env(task, preset=settings.preset)
-    agent = dmfp.make_agent(name, env, seed=seed, **settings.options)
-    curve: Result = {"steps": [], "training": [], "evaluation": []}
-    done = 0
-    with threadpool_limits(1):
-        for point in range(1, POINTS + 1):
-            if (left := point * steps // POINTS - done) <= 0:  # the last episode was that long
-                continue
-            run = dmfp.train(agent, env, steps=left, seed=POINTS * seed + point, progress=False)
-            done += int(run.steps.sum())
-            scores = dmfp.evaluate(agent, env, EVALUATION_EPISODES, seed=0).returns
-            curve["steps"].append(done)
-            curve["training"].append(float(run.returns.mean()))
-            curve["evaluation"].append(float(scores.mean()))
-    return curve
-
-
 def _outcome(result: Result) -> str:
+    """Episodes to solve, or the evaluation."""
     if "solved_at" in result:
-        return str(result["solved_at"] or "unsolved")
-    return f"{result['evaluation'][-1]:.1f}"
+        return str(result["solved_at"] or f">{result.get('episodes', 10_000)}")
+    return f"{result['evaluation'][-1]:.3g}"
 
 
 def _groups(results: list[Result], task: str) -> dict[str, list[Result]]:
@@ -122,30 +79,42 @@ def _groups(results: list[Result], task: str) -> dict[str, list[Result]]:
     return {name: runs for name, runs in groups.items() if runs}
 
 
-def _table(results: list[Result]) -> Table:
-    table = Table("task", "agent", "by seed: episodes to solve, or the last evaluation", "seconds")
-    for task in AGENTS:
-        for name, runs in _groups(results, task).items():
-            seconds = sum(result["seconds"] for result in runs)
-            table.add_row(task, name, ", ".join(map(_outcome, runs)), f"{seconds:.0f}")
-    return table
+def _cells(runs: list[Result]) -> list[str]:
+    if "solved_at" in runs[0]:
+        median = statistics.median(x["solved_at"] or math.inf for x in runs)
+        summary = [f"{median:g}" if median < math.inf else "unsolved", ""]
+    else:
+        summary = [_mean([x[key][-1] for x in runs]) for key in ("evaluation", "training")]
+    return [", ".join(map(_outcome, runs)), *summary, f"{sum(x['seconds'] for x in runs):.0f}"]
+
+
+def _mean(values: list[float]) -> str:
+    """With Student's interval, since a bootstrap of three seeds is far too narrow."""
+    mean = np.mean(values)
+    if len(values) < 2:
+        return f"{mean:.3g}"
+    half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    return f"{mean:.3g} [{mean - half:.3g}, {mean + half:.3g}]"
 
 
 def _plot(results: list[Result], path: Path) -> None:
     """One panel a task and one line a run."""
     from matplotlib.figure import Figure
 
-    tasks = [task for task in STEPS if _groups(results, task)]
-    if not tasks:
+    curves = (name for name, x in TASKS.items() if isinstance(x, Curve) and x.reward_factor == 1)
+    if not (tasks := [name for name in curves if _groups(results, name)]):
         return
-    figure = Figure(figsize=(3.2 * len(tasks), 3), layout="constrained")
-    for task, axes in zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True):
+    columns = min(len(tasks), 3)
+    rows = math.ceil(len(tasks) / columns)
+    figure = Figure(figsize=(3.2 * columns, 2.6 * rows), layout="constrained")
+    for place, task in enumerate(tasks, 1):
+        axes = figure.add_subplot(rows, columns, place)
         for name, runs in _groups(results, task).items():
             colour = f"C{NAMES.index(name)}"
             for k, result in enumerate(runs):
                 thousands = np.divide(result["steps"], 1000)
                 label = None if k else name
-                axes.plot(thousands, result["evaluation"], colour, alpha=0.7, label=label)
-        axes.set(title=task, xlabel="thousands of steps", ylabel="evaluation return")
-        axes.legend()
-    figure.savefig(path, dpi=90)
+                axes.plot(thousands, result["training"], colour, alpha=0.7, label=label)
+        axes.set(title=task, xlabel="thousands of steps", ylabel="training return")
+        axes.legend(fontsize="small")
+    figure.savefig(path, dpi=80)

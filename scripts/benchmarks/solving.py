@@ -8,10 +8,12 @@ _LEFT_DIAGONAL = 0.1
 """Going left from the diagonal has a gap above 0.3. All other gaps of an episode sum to 0.01."""
 
 
-def episodes_to_solve(agent: str, size: int, stochastic: bool, seed: int) -> int | None:
+def episodes_to_solve(
+    agent: str, size: int, stochastic: bool, seed: int, episodes: int = 10_000
+) -> int | None:
     """By bsuite's rule, on the layout that the seed draws."""
     kwargs = {"size": size, "stochastic": stochastic, "layout_seed": seed}
     settings = Settings(agent, "dmfp/DeepSea-v0", seed, env_kwargs=kwargs, regret="gaps")
     with new_loop(settings) as loop:
-        left = ((episode.regret or 0) > _LEFT_DIAGONAL for episode in loop.episodes(10_000))
+        left = ((episode.regret or 0) > _LEFT_DIAGONAL for episode in loop.episodes(episodes))
         return solved_at(left, stochastic)

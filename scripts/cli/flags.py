@@ -42,6 +42,8 @@ class RunFlags:
     """The options of every reset, as JSON."""
     preset: Literal["atari", "minatar"] | None = None
     """The wrappers and the deep agents' options for a family of games."""
+    num_envs: int = 1
+    """Step this many copies of the environment side by side, for a deep agent. Without regret."""
     action_masks: bool = False
     """Obey the environment's action masks, in acting and in backups."""
     known_rewards: bool = False

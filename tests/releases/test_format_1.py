@@ -22,7 +22,8 @@ def test_a_run_opens_whole_evaluates_and_resumes(folder, capsys):
     with open_run(Path("run")) as (_, _, agent):
         rows, state = table("run/episodes.csv"), agent.state_dict()
     with np.load("run/checkpoint.npz") as saved:
-        for name in set(saved) - {"header"}:
+        moved = ("state/network.", "state/replay.starts", "state/replay.cell")  # test_deep_0_1.py
+        for name in (x for x in saved if x != "header" and not x.startswith(moved)):
             np.testing.assert_array_equal(state[name.removeprefix("state/")], saved[name])
     if "visits" in state:
         assert state["visits"].sum() == sum(int(row["steps"]) for row in rows)

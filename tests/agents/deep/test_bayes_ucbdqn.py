@@ -5,6 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
 from dmfp_agents import make_agent
@@ -22,6 +24,15 @@ def fitted(task, transitions, updates=400, **options):
     for _ in range(updates):
         agent.update(agent.replay.slots())
     return agent
+
+
+def believed(agent, states):
+    packed = np.stack([agent.layout.pack(state) for state in states])
+    return agent.scores(agent.believed(packed, agent.q_values(states)))
+
+
+def cells_of(agent):
+    return agent.replay.columns["cell"][agent.replay.slots()]
 
 
 def test_heads_have_the_bayesian_bootstraps_mean_and_variance():
@@ -69,50 +80,103 @@ def test_quantile_agrees_with_incremental_bayes_ucbvi(kappa):
         pseudo_weight=1, pseudo_target=reward + gamma / (1 - gamma),
     )  # fmt: skip
     assert np.ptp(expected) > 0.8
-    np.testing.assert_allclose(
-        agent.scores(agent.q_values(range(3))).max(axis=1), expected, rtol=0.05
-    )
+    np.testing.assert_allclose(believed(agent, range(3)).max(axis=1), expected, rtol=0.05)
 
 
 def test_an_untried_action_takes_the_pseudo_target_and_a_tried_one_its_beta_quantile():
     task = Task(Discrete(1), Discrete(2), reward_range=(0, 1))
-    agent = fitted(task, [(0, 0, 0.0, 0, True)] * 4, gamma=0.5, heads=1000, pseudo_weight=1)
-    tried, untried = agent.scores(agent.q_values([0]))[0]
+    agent = fitted(task, [(0, 0, 0.0, 0, True)] * 4, heads=1000, pseudo_weight=1, pseudo_target=2)
+    tried, untried = believed(agent, [0])[0]
     assert untried == pytest.approx(2, abs=0.02)
     assert tried == pytest.approx(2 * stats.beta(1, 4).ppf(0.85), rel=0.1)
     assert agent.act(0) == 1
 
 
-def test_a_forbidden_action_gets_no_pseudo_target():
-    agent = make_agent("bayes-ucbdqn", Task(Discrete(1), Discrete(3)), 0, warmup_steps=NEVER)
-    agent.observe(0, agent.act(0, [1, 1, 0]), 0.0, 0, True, False)
-    zeros = np.zeros((1, 10, 3), np.float32)
-    _, slope = agent.loss(zeros, zeros[:, :1, 0], np.array([0]))
-    assert (slope[..., :2] < 0).all()
-    assert (slope[..., 2] == 0).all()
+def test_a_forbidden_action_lends_no_optimism():
+    agent = fitted(Task(Discrete(1), Discrete(2)), [], 0, gamma=0.5, pseudo_target=9)
+    for _ in range(50):
+        agent.observe(0, agent.act(0, [1, 0]), 1.0, 0, False, False, [1, 0])
+    for _ in range(200):
+        agent.update(agent.replay.slots())
+    np.testing.assert_allclose(agent.q_values([0])[..., 0], 2, atol=0.05)
 
 
-def test_visits_count_what_the_replay_still_holds():
-    task = Task(Discrete(5), Discrete(2))
-    states = np.random.default_rng(0).integers(5, size=200).tolist()
-    steps = [(s, 0, 0.0, t, False) for s, t in pairwise(states)]
-    agent = fitted(task, steps, updates=0, replay_size=30)
-    kept = [step[0] for step in steps[-len(agent.replay) :]]
-    counted = [agent.visits[agent.cells(agent.layout.pack(s))] for s in range(5)]
-    assert counted == np.bincount(kept).tolist()
+def test_each_action_is_tried_before_the_network_has_learned_anything():
+    agent, actions = fitted(Task(Box(0, 255, (7, 7, 3), np.uint8), Discrete(7)), [], 0), []
+    view = np.ones((7, 7, 3), np.uint8)
+    for _ in range(7):
+        actions.append(agent.act(view))
+        agent.observe(view, actions[-1], 0.0, view, False, False)
+    assert sorted(actions) == list(range(7))
 
 
-def test_continuous_states_share_cells_so_their_optimism_fades():
-    task = Task(Box(-1, 1, (2,)), Discrete(2))
-    points = np.random.default_rng(0).uniform(-1, 1, (400, 2))
-    agent = fitted(task, [(x, 0, 0.0, x, True) for x in points], updates=0)
-    assert 10 < np.count_nonzero(agent.visits) <= 1 + 16 + 16 * 15 // 2  # regions of 16 lines
+@settings(deadline=None, max_examples=15)
+@given(st.integers(2, 40), st.lists(st.tuples(st.integers(0, 4), st.integers(0, 1)), max_size=90))
+def test_visits_are_those_that_the_replay_still_holds(size, pairs):
+    steps = [(s, a, 0.0, t, False) for (s, a), (t, _) in pairwise([*pairs, (0, 0), (1, 1)])]
+    agent = fitted(Task(Discrete(5), Discrete(2)), steps, updates=0, replay_size=size, heads=3)
+    slots, kept = agent.replay.slots(), steps[-len(agent.replay) :]
+    weights = np.zeros((5, 3, 2))
+    for (s, a, *_), z in zip(kept, agent.replay.columns["weights"][slots], strict=True):
+        weights[s, :, a] += z
+    cells = np.array([agent.visits.cells.find(agent.layout.pack(s)) for s in range(5)])
+    pseudo = agent.visits._pool[2 * cells[:, None] + [0, 1]].transpose(0, 2, 1)
+    np.testing.assert_allclose(agent.visits.shares(cells, 1, 0), pseudo / (pseudo + weights), 1e-3)
+    assert set(agent.visits.sample(50, agent.rng)) <= set(slots)
 
 
-def test_the_ceiling_follows_the_largest_reward_seen_unless_one_is_declared():
-    step = [(0, 0, 5.0, 0, False)]
-    spaces = Discrete(1), Discrete(1)
-    assert fitted(Task(*spaces), step, 0, gamma=0.9).ceiling == pytest.approx(50)
-    assert fitted(Task(*spaces, None, (0, 2)), step, 0, gamma=0.9).ceiling == pytest.approx(20)
-    assert fitted(Task(*spaces, 7, (0, 2)), step, 0, gamma=1).ceiling == 14
-    assert fitted(Task(*spaces, None, (-9, -1)), [], 0).ceiling == -1
+def test_half_of_a_batch_is_even_over_the_pairs():
+    steps = [(0, 0, 0.0, 0, False)] * 499 + [(0, 1, 1.0, 0, True)]
+    agent = fitted(Task(Discrete(1), Discrete(2)), steps, 0, batch_size=4000)
+    slots = agent.sample()
+    assert np.mean(slots == 499) == pytest.approx(1 / 4, abs=0.03)
+    assert len(set(slots)) > 480
+
+
+def test_observations_that_repeat_have_a_cell_each():
+    states = np.random.default_rng(0).integers(60, size=300)
+    steps = [(np.eye(60)[s], 0, 0.0, np.eye(60)[t], False) for s, t in pairwise(states)]
+    cells = cells_of(fitted(Task(Box(0, 1, (60,)), Discrete(1)), steps, 0))
+    np.testing.assert_array_equal(cells == cells[:, None], states[:-1] == states[:-1, None])
+
+
+def test_frames_that_differ_in_a_few_pixels_fill_many_cells_of_similar_frames():
+    rng = np.random.default_rng(0)
+    places, frames = rng.integers(30, size=513), np.full((513, 1, 40, 40), 87, np.uint8)
+    for frame, place in zip(frames, places, strict=True):
+        frame[0, place : place + 8, 3:5] = 200  # a paddle
+        frame[0, *rng.integers(40, size=2)] = 120  # a faint ball, so that no frame repeats
+    steps = [(x, 0, 0.0, y, False) for x, y in pairwise(frames)]
+    agent = fitted(Task(Box(0, 255, (1, 40, 40), np.uint8), Discrete(1)), steps, 0)
+    cells, apart = cells_of(agent), np.abs(places[:-1] - places[:-1, None])
+    assert 10 <= len(set(cells)) <= 512**0.5
+    assert apart[cells == cells[:, None]].mean() < apart.mean() / 2
+
+
+def test_the_pseudo_target_is_learned_from_the_returns():
+    def hope(steps, reward_range=None):
+        task = Task(Discrete(3), Discrete(1), None, reward_range)
+        return fitted(task, steps, 0, gamma=0.9, replay_size=9000).pseudo_target
+
+    free, cost, prize = (0, 0, 0.0, 1, False), (0, 0, -3.0, 1, False), (1, 0, 8.0, 2, True)
+    assert hope([free, cost]) == 1
+    assert hope([free, cost], (-3, 5)) == 5
+    assert hope([cost, (1, 0, 0.0, 2, True)]) == 0
+    assert hope([free, prize]) == 8 / 4
+    assert hope([free, prize] * 100) == pytest.approx(8)
+    assert hope([free, prize] * 400) == pytest.approx(16)
+    assert hope([(0, 0, 1.0, 0, False)] * 400 + [(0, 0, 1.0, 0, True)]) == pytest.approx(10)
+
+
+def test_a_decoy_is_left_for_a_prize_that_it_hides():
+    """Action 0 ends the episode for 0.1. Five steps of action 1 in a row end it for 1."""
+    agent = make_agent("bayes-ucbdqn", Task(Discrete(6), Discrete(2)), 0, batch_size=32, update_every=4)
+    state = 0
+    for _ in range(3000):
+        action = agent.act(state)
+        reward = 0.1 if not action and not state else float(action and state == 4)
+        ended = not action or state == 4
+        agent.observe(state, action, reward, state + 1, ended, False)
+        state = 0 if ended else state + 1
+    assert agent.returns.best == pytest.approx(1)
+    assert [agent.exploit(state) for state in range(5)] == [1] * 5

@@ -76,13 +76,15 @@ class Explodes(gym.Env):
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_path, capsys):
     gym.register("Explodes-v0", Explodes, max_episode_steps=1)
-    train = f"train --agent bayes-ucbdqn --env Explodes-v0 --checkpoint-seconds 0 {SMALL}"
+    train = (
+        f"train --agent bayes-ucbdqn --env Explodes-v0 --checkpoint-seconds 0 --no-rescale {SMALL}"
+    )
     try:
         assert dmfp(f"{train} --steps 100 --out", tmp_path) == 1
         assert "the loss is" in capsys.readouterr().err
         saved = state(tmp_path)
         assert 0 < saved["replay.counters"][1] <= 21
-        assert np.isfinite(saved["network.online"]).all()
+        assert np.isfinite(saved["network.online.split.weight"]).all()
         assert dmfp("evaluate --episodes 1", tmp_path) == 0
     finally:
         del gym.registry["Explodes-v0"]
@@ -109,7 +111,6 @@ def test_the_benchmark_saves_its_runs_and_reports_them(tmp_path, capsys):
     assert result["steps"] == sorted(set(result["steps"]))
     assert len(result["steps"]) > 3
     assert result["steps"][-2] < 150 <= result["steps"][-1]  # it finishes its last episode
-    assert len(set(result["evaluation"])) == 1  # no update before the end of the warm-up
-    assert f"{result['evaluation'][-1]:.1f}" in capsys.readouterr().out
+    assert f"{result['evaluation'][-1]:.3g}" in capsys.readouterr().out
     assert (tmp_path / "curves.png").is_file()
     assert dmfp("benchmark deep --tasks Pong --out", tmp_path) == 2

@@ -133,7 +133,9 @@ def test_a_bad_transition_is_refused_and_changes_nothing(change, cause):
         ({"device": "cuda:99"}, "not available"),
         ({"heads": 0}, "heads"),
         ({"kappa": 1.5}, "kappa"),
-        ({"gamma": 1}, "pseudo_target"),
+        ({"device": "meta"}, "not available"),
+        ({"device": "GPU 0"}, "such as cpu"),
+        ({"n_steps": 0}, "n_steps"),
         ({"shared_layers": ()}, "shared_layers"),
         ({"shared_layers": (10**6, 10**6)}, "memory"),
         ({"replay_size": 10**12}, "memory"),
@@ -156,7 +158,7 @@ def test_the_state_of_another_agent_or_task_is_refused():
     task = Task(Discrete(2), Discrete(2))
     state = make_agent("boot-dqn", task).state_dict()
     with pytest.raises(InputError, match="another agent"):
-        make_agent("bayes-ucbdqn", task).load_state_dict(state)
+        make_agent("bayes-ucbdqn", task, prior_scale=1).load_state_dict(state)
     with pytest.raises(InputError, match="does not fit"):
         make_agent("boot-dqn", Task(Discrete(3), Discrete(2))).load_state_dict(state)
 

@@ -3,14 +3,16 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Discrete
 from toy_envs import Errand
 
+import dmfp
 from dmfp_agents import make_agent
+from dmfp_agents.deep.discount import Discount
 from dmfp_core import evaluate, train
 from dmfp_core.agent import Task
 from dmfp_core.errors import DivergenceError
-from dmfp_scripts.benchmarks.deep import deep_sea
+from dmfp_scripts.benchmarks.deep_runs import deep_sea
 
 torch = pytest.importorskip("torch")
 
@@ -21,56 +23,45 @@ def plain(name, task, **options):
     return make_agent(name, task, seed=0, batch_size=16, update_every=1, warmup_steps=0, **options)
 
 
+@pytest.mark.parametrize("n_steps", [1, 3])
 @pytest.mark.parametrize("double_q", [False, True])
-def test_updates_match_torchs_autograd_and_adam_on_the_written_loss(name, double_q):
-    rng, n, gamma = np.random.default_rng(0), 12, 0.9
-    task = Task(Box(-1, 1, (3,)), Discrete(3), reward_range=(-1, 1))
+def test_the_loss_is_that_of_its_equation_in_plain_python(name, double_q, n_steps):
+    rng, n, gamma = np.random.default_rng(0), 24, 0.9
+    own = {"pseudo_weight": 0.5, "pseudo_target": 4, "prior_scale": 1} if "ucb" in name else {}
     agent = make_agent(
-        name, task, seed=0, gamma=gamma, double_q=double_q, warmup_steps=10**9,
-        shared_layers=(8,), head_layers=(5,), learning_rate=0.05, target_every=3,
+        name, Task(Discrete(4), Discrete(3)), seed=0, gamma=gamma, double_q=double_q,
+        n_steps=n_steps, warmup_steps=10**9, head_layers=(5,), learning_rate=0.05, **own,
     )  # fmt: skip
-    states = rng.uniform(-1, 1, (n + 1, 3)).astype(np.float32)
-    actions, rewards, ends = rng.integers(3, size=n), rng.normal(size=n), rng.random(n) < 0.3
-    masks = np.vstack([np.ones((1, 3), bool), np.arange(3) != rng.integers(4, size=(n, 1))])
-    masks[1:][ends] = True
+    states = rng.integers(4, size=n + 1).tolist()
+    actions, rewards, ends = rng.integers(3, size=n), rng.normal(size=n), rng.random(n) < 0.2
+    masks = np.arange(3) != rng.integers(4, size=(n, 1))
     for i in range(n):
-        agent.observe(
-            states[i], actions[i], rewards[i], states[i + 1], ends[i], False, masks[i + 1]
-        )
+        agent.observe(states[i], actions[i], rewards[i], states[i + 1], ends[i], False, masks[i])
+    target = agent.q_values(range(4))
+    agent.update(np.arange(n))
+    online, z = agent.q_values(range(4)), agent.replay.columns["weights"][:n]
 
-    network, vectors = agent.learner.network, agent.learner.vectors
-    online, target = vectors["online"].clone().requires_grad_(), vectors["target"].clone()
-    inputs = network.tensors(agent.layout.unpack(states.view(np.uint8)[:, None]), "cpu")
-    prior = network(network.split(vectors["prior"]), inputs) if name != "dqn" else 0
-    optimiser = torch.optim.Adam([online], lr=0.05)
-    weights = torch.tensor(agent.replay.columns["weights"][:n])
+    def backed_up(q, s):
+        if "ucb" not in name:
+            return q[s]
+        real = np.array([z[np.equal(states[:n], s) & (actions == a)].sum(0) for a in range(3)]).T
+        cell = agent.visits.cells.find(agent.layout.pack(s))
+        pseudo = 0.5 * agent.visits._pool[3 * cell : 3 * cell + 3].T
+        whole = np.maximum((real * q[s] + pseudo * 4) / (real + pseudo), q[s])
+        return np.quantile(whole, 0.85, 0, method="inverted_cdf", keepdims=True)
 
-    def backed_up(q):
-        return q.quantile(0.85, 1, True, interpolation="higher") if name == "bayes-ucbdqn" else q
-
-    for update in range(1, 6):
-        q = network(network.split(online), inputs) + agent.learner.prior_scale * prior
-        values = backed_up(
-            network(network.split(target), inputs) + agent.learner.prior_scale * prior
-        )
-        chooser = backed_up(q.detach()) if double_q else values
-        best = chooser.masked_fill(~torch.tensor(masks)[:, None], -torch.inf).argmax(2, True)
-        ahead = values.gather(2, best)[1:, :, 0] * torch.tensor(~ends)[:, None]
-        targets = torch.tensor(rewards)[:, None] + gamma * ahead
-        loss = (weights * (q[range(n), :, actions] - targets) ** 2).mean()
-        if name == "bayes-ucbdqn":
-            cells = agent.replay.columns["cell"][:n]
-            share = (masks[:n] / (cells == cells[:, None]).sum(1)[:, None])[:, None]
-            pseudo = torch.tensor(agent.pseudo_weights(cells) * share) * (q[:n] - 10) ** 2
-            loss = loss + agent.options.pseudo_weight * pseudo.sum(2).mean()
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        target = online.detach().clone() if update % 3 == 0 else target
-
-        agent.update(np.arange(n))
-        assert agent.metrics()["train/loss"] == pytest.approx(loss.item(), rel=1e-4)
-        np.testing.assert_allclose(vectors["online"], online.detach(), atol=1e-3)
+    errors = []
+    for i in range(n):
+        last = next(j for j in range(i, n) if ends[j] or j in (i + n_steps - 1, n - 1))
+        y = sum(gamma**k * r for k, r in enumerate(rewards[i : last + 1]))
+        if not ends[last]:
+            values = backed_up(target, states[last + 1])
+            chooser = backed_up(online, states[last + 1]) if double_q else values
+            best = np.where(masks[last], chooser, -np.inf).argmax(1)
+            y = y + gamma ** (last + 1 - i) * values[range(len(best)), best]
+        errors.append((online[states[i], :, actions[i]] - y) / agent.returns.unit)
+    agent.update(np.arange(n))
+    assert agent.metrics()["train/loss"] == pytest.approx(np.mean(z * np.square(errors)), rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -93,31 +84,92 @@ def test_clipping_changes_only_what_is_learned():
 
 def test_exploit_follows_the_mean_of_the_recent_parameters():
     agent, history = plain("dqn", Task(Discrete(1), Discrete(2)), learning_rate=0.01), []
-    for step in range(30):
+    for step in range(32):
         agent.observe(0, step % 2, float(step % 2), 0, True, False)
-        history.append(agent.state_dict()["network.online"])
-    average = agent.state_dict()["network.average"]
-    np.testing.assert_allclose(average, np.mean(history, axis=0), atol=1e-5)
-    agent.learner.vectors["online"][-2] += 100  # the bias of action 0
+        history.append(agent.state_dict()["network.online.split.weight"])
+    average = agent.state_dict()["network.average.split.weight"]
+    np.testing.assert_allclose(average, np.mean(history[3::4], axis=0), atol=1e-5)
+    agent.network.split.bias.data[0] += 100
     assert (agent.q_values([0]).argmax(), agent.exploit(0)) == (0, 1)
 
 
-def test_each_head_has_its_own_layers():
-    agent = plain("boot-dqn", Task(Discrete(2), Discrete(2)), head_layers=(4, 6), heads=3)
-    before = agent.q_values([0, 1])
-    agent.learner.forward(agent.layout.unpack(np.stack([agent.layout.pack(s) for s in (0, 1)])))
-    agent.learner.descend(np.ones((1, 3, 2), np.float32) * np.float32([[0], [1], [0]]))
-    *_, weight, bias = agent.learner.network.split(agent.learner.vectors["adam_mean"])
-    assert [bool(x.any()) for x in (*weight, *bias)] == [False, True, False] * 2
-    assert (agent.q_values([0, 1])[0, 1] < before[0, 1]).all()
+@pytest.mark.parametrize("options", [{"head_layers": (4, 6)}, {"separate_networks": True}])
+def test_each_head_has_its_own_layers(options):
+    agent = plain("boot-dqn", Task(Discrete(2), Discrete(2)), heads=3, **options)
+    agent.network(agent.learner.inputs(agent.layout.pack(0)[None]))[:, 1].sum().backward()
+    for parameter in agent.network.own.parameters():
+        assert [bool(x.any()) for x in parameter.grad] == [False, True, False]
+
+
+def test_the_bsuite_setting_is_twenty_plain_networks_updated_at_every_step():
+    agent = make_agent("boot-dqn-bsuite", Task(Discrete(400), Discrete(2)), 0)
+    assert sum(x.numel() for x in agent.network.parameters()) == 20 * (401 * 50 + 51 * 50 + 51 * 2)
+    assert agent.network.weight.std().item() == pytest.approx(0.8796 / 20, rel=0.01)  # cut at 2
+
+    def member(network, k, x):
+        x = x @ network.weight[:, 50 * k : 50 * k + 50] + network.bias[50 * k : 50 * k + 50]
+        for layer in network.own:
+            x = x.relu() @ layer.weight[k] + layer.bias[k, 0]
+        return x.detach().numpy()
+
+    for step in range(130):
+        agent.observe(step, 0, 100.0, step + 1, False, False)
+    assert agent.learner.updates == 3
+    assert (agent.discount, agent.returns.unit) == (0.99, 1)
+    assert (agent.replay.columns["weights"][:130] == 1).all()
+    x = torch.eye(400)[7]
+    expected = [
+        member(agent.network, k, x) + 5 * member(agent.learner.prior, k, x) for k in range(20)
+    ]
+    np.testing.assert_allclose(agent.q_values([7])[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("env_id", ["CartPole-v1", "MountainCar-v0"])
+def test_a_factor_on_the_rewards_changes_no_action(name, env_id):
+    def values(factor):  # a power of 2, so that rounding is the same
+        env = gym.wrappers.TransformReward(gym.make(env_id), lambda reward: factor * reward)
+        agent = make_agent(name, env, 0, batch_size=8, warmup_steps=32)
+        run = dmfp.train(agent, env, steps=150, seed=0)
+        return run.steps, agent.q_values([env.reset(seed=0)[0]]) / factor
+
+    np.testing.assert_equal(values(128), values(1 / 128))
+
+
+def test_the_discount_follows_the_longest_path_without_a_repeat():
+    def discount(path, **options):
+        agent = make_agent("dqn", Task(Discrete(300), Discrete(1)), warmup_steps=10**9, **options)
+        for state in path:
+            agent.observe(state, 0, 0.0, state, False, False)
+        return agent.discount
+
+    assert discount([0, 1, 2] * 40) == 1 - 1 / 15
+    assert discount([*range(50), 9, *range(100, 150)]) == 1 - 1 / 30
+    assert discount(range(300)) == 0.99
+    assert discount([0], gamma=0.98) == 0.98
+    assert discount([0], grow_discount=False) == 0.99
+    assert discount([0], gamma=0.98, grow_discount=True) == 1 - 1 / 15
+
+
+def test_in_the_end_the_discount_is_gamma():
+    discount, frame = Discount(0.95, grows=True), np.zeros((1, 1), np.uint8)
+    for _ in range(100_000):
+        discount.add(0, frame)
+    assert discount.value == 0.95
+
+
+def test_minigrid_is_learned_from_its_partial_view():
+    pytest.importorskip("minigrid")
+    env = dmfp.make_env("minigrid:MiniGrid-Empty-5x5-v0")
+    run = dmfp.train("bayes-ucbdqn", env, steps=1500, seed=0)
+    assert evaluate(run.agent, env, 1, seed=0).returns[0] > 0.9
 
 
 def test_bayes_ucbdqn_solves_deep_sea_in_a_fraction_of_the_episodes_that_dithering_needs():
-    assert deep_sea("bayes-ucbdqn", 10, False, seed=0)["solved_at"] < 2**10 / 4
+    assert deep_sea("bayes-ucbdqn", 10, False, seed=0)["solved_at"] < 2**10 / 10
 
 
 def test_a_loss_that_overflows_raises_before_it_touches_the_network(name):
-    agent = plain(name, Task.of(gym.make("FrozenLake-v1")))
+    agent = plain(name, Task.of(gym.make("FrozenLake-v1")), rescale=False)
     before = agent.q_values([0])
     with pytest.raises(DivergenceError, match="the loss is"):
         agent.observe(0, 0, 1e29, 1, False, False)
@@ -126,7 +178,7 @@ def test_a_loss_that_overflows_raises_before_it_touches_the_network(name):
 
 def test_a_network_that_is_not_finite_neither_acts_nor_is_saved():
     agent = plain("bayes-ucbdqn", Task(Discrete(2), Discrete(2)))
-    agent.learner.vectors["online"][-1] = torch.nan
+    agent.network.split.bias.data[-1] = torch.nan
     with pytest.raises(DivergenceError):
         agent.act(0)
     with pytest.raises(DivergenceError):

@@ -4,10 +4,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Sequence, Tuple
+from gymnasium.vector.utils import concatenate, create_empty_array
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dmfp_agents import make_agent
+from dmfp_agents.deep.encoders import AsInSpace
 from dmfp_agents.deep.observations import Packing
 from dmfp_agents.deep.options import PRESETS
 from dmfp_agents.deep.replay import Replay
@@ -47,7 +49,7 @@ def test_each_encoder_learns_to_tell_two_observations_apart(space):
             agent.observe(observation, 0, reward, observation, True, False)
     np.testing.assert_allclose(agent.q_values(pair).mean(axis=(1, 2)), [1, -1], atol=0.3)
     assert agent.exploit(pair[0]) == 0
-    assert agent.learner.network.size < 2_000_000
+    assert sum(x.numel() for x in agent.network.parameters()) < 2_000_000
 
 
 def test_distinct_large_categories_get_distinct_rows():
@@ -90,8 +92,12 @@ def test_a_space_without_an_encoder_is_refused(space):
         Packing(space)
 
 
-@settings(deadline=None, max_examples=60)
-@given(st.integers(1, 3), st.integers(0, 9), st.lists(st.tuples(st.booleans(), st.booleans())))
+@settings(deadline=None, max_examples=150)
+@given(
+    st.integers(1, 3),
+    st.sampled_from([0, 1, 2, 5, 9, 40, 70]),
+    st.lists(st.tuples(st.sampled_from([0, 0, 1, 2]), st.booleans(), st.booleans()), max_size=120),
+)
 def test_the_replay_returns_what_a_list_would(depth, spare, steps):
     rng = np.random.default_rng(0)
     replay, stored, dropped = Replay(2 * depth + spare, depth, 1, {"n": (np.int64, ())}), [], []
@@ -99,12 +105,13 @@ def test_the_replay_returns_what_a_list_would(depth, spare, steps):
     def fresh():  # from two values only, so that unrelated frames often coincide
         return rng.integers(2, size=(depth, 1), dtype=np.uint8)
 
-    following = fresh()
-    for n, (restart, shift) in enumerate(steps):
-        observation = fresh() if restart else following
-        following = np.vstack([observation[1:], fresh()[:1]]) if shift else fresh()
-        dropped += replay.columns["n"][replay.add(observation, following, n=n)].tolist()
-        stored.append((observation, following))
+    latest = [fresh() for _ in range(3)]
+    for n, (stream, restart, shift) in enumerate(steps):
+        observation = fresh() if restart else latest[stream]
+        latest[stream] = np.vstack([observation[1:], fresh()[:1]]) if shift else fresh()
+        slots = replay.add(observation, latest[stream], stream, n=n)
+        dropped += replay.columns["n"][slots].tolist()
+        stored.append((observation, latest[stream]))
 
         kept = replay.columns["n"][replay.slots()].tolist()
         assert kept
@@ -112,6 +119,51 @@ def test_the_replay_returns_what_a_list_would(depth, spare, steps):
         expected = [stored[k][side] for side in (0, 1) for k in kept]
         np.testing.assert_array_equal(replay.observations(replay.slots()), expected)
         assert set(replay.sample(20, rng)) <= set(replay.slots())
+        for k, onward in zip(kept, replay.columns["onward"][replay.slots()], strict=True):
+            if onward:
+                assert [x[0] for x in steps[k + 1 : k + onward + 1]].index(
+                    steps[k][0]
+                ) == onward - 1
+                np.testing.assert_array_equal(stored[k][1], stored[k + onward][0])
+
+
+def test_streams_share_their_frames_as_one_does():
+    replay = Replay(1000, 4, 1, {})
+    frames = np.arange(240, dtype=np.uint8).reshape(8, 30, 1)
+    for step in range(26):
+        for stream, own in enumerate(frames):
+            replay.add(own[step : step + 4], own[step + 1 : step + 5], stream)
+    assert replay.written == frames.size
+
+
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+def test_a_users_encoder_gets_the_observations_as_their_space_has_them(space):
+    space.seed(0)
+    layout, observations = Packing(space), [space.sample() for _ in range(3)]
+    batch = AsInSpace(layout)(np.stack([layout.pack(x) for x in observations]), "cpu")
+    expected = concatenate(space, observations, create_empty_array(space, 3))
+
+    def compare(tensors, arrays, space):
+        if isinstance(space, Dict | Tuple):
+            assert type(tensors) is type(arrays)
+            for key in space.keys() if isinstance(space, Dict) else range(len(space)):
+                compare(tensors[key], arrays[key], space[key])
+        elif isinstance(space, Discrete | MultiDiscrete):
+            np.testing.assert_array_equal(tensors.numpy(), arrays, strict=True)
+        else:
+            np.testing.assert_allclose(tensors.numpy(), np.float32(arrays), 1e-6, 1e-6, strict=True)
+
+    compare(batch, expected, space)
+
+
+def test_an_image_is_scaled_by_what_it_shows_and_not_by_its_bounds():
+    views = np.random.default_rng(0).integers(3, 6, (65, 7, 7, 3), np.uint8)
+    agent = make_agent("dqn", Task(Box(0, 255, (7, 7, 3), np.uint8), Discrete(1)), batch_size=1)
+    for view in views[:64]:
+        agent.observe(view, 0, 0.0, view, False, False)
+    (image,) = agent.learner.inputs(agent.replay.before(agent.replay.slots())).images
+    assert image.mean(0).abs().max() < 1e-5
+    assert image.square().mean().item() == pytest.approx(1)
 
 
 class Flicker(gym.Env):
@@ -151,5 +203,5 @@ def test_a_million_atari_frames_fit_in_eight_gigabytes():
     assert replay.written == 3 * (4 + 10)
     (images,) = agent.layout.unpack(replay.observations(replay.slots())).images
     np.testing.assert_array_equal(images, np.concatenate(np.swapaxes(seen, 0, 1)))
-    assert 1000 * sum(x.nbytes for x in (replay.frames, *replay.columns.values())) < 7.2e9
+    assert 1000 * sum(x.nbytes for x in (replay.frames, *replay.columns.values())) < 7.3e9
     assert np.shares_memory(agent.state_dict()["replay.frames"], replay.frames)

@@ -1,0 +1,28 @@
+"""The equations of an update. Values are [N, heads, actions], and shared ones have one head."""
+
+import torch
+from torch import Tensor
+
+
+def targets(
+    rewards: Tensor, discounts: Tensor, values: Tensor, chooser: Tensor, allowed: Tensor
+) -> Tensor:
+    """y = r + gamma Q(s', argmax_a Q'(s', a)), with Q' = `chooser` (van Hasselt et al., 2016)."""
+    best = torch.where(allowed[:, None], chooser, -torch.inf).argmax(2, keepdim=True)
+    return rewards[:, None] + discounts[:, None] * values.gather(2, best)[..., 0]
+
+
+def weighted_regression(q: Tensor, actions: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """The mean over transitions i and heads b of  w[i, b] (Q_b(s_i, a_i) - y_i)^2."""
+    taken = q.gather(2, actions.view(-1, 1, 1).expand(-1, q.shape[1], 1))[..., 0]
+    return (weights * (taken - targets).square()).mean()
+
+
+def with_pseudo_target(q: Tensor, shares: Tensor, pseudo_target: float) -> Tensor:
+    """(1 - p) Q + p y0 minimises  (1 - p) (x - Q)^2 + p (x - y0)^2.  It never lowers a value."""
+    return q + shares * (pseudo_target - q).clamp(min=0)
+
+
+def quantile(q: Tensor, rank: int) -> Tensor:
+    """The value of each action that has `rank` heads below it."""
+    return q.sort(1).values[:, rank, None]

@@ -1,0 +1,76 @@
+"""What the rewards seen so far say about the size of a task's values.
+
+Each of these follows a factor on all rewards, so that such a factor changes nothing that an agent
+does. The exception is `top_reward` before anything has paid.
+"""
+
+import math
+
+from dmfp_core.agent import State
+
+_LEAST_UNIT = 1e-30  # so that single precision can divide by it
+_SAVED = ("fixed_unit", "best", "_top", "_largest", "_is_free", "_peaks", "_episodes")
+
+
+class Returns:
+    """A return is here the best discounted sum over a stretch of an environment's rewards.
+
+    The sums are discounted backwards, so that they need no memory of the episode. They run on
+    through a truncation, as values do.
+    """
+
+    def __init__(self, declared_top: float | None, fixed_unit: float | None) -> None:
+        self._declared, self.fixed_unit = declared_top, fixed_unit
+        self.best = 0.0
+        self._top = self._largest = 0.0  # of the rewards, and of their sizes
+        self._is_free = False  # whether an episode has gone on at no cost
+        self._peaks, self._episodes = 0.0, 0
+        self._running: dict[int, tuple[float, float]] = {}  # each stream's sum, and its peak
+
+    def add(self, stream: int, reward: float, gamma: float, terminated: bool, cut: bool) -> None:
+        total, peak = self._running.get(stream, (0.0, 0.0))
+        total = max(reward + gamma * total, 0.0)
+        self.best, peak = max(self.best, total), max(peak, total)
+        self._top, self._largest = max(self._top, reward), max(self._largest, abs(reward))
+        self._is_free = self._is_free or (reward == 0 and not terminated)
+        if terminated or cut:
+            self._peaks, self._episodes, peak = self._peaks + peak, self._episodes + 1, 0.0
+        self._running[stream] = 0.0 if terminated or (cut and gamma == 1) else total, peak
+
+    @property
+    def mean(self) -> float:
+        """Over the episodes that have ended."""
+        return self._peaks / max(self._episodes, 1)
+
+    @property
+    def top_reward(self) -> float:
+        """The largest seen. Until something has paid, the declared one or a guess.
+
+        Where every step costs, an end to the costs is prize enough. Otherwise they say nothing
+        of the prize, which in DeepSea is thousands of times a step's cost, and we guess 1.
+        """
+        guess = float(self._is_free or not self._largest)
+        return self._top or (guess if self._declared is None else self._declared)
+
+    @property
+    def unit(self) -> float:
+        """The networks learn values in multiples of this."""
+        return self.fixed_unit or max(max(self._largest, self.top_reward) or 1.0, _LEAST_UNIT)
+
+    def ceiling(self, gamma: float) -> float:
+        """The value of earning the top reward in every step, or once if it is a cost."""
+        top = max(self.top_reward, self._declared or -math.inf)
+        return top if top <= 0 else top / (1 - gamma) if gamma < 1 else math.inf
+
+    def start_from(self, top: float, gamma: float, limit: int | None) -> None:
+        """For a network of dmfp 0.1, whose values may be as high as `top` earned for ever."""
+        self._top = max(top, 0.0)
+        self.best = self._top * (1 / (1 - gamma) if gamma < 1 else limit or 1e6)
+
+    def state_dict(self) -> State:
+        saved = {name.lstrip("_"): getattr(self, name) for name in _SAVED}
+        return saved | {"running": list(self._running.get(0, (0.0, 0.0)))}
+
+    def load_state_dict(self, state: State) -> None:
+        vars(self).update({name: state[name.lstrip("_")] for name in _SAVED})
+        self._running = {0: tuple(state["running"])}

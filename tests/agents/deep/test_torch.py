@@ -1,0 +1,189 @@
+"""A user's encoder and optimiser, other devices, and the memory that a checkpoint takes."""
+
+import tracemalloc
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from commands import dmfp as command
+from gymnasium.spaces import Box, Dict, Discrete
+
+import dmfp
+from dmfp_core.agent import Task
+from dmfp_core.errors import InputError
+from dmfp_core.storage.files import read_checkpoint
+
+torch = pytest.importorskip("torch")
+nn = torch.nn
+
+from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
+
+from dmfp_agents.deep import learner  # noqa: E402
+from dmfp_agents.deep.batch import gather  # noqa: E402
+
+pytestmark = pytest.mark.usefixtures("here")
+SMALL = {"batch_size": 8, "warmup_steps": 8, "shared_layers": (8,)}
+NETS = """
+import torch
+from torch import nn
+
+def encoder(space):
+    return nn.Sequential(nn.Linear(space.shape[0], 6), nn.BatchNorm1d(6), nn.Dropout(0.3))
+
+def momentum(parameters, lr):
+    return torch.optim.SGD(parameters, lr=lr, momentum=0.9)
+"""
+
+
+def state(folder):
+    return read_checkpoint(Path(folder, "checkpoint.npz"))["state"]
+
+
+@pytest.mark.parametrize(
+    ("module", "optimiser"), [("nets_a", "nets_a:momentum"), ("nets_b", "torch.optim.RMSprop")]
+)
+def test_named_factories_resume_exactly_and_an_edit_is_noticed(module, optimiser, capsys):
+    Path(f"{module}.py").write_text(NETS)
+    train = "train --agent bayes-ucbdqn --env CartPole-v1 --batch-size 8 --warmup-steps 8"
+    train += f" --encoder {module}:encoder --optimiser {optimiser}"
+    assert command(f"{train} --episodes 4 --out whole") == 0
+    assert command(f"{train} --episodes 2 --out broken") == 0
+    assert command("train --resume broken --episodes 4") == 0
+    np.testing.assert_equal(state("broken"), state("whole"))
+    assert (
+        state("whole")["network.online.encoder.0.1.num_batches_tracked"]
+        == (state("whole")["network.updates"])
+    )
+    assert command("evaluate whole --episodes 1") == 0
+    Path(f"{module}.py").write_text(NETS.replace("0.3", "0.55"))
+    assert command("train --resume broken --episodes 6") == 2
+    assert module in capsys.readouterr().err
+
+
+def test_objects_without_names_train_and_must_be_passed_again():
+    own = {"encoder": nn.Linear(4, 5), "optimiser": lambda x, lr: torch.optim.Adagrad(x, lr)}
+    own["encoder"].bias.requires_grad_(False)
+    weight, env = own["encoder"].weight.clone(), gym.make("CartPole-v1")
+    run = dmfp.train(("dqn", SMALL | own), env, 2, out="run")
+    trained = run.agent.network.encoder[0]
+    assert torch.equal(own["encoder"].weight, weight)
+    assert not torch.equal(trained.weight, weight)
+    assert torch.equal(trained.bias, own["encoder"].bias)
+    with pytest.raises(InputError, match="pass it again"):
+        dmfp.load_agent("run", env)
+    loaded = dmfp.load_agent("run", env, **own)
+    np.testing.assert_equal(loaded.state_dict(), run.agent.state_dict())
+    with pytest.raises(InputError, match="is Adagrad, not Adam"):
+        dmfp.load_agent("run", env, encoder=own["encoder"], optimiser=None)
+    assert dmfp.train(resume="run", episodes=3, options=own).steps.size == 3
+
+
+def test_compare_sweeps_over_encoders():
+    def narrow(space):
+        return nn.Linear(4, 3)
+
+    def wide(space):
+        return nn.Linear(4, 7)
+
+    dmfp.compare(
+        [("dqn", SMALL | {"encoder": [narrow, wide]})], "CartPole-v1",
+        seeds=1, episodes=1, workers=1, out="out",
+    )  # fmt: skip
+    widths = [len(state(x)["network.online.encoder.0.bias"]) for x in Path("out").glob("*/seed-0")]
+    assert sorted(widths) == [3, 7]
+
+
+def test_separate_networks_have_an_encoder_each():
+    task, options = Task(Box(0, 1, (4,)), Discrete(2)), {"separate_networks": True, "heads": 3}
+    agent = dmfp.make_agent("boot-dqn", task, encoder=lambda _: nn.Linear(4, 5), **options)
+    assert len({member.encoder[0].weight.sum().item() for member in agent.network}) == 3
+    assert agent.q_values([np.zeros(4)]).shape == (1, 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"encoder": "nets"}, "module:name"),
+        ({"encoder": "torch.nn:Identty"}, "nearest is 'Identity'"),
+        ({"encoder": 3}, "encoder must be"),
+        ({"encoder": lambda space: 3}, "must return a torch.nn.Module"),
+        ({"encoder": lambda: nn.Identity()}, "observation space"),
+        ({"encoder": nn.Linear(5, 2)}, r"fails on a batch of float32 \[2, 4\]"),
+        ({"encoder": nn.Unflatten(1, (2, 2))}, r"it gave float32 \[2, 2, 2\]"),
+        ({"optimiser": "torch.optim:LBFGS"}, "closure"),
+        ({"optimiser": lambda parameters: 0}, "lr="),
+        ({"optimiser": lambda parameters, lr: 0}, "must return a torch.optim.Optimizer"),
+    ],
+)
+def test_a_bad_factory_is_refused_by_name(options, cause):
+    with pytest.raises(InputError, match=cause):
+        dmfp.make_agent("dqn", Task(Box(0, 1, (4,)), Discrete(2)), **options)
+
+
+class OnOneDevice(TorchDispatchMode):
+    """Notes each operation that computes on the CPU, or in a precision that MPS lacks."""
+
+    def __init__(self):
+        super().__init__()
+        self.strays, self.calls = set(), 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        tensors = [x for x in args if isinstance(x, torch.Tensor) and x.ndim]
+        is_move = function.__name__.startswith(("_to_copy", "lift_fresh"))
+        if any(x.dtype == torch.float64 or not (x.is_meta or is_move) for x in tensors):
+            self.strays.add(function.__name__)
+        self.calls += 1
+        return function(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("agent", ["bayes-ucbdqn", "boot-dqn", "boot-dqn-bsuite", "dqn"])
+def test_an_update_stays_on_the_chosen_device(agent, monkeypatch):
+    monkeypatch.setattr(learner, "find_device", torch.device)  # meta holds no numbers to act on
+    space = Dict(view=Box(0, 255, (8, 8, 3), np.uint8), speed=Box(-1, 1, (2,)), side=Discrete(4))
+    options = {"device": torch.device("meta"), "warmup_steps": 99, "n_steps": 2, "target_every": 1}
+    agent = dmfp.make_agent(agent, Task(space, Discrete(3)), 0, **options)
+    for _ in range(64):
+        agent.observe(space.sample(), 1, 1.0, space.sample(), False, False)
+    with OnOneDevice() as mode:
+        batch = gather(agent.replay, agent.sample(), agent.learner, 1.0, 0.9)
+        agent.learner.descend(agent.batch_loss(batch)[0])
+    assert mode.calls > 50
+    assert not mode.strays
+    assert all(x["exp_avg"].is_meta for x in agent.optimiser.state.values())
+
+
+def test_a_checkpoint_is_written_and_read_without_a_second_replay():
+    env = gym.wrappers.TimeLimit(Wide(), 100)
+    options = {"warmup_steps": 10**6, "replay_size": 1000, "shared_layers": (1,)}
+    agent = dmfp.train(("dqn", options), env, 9, out="run").agent
+    size = agent.replay.frames.nbytes
+
+    def peak(work):
+        tracemalloc.start()
+        work()
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most / size
+
+    assert peak(lambda: dmfp.save_agent(agent, "agent.npz")) < 0.6
+    assert 1 < peak(lambda: dmfp.load_agent("agent.npz", env)) < 1.4
+    assert 1 < peak(lambda: dmfp.train(env=env, resume="run", episodes=9)) < 1.7
+    np.testing.assert_equal(dmfp.load_agent("run", env).state_dict(), agent.state_dict())
+
+    content = bytearray(Path("agent.npz").read_bytes())
+    content[len(content) // 2] ^= 1
+    Path("agent.npz").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        dmfp.load_agent("agent.npz", env)
+
+
+class Wide(gym.Env):
+    observation_space, action_space = Box(-1, 1, (16_000,)), Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        return self.np_random.random(16_000, np.float32), 0.0, False, False, {}
