@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from dmfp_core.agent import Agent, State, Task
 from dmfp_core.arrays import Bools, Floats
@@ -31,7 +31,7 @@ from .numpy_hooks import NumpyHooks, best_allowed
 from .observations import Bytes, Packing, Singles
 from .options import USUAL_GAMMA, DeepOptions
 from .replay import Field, Replay, Slots
-from .returns import Returns
+from .reward_scale import RewardScale
 from .state import prefixed, section
 
 __all__ = ["DeepAgent", "Slots"]
@@ -71,9 +71,10 @@ class DeepAgent(NumpyHooks, Agent):
             options.replay_size, self.layout.depth, self.layout.frame_bytes, fields
         )
         self.learner = Learner(self.layout, options, heads, n, prior_scale, self.rng)
+        self.network, self.optimiser = self.learner.online, self.learner.optimiser
         top = task.reward_range[1] if task.reward_range else None
         top = _clipped(top) if top and options.clip_rewards else top
-        self.returns = Returns(top, None if options.rescale else 1.0)
+        self.reward_scale = RewardScale(top, None if options.rescale else 1.0)
         grows = options.grow_discount
         self._discount = Discount(
             options.gamma, options.gamma == USUAL_GAMMA if grows is None else grows
@@ -83,7 +84,7 @@ class DeepAgent(NumpyHooks, Agent):
             options.n_steps == 1 or not self._in_numpy,
             f"`n_steps` must be 1 for a subclass that overrides {', '.join(self.numpy_hooks)}",
         )
-        self.stream = 0
+        self._stream = 0
         """Which of several environments the agent is dealing with."""
         self._all_actions = np.ones(n, dtype=bool)
         self._masks: dict[int, Bools] = {}  # of the state that each stream is in
@@ -93,15 +94,7 @@ class DeepAgent(NumpyHooks, Agent):
         return self.extra_fields
 
     @property
-    def network(self) -> nn.Module:
-        return self.learner.online
-
-    @property
-    def optimiser(self) -> torch.optim.Optimizer:
-        return self.learner.optimiser
-
-    @property
-    def discount(self) -> float:
+    def current_gamma(self) -> float:
         """The one in use, which may still be growing to `gamma`."""
         return self._discount.value
 
@@ -119,22 +112,22 @@ class DeepAgent(NumpyHooks, Agent):
         """What the targets are made of, from the target's and the chooser's values of s'."""
         return list(q)
 
-    def objective(self, q: Tensor, targets: Tensor, batch: Batch) -> Tensor:
+    def torch_loss(self, q: Tensor, targets: Tensor, batch: Batch) -> Tensor:
         """The loss, given the online network's values of the batch's observations."""
         return losses.weighted_regression(q, batch.actions, targets, batch.weights)
 
-    def sample(self) -> Slots:
+    def sample_slots(self) -> Slots:
         """The transitions of the next update."""
         return self.replay.sample(self.options.batch_size, self.rng)
 
     def store(self, observation: Bytes, next_observation: Bytes, **values: Any) -> None:
-        self.replay.add(observation, next_observation, self.stream, **values)
+        self.replay.add(observation, next_observation, self._stream, **values)
 
     # Acting.
 
     def act(self, observation: Any, action_mask: Any = None) -> Any:
         packed, mask = self.layout.pack(observation), self._checked(action_mask)
-        self._masks[self.stream] = mask
+        self._masks[self._stream] = mask
         return self.actions.decode(self.choose(packed, mask))
 
     def act_many(
@@ -158,22 +151,22 @@ class DeepAgent(NumpyHooks, Agent):
                     actions.append(self.act(observations[i], masks[i]))
                 else:
                     mask = self._masks[stream] = self._checked(masks[i])
-                    actions.append(self.actions.decode(self.pick(packed[i], q[i : i + 1], mask)))
+                    actions.append(self.actions.decode(self._pick(packed[i], q[i : i + 1], mask)))
         return actions
 
     @contextmanager
     def attending(self, stream: int) -> Iterator[None]:
         """Within this, `act`, `observe` and `abandon_episode` concern that environment."""
-        before, self.stream = self.stream, stream
+        before, self._stream = self._stream, stream
         try:
             yield
         finally:
-            self.stream = before
+            self._stream = before
 
     def choose(self, observation: Bytes, mask: Bools) -> int:
-        return self.pick(observation, self._q(observation[None]), mask)
+        return self._pick(observation, self._q(observation[None]), mask)
 
-    def pick(self, observation: Bytes, q: Singles, mask: Bools) -> int:
+    def _pick(self, observation: Bytes, q: Singles, mask: Bools) -> int:
         """The action, given the network's values [1, heads, actions] of this observation."""
         return int(best_allowed(self.scores(self.believed(observation[None], q)), mask)[0])
 
@@ -211,7 +204,7 @@ class DeepAgent(NumpyHooks, Agent):
             q: Singles = learner.values(learner.inputs(packed), network)[0].cpu().numpy()
         if not np.isfinite(q).all():
             raise DivergenceError(f"the Q-values are not finite after {self.replay.added} steps")
-        return q * np.float32(self.returns.unit)
+        return q * np.float32(self.reward_scale.unit)
 
     # Learning.
 
@@ -232,36 +225,38 @@ class DeepAgent(NumpyHooks, Agent):
         reward = _clipped(reward) if self.options.clip_rewards else reward
         require(abs(reward) < 1e30, f"the reward {reward} is too large for single precision")
 
-        self._discount.add(self.stream, before)
-        self.returns.add(self.stream, reward, self.discount, terminated, truncated)
+        self._discount.add(self._stream, before)
+        self.reward_scale.add(self._stream, reward, self.current_gamma, terminated, truncated)
         self.store(
             before, after, action=code, reward=reward, terminated=bool(terminated),
-            mask=self._masks.get(self.stream, self._all_actions), next_mask=next_mask,
+            mask=self._masks.get(self._stream, self._all_actions), next_mask=next_mask,
             weights=self.draw_weights(),
         )  # fmt: skip
-        self._masks[self.stream] = next_mask
+        self._masks[self._stream] = next_mask
         steps = self.replay.added
         if steps >= _FIRST_FIT and steps.bit_count() == 1:
-            self.refit(self.replay.spread())
+            self._refit(self.replay.spread())
         if steps >= self.options.warmup_steps and steps % self.options.update_every == 0:
-            self.update(self.sample())
+            self.update(self.sample_slots())
         if terminated or truncated:
             self.abandon_episode()
 
     def abandon_episode(self) -> None:
-        self._masks.pop(self.stream, None)
-        self._discount.end(self.stream)
+        self._masks.pop(self._stream, None)
+        self._discount.end(self._stream)
 
-    def refit(self, sample: Slots) -> None:
+    def _refit(self, sample: Slots) -> None:
         """Each time that the steps have doubled. The scale of the inputs is fixed early on."""
         is_early = self.replay.added <= max(_LAST_FIT, self.options.warmup_steps)
-        if is_early and not self.returns.fixed_unit:
+        if is_early and not self.reward_scale.fixed_unit:
             self.learner.prepare.fit(self.replay.before(sample))
 
     def update(self, slots: Slots) -> None:
         """One gradient step on the transitions in these slots of the replay."""
-        unit = self.returns.unit
-        loss, q = self.batch_loss(gather(self.replay, slots, self.learner, unit, self.discount))
+        unit = self.reward_scale.unit
+        loss, q = self.batch_loss(
+            gather(self.replay, slots, self.learner, unit, self.current_gamma)
+        )
         if not math.isfinite(value := loss.item()):
             raise DivergenceError(f"the loss is {value} after {self.replay.added} steps")
         self.learner.descend(loss)
@@ -276,10 +271,10 @@ class DeepAgent(NumpyHooks, Agent):
         with learner.training():
             (q,) = learner.values(batch.observations, learner.online)
         if self._in_numpy:
-            return self._numpy_loss(q, ahead, batch.slots, self.returns.unit), q
+            return self._numpy_loss(q, ahead, batch.slots, self.reward_scale.unit), q
         ahead = self.next_values(batch, ahead)
         y = losses.targets(batch.rewards, batch.discounts, ahead[0], ahead[-1], batch.next_masks)
-        return self.objective(q, y, batch), q
+        return self.torch_loss(q, y, batch), q
 
     # Reporting and saving.
 
@@ -294,7 +289,7 @@ class DeepAgent(NumpyHooks, Agent):
             "train/mean_q": float(q.mean()) * unit,
             "train/head_spread": float(q.std(axis=1).mean()) * unit,
             "train/reward_unit": unit,
-            "train/discount": self.discount,
+            "train/discount": self.current_gamma,
         }
 
     def frozen_options(self) -> tuple[str, ...]:
@@ -304,8 +299,8 @@ class DeepAgent(NumpyHooks, Agent):
         return tuple(name for name in shaping if hasattr(self.options, name))
 
     def _parts(self) -> dict[str, Any]:
-        parts = self.learner, self.replay, self.returns, self._discount
-        return dict(zip(("network.", "replay.", "returns.", "discount."), parts, strict=True))
+        parts = self.learner, self.replay, self.reward_scale, self._discount
+        return dict(zip(("network.", "replay.", "scale.", "discount."), parts, strict=True))
 
     def _state_buffers(self) -> dict[str, np.ndarray]:
         return prefixed("replay.", self.replay.buffers())
@@ -324,7 +319,7 @@ class DeepAgent(NumpyHooks, Agent):
 
     def restore(self, state: State) -> None:
         if is_format_1(state):
-            state = from_format_1(state, self.network, self.layout)
+            state = from_format_1(state, self.learner.online, self.layout)
         for prefix, part in self._parts().items():
             part.load_state_dict(section(state, prefix))
         self.rng.bit_generator.state = state["rng"]

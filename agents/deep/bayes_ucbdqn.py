@@ -69,28 +69,32 @@ class BayesUcbDqn(DeepAgent):
     def pseudo_target(self) -> float:
         """y0. Once something has paid, it is low while new pairs abound, so that the agent uses
         what it has found, and grows while it finds nothing new, since that may be a decoy."""
-        returns = self.returns
+        scale = self.reward_scale
         if self.options.pseudo_target is not None:
             return float(self.options.pseudo_target)
-        if not returns.mean:
-            return max(returns.best, returns.top_reward) if returns.best else returns.top_reward
-        grown = returns.mean * math.sqrt(self.visits.per_pair / PATIENCE)
-        return min(max(grown, LEAST_HOPE * returns.best), self.ceiling)
+        if not scale.mean:
+            return scale.best or scale.top_reward
+        grown = scale.mean * math.sqrt(self.visits.per_pair / PATIENCE)
+        return min(max(grown, LEAST_HOPE * scale.best), self.ceiling)
 
     @property
     def top_reward(self) -> float:
-        return self.returns.top_reward
+        return self.reward_scale.top_reward
+
+    @top_reward.setter
+    def top_reward(self, top: float) -> None:
+        self.reward_scale.declared = top
 
     @property
     def ceiling(self) -> float:
-        return self.returns.ceiling(self.discount)
+        return self.reward_scale.ceiling(self.current_gamma)
 
     def next_values(self, batch: Batch, q: Sequence[Tensor]) -> list[Tensor]:
-        y0, unit = self.pseudo_target, self.returns.unit
+        y0, unit = self.pseudo_target, self.reward_scale.unit
         shares = torch.from_numpy(self._next_shares(batch.last_slots)).to(self.learner.device)
         hopeful = (losses.with_pseudo_target(x, shares, y0 / unit) for x in q)
         # A network's errors would compound through the quantile, so cap it at what can be hoped.
-        cap = max(y0, self.returns.best) / unit
+        cap = max(y0, self.reward_scale.best) / unit
         return [losses.quantile(x, self.rank).clamp(max=cap) for x in hopeful]
 
     def _next_shares(self, slots: Slots) -> Singles:
@@ -103,7 +107,7 @@ class BayesUcbDqn(DeepAgent):
         return self._hopeful(q, self.visits.shares(cells, self.options.pseudo_weight, taken))
 
     def _hopeful(self, q: Singles, shares: Singles) -> Singles:
-        return q + shares * np.maximum(np.float32(self.pseudo_target) - q, 0)
+        return np.asarray(q + shares * np.maximum(np.float32(self.pseudo_target) - q, 0))
 
     def act_many(self, *arguments: Any, **keywords: Any) -> list[Any]:
         """A choice counts as a visit for the next stream, or all would try the same new action."""
@@ -113,8 +117,8 @@ class BayesUcbDqn(DeepAgent):
         finally:
             self._taken = None
 
-    def pick(self, observation: Bytes, q: Singles, mask: Bools) -> int:
-        action = super().pick(observation, q, mask)
+    def _pick(self, observation: Bytes, q: Singles, mask: Bools) -> int:
+        action = super()._pick(observation, q, mask)
         if self._taken is not None:
             none = np.zeros((self.actions.size, 1), np.float32)
             self._taken.setdefault(observation.tobytes(), none)[action] += 1
@@ -123,11 +127,11 @@ class BayesUcbDqn(DeepAgent):
     def store(self, observation: Bytes, next_observation: Bytes, **values: Any) -> None:
         cell, following = map(self.visits.cells.enter, (observation, next_observation))
         values |= {"cell": cell, "next_cell": following}
-        for slot in self.replay.add(observation, next_observation, self.stream, **values):
+        for slot in self.replay.add(observation, next_observation, self._stream, **values):
             self.visits.drop(slot)
         self.visits.add((self.replay.added - 1) % self.replay.size)
 
-    def sample(self) -> Slots:
+    def sample_slots(self) -> Slots:
         """Half of a batch is drawn by pair. That leaves a pair's minimiser as it is, and lets the
         network learn the rare pairs, which are where the optimism and the first reward lie."""
         n, rng = self.options.batch_size, self.rng
@@ -135,12 +139,12 @@ class BayesUcbDqn(DeepAgent):
             [self.visits.sample(n // 2, rng), self.replay.sample(n - n // 2, rng)]
         )
 
-    def refit(self, sample: Slots) -> None:
-        super().refit(sample)
+    def _refit(self, sample: Slots) -> None:
+        super()._refit(sample)
         self.visits.regroup(sample)
 
     def backed_up(self, q: Singles) -> Singles:
-        cap = np.float32(max(self.pseudo_target, self.returns.best))
+        cap = np.float32(max(self.pseudo_target, self.reward_scale.best))
         return np.minimum(self.scores(q), cap)[:, None]
 
     def _ahead_in_numpy(self, q: Singles, slots: Slots) -> Singles:
@@ -155,7 +159,9 @@ class BayesUcbDqn(DeepAgent):
         super().restore({**state, "replay.next_cell": state["replay.cell"]} if is_old else state)
         self.visits = self._new_visits(int(state["prior_seed"]))
         if is_old:
-            self.returns.start_from(state["top_reward"], self.options.gamma, self.task.time_limit)
+            self.reward_scale.start_from(
+                state["top_reward"], self.options.gamma, self.task.time_limit
+            )
         else:
             self.visits.cells.load_state_dict(section(state, "cells."))
         if is_old and len(self.replay):

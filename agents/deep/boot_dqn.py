@@ -22,13 +22,13 @@ class BootDqn(DeepAgent):
     @property
     def head(self) -> int:
         """The one that plays this episode. Each of several environments has its own."""
-        if self.stream not in self._playing:
-            self._playing[self.stream] = int(self.rng.integers(self.heads))
-        return self._playing[self.stream]
+        if self._stream not in self._playing:
+            self._playing[self._stream] = int(self.rng.integers(self.heads))
+        return self._playing[self._stream]
 
     @head.setter
     def head(self, head: int) -> None:
-        self._playing[self.stream] = head
+        self._playing[self._stream] = head
 
     def draw_weights(self) -> Floats:
         chance = self.options.mask_probability
@@ -52,4 +52,4 @@ class BootDqn(DeepAgent):
 class BsuiteBootDqn(BootDqn):
     """With the defaults of bsuite's own: 20 separate networks, updated at every step."""
 
-    Options = BsuiteBootDqnOptions  # type: ignore[assignment]
+    Options = BsuiteBootDqnOptions

@@ -71,7 +71,9 @@ def build_optimiser(
     if options.optimiser is None:
         return torch.optim.Adam(trained, rate, fused=device.type in ("cpu", "cuda"))
     try:
-        optimiser = _factory("optimiser", options.optimiser)(trained, lr=rate)
+        optimiser: torch.optim.Optimizer = _factory("optimiser", options.optimiser)(
+            trained, lr=rate
+        )
     except (TypeError, ValueError) as error:
         if isinstance(error, InputError):
             raise

@@ -33,10 +33,10 @@ class Dqn(DeepAgent):
     def scores(self, q: Singles) -> Singles:
         return q[:, 0]
 
-    def pick(self, observation: Bytes, q: Singles, mask: Bools) -> int:
+    def _pick(self, observation: Bytes, q: Singles, mask: Bools) -> int:
         if self.rng.random() < self.epsilon:
             return int(self.rng.choice(np.flatnonzero(mask)))
-        return super().pick(observation, q, mask)
+        return super()._pick(observation, q, mask)
 
     def action_probabilities(
         self, observations: Sequence[Any], action_masks: Bools | None = None

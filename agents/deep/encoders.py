@@ -119,7 +119,8 @@ class Encoder(nn.Module):
                 layers.extend([nn.Conv2d(channels, filters, kernel, stride), nn.ReLU(inplace=True)])
                 height, breadth = ((side - kernel) // stride + 1 for side in (height, breadth))
                 channels = filters
-            self.convolutions.append(layers.to(memory_format=torch.channels_last))
+            layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.convolutions.append(layers)
             features += channels * height * breadth
         if features:
             self.linear = nn.Linear(features, width)

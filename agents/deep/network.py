@@ -55,7 +55,8 @@ class QNetwork(nn.Module):
         x = torch.layer_norm(x, x.shape[1:]).relu_()
         for layer in self.shared:
             x = layer(x).relu_()
-        x = self.split(x).view(len(x), self.heads, -1)
+        x = self.split(x)
+        x = x.view(len(x), self.heads, -1)
         for layer in self.own:
             x = layer(x.relu().transpose(0, 1)).transpose(0, 1)
         return x

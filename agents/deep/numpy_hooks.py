@@ -20,7 +20,7 @@ from .replay import Replay, Slots
 class NumpyHooks:
     numpy_hooks: ClassVar[tuple[str, ...]] = ("backed_up", "targets", "loss")
     replay: Replay
-    discount: Any
+    current_gamma: Any
 
     def backed_up(self, q: Singles) -> Singles:
         """What the targets are made of. By default each head backs up its own values."""
@@ -32,7 +32,7 @@ class NumpyHooks:
         best = best_allowed(self.backed_up(chooser_q), columns["next_mask"][slots, None])
         ahead = np.take_along_axis(values, best[..., None], 2)[..., 0]
         ahead[columns["terminated"][slots]] = 0
-        return np.asarray(columns["reward"][slots, None] + self.discount * ahead)
+        return np.asarray(columns["reward"][slots, None] + self.current_gamma * ahead)
 
     def loss(self, q: Singles, targets: Singles, slots: Slots) -> tuple[float, Singles]:
         """The batch's mean loss over heads, and its derivative by q."""

@@ -134,7 +134,7 @@ class Replay:
         self._tips = {0: (added - 1, frames)} if is_recent else {}
 
     def _read(self, frames: Any) -> Bytes:
-        return self.frames.take(np.remainder(frames, self.size), axis=0)
+        return np.asarray(self.frames.take(np.remainder(frames, self.size), axis=0))
 
     def _write(self, frames: Bytes) -> list[int]:
         for frame in frames:

@@ -78,7 +78,7 @@ class Visits:
         real = self._ticks.take(pairs, axis=0).astype(np.float32) + np.float32(
             more * _TICKS + 1e-20
         )
-        return (own / (own + real)).transpose(0, 2, 1)
+        return np.asarray(own / (own + real)).transpose(0, 2, 1)
 
     def regroup(self, sample: Slots) -> None:
         """Fit the cells to the observations in the replay, and count those again."""

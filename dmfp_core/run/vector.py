@@ -138,7 +138,8 @@ class VectorLoop(Loop):
         actions = dict(zip(playing, agent.act_many(*seen, streams=playing), strict=True))
         idle = agent.actions.decode(0)  # for those that will only be reset
         sent = [actions.get(i, idle) for i in range(len(streams))]
-        batch = concatenate(space, sent, create_empty_array(space, len(sent)))
+        empty: Any = create_empty_array(space, len(sent))
+        batch = concatenate(space, sent, empty)
         observations, rewards, terminations, truncations, info = self.vector.step(batch)
 
         for i, (stream, shown) in enumerate(zip(streams, self._each(observations), strict=True)):

@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, Literal, cast
 
 import numpy as np
 
@@ -90,7 +90,7 @@ def write_checkpoint(path: Path, header: Mapping[str, Any], state: State | None)
 
 
 def read_checkpoint(
-    path: Path, arrays: bool = True, into: Mapping[str, np.ndarray] | None = None
+    path: Path, arrays: bool | Literal["meter"] = True, into: Mapping[str, np.ndarray] | None = None
 ) -> dict[str, Any]:
     """The header, with the agent's state under "state". Zip checksums reveal any damage.
 
@@ -108,8 +108,8 @@ def read_checkpoint(
 
             header = _current(json.loads(member("header.npy").tobytes()), path)
             for name in archive.namelist() if arrays else ():
-                if name != "header.npy":
-                    part, _, key = name.removesuffix(".npy").partition("/")
+                part, _, key = name.removesuffix(".npy").partition("/")
+                if key and arrays in (True, part):
                     header[part][key] = member(
                         name, (into or {}).get(key) if part == "state" else None
                     )

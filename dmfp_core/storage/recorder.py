@@ -62,12 +62,11 @@ class Recorder:
         """That of the checkpoint which the run continues from."""
         self._records: Records
         if (folder / CHECKPOINT).exists():
-            saved = read_checkpoint(folder / CHECKPOINT, arrays=False)
+            saved = read_checkpoint(folder / CHECKPOINT, arrays="meter")
             self.progress = Progress(**saved["progress"])
             check_records(folder, self.progress.episodes)
             changed = f"the environment has changed since {folder} was saved; nothing was changed"
             require(same_spaces(saved, header), changed)
-            saved = read_checkpoint(folder / CHECKPOINT, into=loop.agent._state_buffers())
             if loop.meter and saved["meter"]:
                 loop.meter.load_state_dict(saved["meter"], same_task)
                 now, then = loop.meter.optimal_value, saved["meter"]["optimal_value"]
@@ -80,7 +79,8 @@ class Recorder:
                     saved["state"] is not None,
                     f"{type(loop.agent).__name__} defines no state_dict(), so it cannot resume",
                 )
-                loop.agent.load_state_dict(saved["state"])
+                whole = read_checkpoint(folder / CHECKPOINT, into=loop.agent._state_buffers())
+                loop.agent.load_state_dict(whole["state"])
         else:
             started = has_episodes(folder)
             require(not started, f"{folder} has episodes but no {CHECKPOINT}; nothing was changed")

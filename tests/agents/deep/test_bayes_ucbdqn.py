@@ -128,7 +128,7 @@ def test_visits_are_those_that_the_replay_still_holds(size, pairs):
 def test_half_of_a_batch_is_even_over_the_pairs():
     steps = [(0, 0, 0.0, 0, False)] * 499 + [(0, 1, 1.0, 0, True)]
     agent = fitted(Task(Discrete(1), Discrete(2)), steps, 0, batch_size=4000)
-    slots = agent.sample()
+    slots = agent.sample_slots()
     assert np.mean(slots == 499) == pytest.approx(1 / 4, abs=0.03)
     assert len(set(slots)) > 480
 
@@ -170,7 +170,9 @@ def test_the_pseudo_target_is_learned_from_the_returns():
 
 def test_a_decoy_is_left_for_a_prize_that_it_hides():
     """Action 0 ends the episode for 0.1. Five steps of action 1 in a row end it for 1."""
-    agent = make_agent("bayes-ucbdqn", Task(Discrete(6), Discrete(2)), 0, batch_size=32, update_every=4)
+    agent = make_agent(
+        "bayes-ucbdqn", Task(Discrete(6), Discrete(2)), 0, batch_size=32, update_every=4
+    )
     state = 0
     for _ in range(3000):
         action = agent.act(state)
@@ -178,5 +180,5 @@ def test_a_decoy_is_left_for_a_prize_that_it_hides():
         ended = not action or state == 4
         agent.observe(state, action, reward, state + 1, ended, False)
         state = 0 if ended else state + 1
-    assert agent.returns.best == pytest.approx(1)
+    assert agent.reward_scale.best == pytest.approx(1)
     assert [agent.exploit(state) for state in range(5)] == [1] * 5

@@ -146,7 +146,7 @@ def test_an_update_stays_on_the_chosen_device(agent, monkeypatch):
     for _ in range(64):
         agent.observe(space.sample(), 1, 1.0, space.sample(), False, False)
     with OnOneDevice() as mode:
-        batch = gather(agent.replay, agent.sample(), agent.learner, 1.0, 0.9)
+        batch = gather(agent.replay, agent.sample_slots(), agent.learner, 1.0, 0.9)
         agent.learner.descend(agent.batch_loss(batch)[0])
     assert mode.calls > 50
     assert not mode.strays

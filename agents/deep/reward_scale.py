@@ -12,7 +12,7 @@ _LEAST_UNIT = 1e-30  # so that single precision can divide by it
 _SAVED = ("fixed_unit", "best", "_top", "_largest", "_is_free", "_peaks", "_episodes")
 
 
-class Returns:
+class RewardScale:
     """A return is here the best discounted sum over a stretch of an environment's rewards.
 
     The sums are discounted backwards, so that they need no memory of the episode. They run on
@@ -20,7 +20,7 @@ class Returns:
     """
 
     def __init__(self, declared_top: float | None, fixed_unit: float | None) -> None:
-        self._declared, self.fixed_unit = declared_top, fixed_unit
+        self.declared, self.fixed_unit = declared_top, fixed_unit
         self.best = 0.0
         self._top = self._largest = 0.0  # of the rewards, and of their sizes
         self._is_free = False  # whether an episode has gone on at no cost
@@ -50,7 +50,7 @@ class Returns:
         of the prize, which in DeepSea is thousands of times a step's cost, and we guess 1.
         """
         guess = float(self._is_free or not self._largest)
-        return self._top or (guess if self._declared is None else self._declared)
+        return self._top or (guess if self.declared is None else self.declared)
 
     @property
     def unit(self) -> float:
@@ -59,7 +59,7 @@ class Returns:
 
     def ceiling(self, gamma: float) -> float:
         """The value of earning the top reward in every step, or once if it is a cost."""
-        top = max(self.top_reward, self._declared or -math.inf)
+        top = max(self.top_reward, self.declared or -math.inf)
         return top if top <= 0 else top / (1 - gamma) if gamma < 1 else math.inf
 
     def start_from(self, top: float, gamma: float, limit: int | None) -> None:
