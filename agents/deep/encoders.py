@@ -1,110 +1,21 @@
 """The first layers of a network: ours for any space, or the user's own."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, cast
+from collections.abc import Callable
+from typing import Any
 
-import numpy as np
 import torch
-from gymnasium import spaces
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dmfp_core.errors import InputError, require
-from dmfp_core.spaces import parts
 
-from .observations import Bytes, Image, Packing
+from .inputs import AsInSpace, Parts
+from .observations import Image, Packing
 
 # (filters, kernel, stride), from Mnih et al. (2015) and Young and Tian (2019).
 ATARI_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 SMALL_CONVOLUTIONS = ((16, 3, 1),)
 
 _EMBEDDING_DEVIATION = 0.03  # Small, so that a few updates outweigh a category's random start.
-
-
-class Parts(NamedTuple):
-    """A batch of observations, as our own networks take it."""
-
-    rows: Tensor | None
-    """[N, digits]: the categories, as rows of one embedding table."""
-    numbers: Tensor | None
-    images: list[Tensor]
-    """Each [N, channels, height, width]."""
-
-
-class Standardise(nn.Module):
-    """Puts packed observations on the device as `Parts`, centred on those that it was fitted to."""
-
-    centre: Tensor
-
-    def __init__(self, layout: Packing) -> None:
-        super().__init__()
-        self.layout, self.images = layout, nn.ModuleList(map(ImageScale, layout.images))
-        self.register_buffer("centre", torch.zeros(layout.n_numbers))
-
-    def fit(self, packed: Bytes) -> None:
-        _, numbers, images = self.layout.unpack(packed)
-        self.centre.copy_(torch.from_numpy(numbers.mean(axis=0, dtype=float).astype(np.float32)))
-        for scale, pixels in zip(self.images, images, strict=True):
-            cast(ImageScale, scale).fit(pixels)
-
-    def forward(self, packed: Bytes, device: torch.device) -> Parts:
-        rows, numbers, images = self.layout.unpack(packed)
-        moved = (torch.from_numpy(x).to(device) for x in images)  # Bytes travel, and then widen.
-        return Parts(
-            torch.from_numpy(rows).to(device) if rows.size else None,
-            torch.from_numpy(numbers).to(device) - self.centre if numbers.size else None,
-            [scale.forward(x) for scale, x in zip(self.images, moved, strict=True)],
-        )
-
-
-class ImageScale(nn.Module):
-    """gain * pixels + offset, with the channels last in memory, where convolutions are fastest."""
-
-    gain: Tensor
-    offset: Tensor
-
-    def __init__(self, image: Image) -> None:
-        super().__init__()
-        offset = torch.zeros(1, *image.shape).contiguous(memory_format=torch.channels_last)
-        self.register_buffer("gain", torch.tensor(image.scale, dtype=torch.float32))
-        self.register_buffer("offset", offset)
-
-    def fit(self, pixels: NDArray[Any]) -> None:
-        """Learn the scale from a sample, since a space's bounds say little about it.
-
-        MiniGrid declares 0 to 255 and uses 0 to 10, and most of an Atari frame never changes.
-        """
-        mean = pixels.mean(axis=0, dtype=np.float64)
-        if deviation := float(np.sqrt(pixels.var(axis=0, dtype=np.float64).mean())):
-            self.gain.fill_(1 / deviation)
-            self.offset.copy_(torch.from_numpy((-mean / deviation).astype(np.float32)))
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        widened = pixels.to(torch.float32, memory_format=torch.channels_last)
-        return torch.addcmul(self.offset, widened, self.gain)
-
-
-class AsInSpace(nn.Module):
-    """Puts packed observations on the device in the form of their space, for a user's encoder."""
-
-    def __init__(self, layout: Packing) -> None:
-        super().__init__()
-        self.layout = layout
-
-    def fit(self, packed: Bytes) -> None:
-        """A user's encoder does its own scaling."""
-
-    def forward(self, packed: Bytes, device: torch.device) -> Any:
-        leaves = (torch.from_numpy(x).to(device) for x in self.layout.leaves(packed))
-        widened = (x if x.dtype == torch.int64 else x.to(torch.float32) for x in leaves)
-        return _nested(self.layout.space, widened)
-
-
-def _nested(space: spaces.Space[Any], leaves: Iterator[Tensor]) -> Any:
-    if not isinstance(space, spaces.Tuple | spaces.Dict):
-        return next(leaves)
-    nested = {key: _nested(part, leaves) for key, part in parts(space).items()}
-    return nested if isinstance(space, spaces.Dict) else tuple(nested.values())
 
 
 class Encoder(nn.Module):

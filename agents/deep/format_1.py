@@ -10,7 +10,7 @@ from dmfp_core.agent import State
 from dmfp_core.errors import require
 
 from .discount import Discount
-from .encoders import Standardise
+from .inputs import Standardise
 from .observations import Packing
 from .reward_scale import RewardScale
 from .state import prefixed

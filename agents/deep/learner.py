@@ -13,7 +13,7 @@ from dmfp_core.agent import State
 from dmfp_core.errors import DivergenceError, require
 
 from .building import build_network, build_optimiser, find_device, seeded
-from .encoders import AsInSpace, Standardise
+from .inputs import AsInSpace, Standardise
 from .network import QNetwork
 from .observations import Bytes, Packing
 from .options import DeepOptions

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .encoders import Parts
+from .inputs import Parts
 from .observations import Packing
 
 
@@ -55,11 +55,10 @@ class QNetwork(nn.Module):
         x = torch.layer_norm(x, x.shape[1:]).relu_()
         for layer in self.shared:
             x = layer(x).relu_()
-        x = self.split(x)
-        x = x.view(len(x), self.heads, -1)
+        q: Tensor = self.split(x).view(len(x), self.heads, -1)
         for layer in self.own:
-            x = layer(x.relu().transpose(0, 1)).transpose(0, 1)
-        return x
+            q = layer(q.relu().transpose(0, 1)).transpose(0, 1)
+        return q
 
 
 class SeparateNetworks(nn.Module):

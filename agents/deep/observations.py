@@ -5,7 +5,7 @@ A space is taken apart into categories (to be embedded), numbers and images. Tex
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -15,8 +15,9 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from dmfp_core.errors import InputError
-from dmfp_core.spaces import is_text, parts, unsupported
+from dmfp_core.spaces import is_text
 
+from .leaves import bounds_of, categories, checked, leaves, splitter
 from .text import TEXT_NUMBERS, text_numbers
 
 Bytes = NDArray[np.uint8]
@@ -82,22 +83,22 @@ class Packing:
 
     def __init__(self, space: spaces.Space[Any]) -> None:
         self.space = space
-        self._leaves: list[tuple[Any, Image | None]] = [(x, Image.of(x)) for x in _leaves(space)]
+        self._leaves: list[tuple[Any, Image | None]] = [(x, Image.of(x)) for x in leaves(space)]
         self._kinds = [_kind(leaf, image) for leaf, image in self._leaves]
-        self._split = _splitter(space)
+        self._split = splitter(space)
         self.images = [image for _, image in self._leaves if image]
         plain = [leaf for leaf, image in self._leaves if not image]
 
         digits = [
             (column, RADIX**place, min(RADIX, -(-size // RADIX**place)))
-            for column, size in enumerate(n for leaf in plain for n in _categories(leaf))
+            for column, size in enumerate(n for leaf in plain for n in categories(leaf))
             for place in range(max(1, -(-(size - 1).bit_length() // (RADIX.bit_length() - 1))))
         ]
         self._column, self._unit, sizes = np.array(digits, dtype=np.int64).reshape(-1, 3).T
         self._first_row = np.cumsum(sizes) - sizes
         self.n_digits, self.n_rows = len(digits), int(sizes.sum())
 
-        bounds = [_bounds(leaf) for leaf in plain if not _categories(leaf)]
+        bounds = [bounds_of(leaf) for leaf in plain if not categories(leaf)]
         low, high = np.concatenate([np.empty((2, 0)), *bounds], axis=1).clip(-1e30, 1e30)
         bounded = (low < high) & (high - low < _WIDEST)
         self._centre = np.where(bounded, (low + high) / 2, 0)
@@ -121,11 +122,11 @@ class Packing:
                 if kind == "text":
                     numbers.append(text_numbers(value))
                 elif image:
-                    blocks.append(_checked(leaf, value).astype(image.dtype, copy=False).tobytes())
+                    blocks.append(checked(leaf, value).astype(image.dtype, copy=False).tobytes())
                 elif kind == "categories":
-                    codes.append((_checked(leaf, value).astype(np.int64) - leaf.start).ravel())
+                    codes.append((checked(leaf, value).astype(np.int64) - leaf.start).ravel())
                 else:
-                    numbers.append(_checked(leaf, value).ravel())
+                    numbers.append(checked(leaf, value).ravel())
         except (TypeError, LookupError, ValueError) as error:
             shown = " ".join(str(self.space).split())
             raise InputError(f"the observation does not fit its space {shown}: {error}") from None
@@ -179,67 +180,7 @@ def digest(packed: Bytes) -> int:
     return int.from_bytes(hashlib.sha256(packed.tobytes()).digest()[:8])
 
 
-def _leaves(space: spaces.Space[Any], path: str = "") -> Iterator[spaces.Space[Any]]:
-    arrays = spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary | spaces.Box
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        for key, part in parts(space).items():
-            yield from _leaves(part, f"{path}[{key!r}]")
-    elif isinstance(space, arrays) or is_text(space):
-        yield space
-    else:
-        raise unsupported(space, "observation", path)
-
-
-def _splitter(space: spaces.Space[Any]) -> Callable[[Any], list[Any]]:
-    """A function that gives the parts of an observation, in the order of `_leaves`."""
-    if not isinstance(space, spaces.Tuple | spaces.Dict):
-        return lambda value: [value]
-    splitters = [(key, _splitter(part)) for key, part in parts(space).items()]
-
-    def split(value: Any) -> list[Any]:
-        if len(value) != len(splitters):
-            raise ValueError(f"it has {len(value)} parts")
-        return [leaf for key, inner in splitters for leaf in inner(value[key])]
-
-    return split
-
-
 def _kind(leaf: spaces.Space[Any], image: Image | None) -> str:
     if is_text(leaf):
         return "text"
-    return "image" if image else "categories" if _categories(leaf) else "numbers"
-
-
-def _categories(leaf: spaces.Space[Any]) -> list[int]:
-    if isinstance(leaf, spaces.Discrete):
-        return [int(leaf.n)]
-    return leaf.nvec.ravel().tolist() if isinstance(leaf, spaces.MultiDiscrete) else []
-
-
-def _bounds(leaf: spaces.Space[Any]) -> NDArray[np.float64]:
-    if is_text(leaf):
-        return np.outer([-1.0, 1.0], np.ones(TEXT_NUMBERS))
-    low, high = (leaf.low, leaf.high) if isinstance(leaf, spaces.Box) else (0, 1)
-    return np.array([np.broadcast_to(x, leaf.shape or ()).ravel() for x in (low, high)], float)
-
-
-def _checked(leaf: spaces.Space[Any], value: Any) -> NDArray[Any]:
-    """Real numbers may leave their bounds, as they do in many environments; integers may not."""
-    array = np.asarray(value)
-    if array.shape != leaf.shape or array.dtype.kind not in "biuf":
-        raise ValueError(f"got {array.dtype} of shape {array.shape}")
-    fits: bool | np.bool_
-    if isinstance(leaf, spaces.Discrete):
-        fits = array.dtype.kind in "iu" and 0 <= int(array) - int(leaf.start) < int(leaf.n)
-    elif isinstance(leaf, spaces.MultiDiscrete):
-        fits = np.all((array >= leaf.start) & (array - leaf.start < leaf.nvec) & (array % 1 == 0))
-    elif np.dtype(leaf.dtype).kind == "f":
-        fits = float(np.abs(array).max(initial=0)) < 1e30
-    elif isinstance(leaf, spaces.Box) and array.dtype == leaf.dtype:
-        fits = True
-    else:
-        low, high = _bounds(leaf)
-        fits = np.all((array.ravel() >= low) & (array.ravel() <= high) & (array.ravel() % 1 == 0))
-    if not fits:
-        raise ValueError(f"got {np.array2string(array, threshold=8)}")
-    return array
+    return "image" if image else "categories" if categories(leaf) else "numbers"

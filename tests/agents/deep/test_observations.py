@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dmfp_agents import make_agent
-from dmfp_agents.deep.encoders import AsInSpace
+from dmfp_agents.deep.inputs import AsInSpace
 from dmfp_agents.deep.observations import Packing
 from dmfp_agents.deep.options import PRESETS
 from dmfp_agents.deep.replay import Replay
