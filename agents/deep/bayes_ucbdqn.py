@@ -78,6 +78,13 @@ class BayesUcbDqn(DeepAgent):
         return min(max(grown, LEAST_HOPE * scale.best), self.ceiling)
 
     @property
+    def pseudo_weight(self) -> float:
+        """It grows to a whole visit, so that a pair whose first visits were unlucky gets more."""
+        given: float = self.options.pseudo_weight
+        grows = self.options.grow_pseudo_weight and not self.visits.cells.bits
+        return max(given, min(given * self.visits.per_pair, 1.0)) if grows else given
+
+    @property
     def top_reward(self) -> float:
         return self.reward_scale.top_reward
 
@@ -99,12 +106,12 @@ class BayesUcbDqn(DeepAgent):
 
     def _next_shares(self, slots: Slots) -> Singles:
         cells, is_merged = self.replay.columns["next_cell"][slots], self.visits.cells.bits > 0
-        return self.visits.shares(cells, self.options.pseudo_weight, BORROWED_VISITS * is_merged)
+        return self.visits.shares(cells, self.pseudo_weight, BORROWED_VISITS * is_merged)
 
     def believed(self, observations: Bytes, q: Singles) -> Singles:
         cells = np.array([self.visits.cells.find(observation) for observation in observations])
         taken = self._taken.get(observations.tobytes(), 0.0) if self._taken else 0.0
-        return self._hopeful(q, self.visits.shares(cells, self.options.pseudo_weight, taken))
+        return self._hopeful(q, self.visits.shares(cells, self.pseudo_weight, taken))
 
     def _hopeful(self, q: Singles, shares: Singles) -> Singles:
         return np.asarray(q + shares * np.maximum(np.float32(self.pseudo_target) - q, 0))

@@ -144,6 +144,9 @@ class BayesUcbDqnOptions(DeepOptions):
     """The weight of a pair's optimistic pseudo-target, a real visit being 1; 0 for none."""
     pseudo_target: float | None = None
     """Its value. By default it is learned from the returns."""
+    _: KW_ONLY
+    grow_pseudo_weight: bool = True
+    """Where observations repeat, multiply pseudo_weight by the visits per tried pair, up to 1."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

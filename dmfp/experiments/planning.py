@@ -21,7 +21,7 @@ from .settings import Settings
 from .witness import Witness
 
 log = logging.getLogger("dmfp")
-_RETUNED = ("beta", "scale", "kappa", "prior_scale", *DEEP_AS_IN_1)
+_RETUNED = ("beta", "scale", "kappa", "prior_scale", "grow_pseudo_weight", *DEEP_AS_IN_1)
 """Options whose defaults differ from those of 0.1."""
 
 

@@ -26,6 +26,7 @@ from .loop import Episode, Loop
 MAX_ENVS = 1024
 UNSTATED_LIMIT = 100_000
 """A vector environment cannot be cut from outside. An episode this long is recorded as ended."""
+_SEEDS = 2**30  # Atari's own vector environment takes no seed above 2^31.
 
 
 class OneOfVector(gym.Env[Any, Any]):
@@ -114,7 +115,7 @@ class VectorLoop(Loop):
     def _restart(self, which: Any) -> None:
         """Reset all environments, or those that are true in `which`."""
         seeds, first = np.arange(len(self._streams)), self._next_seed or 0
-        seeds = (first + (seeds if which is None else np.cumsum(which) - 1)) % 2**32
+        seeds = (first + (seeds if which is None else np.cumsum(which) - 1)) % _SEEDS
         self._next_seed = first + (len(seeds) if which is None else int(which.sum()))
         options = copy.deepcopy(dict(self._reset_options or {}))
         if which is None:

@@ -15,7 +15,8 @@ DEEP_AS_IN_1 = {"convolve_from": 5, "rescale": False, "grow_discount": False}
 def migrated(content: dict[str, Any]) -> dict[str, Any]:
     options = content.get("options")
     if isinstance(options, dict) and options.keys() >= _DEEP and "rescale" not in options:
-        content["options"] = options | DEEP_AS_IN_1
+        own = {"grow_pseudo_weight": False} if "pseudo_weight" in options else {}
+        content["options"] = options | DEEP_AS_IN_1 | own
     return _from_1(content) if content["format"] == 1 else content
 
 

@@ -49,6 +49,15 @@ def test_a_comparison_takes_more_seeds_and_episodes():
     assert {row["metric"] for row in table("out/summary.csv")} == {"return"}
 
 
+def test_a_comparison_of_deep_agents_takes_more_seeds():
+    shutil.copytree(DATA / "format-1/bayes-ucbdqn", "out/bayes-ucbdqn/seed-0")
+    line = "compare --agents bayes-ucbdqn --env dmfp/RiverSwim-v0 --workers 1 --out out --heads 2"
+    line += " --shared-layers 4 --batch-size 8 --replay-size 200"
+    before = table("out/bayes-ucbdqn/seed-0/episodes.csv")
+    assert dmfp(f"{line} --episodes 6 --seeds 2") == 0
+    assert table("out/bayes-ucbdqn/seed-0/episodes.csv")[:5] == before
+
+
 def test_a_saved_agent_still_reaches_its_goal():
     env = gym.make("FrozenLake-v1", is_slippery=False)
     agent = load_agent(DATA / "format-1-agents/firm-lake.npz", env)

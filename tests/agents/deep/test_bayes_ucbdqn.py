@@ -168,6 +168,16 @@ def test_the_pseudo_target_is_learned_from_the_returns():
     assert hope([(0, 0, 1.0, 0, False)] * 400 + [(0, 0, 1.0, 0, True)]) == pytest.approx(10)
 
 
+def test_the_pseudo_visit_grows_to_a_whole_one():
+    def weight(visits, **options):
+        steps = [(0, a, 0.0, 0, False) for a in (0, 1)] * visits
+        return fitted(Task(Discrete(1), Discrete(2)), steps, 0, **options).pseudo_weight
+
+    assert weight(30) == pytest.approx(0.03)
+    assert weight(30, pseudo_weight=0.1) == 1
+    assert weight(30, grow_pseudo_weight=False) == 0.001
+
+
 def test_a_decoy_is_left_for_a_prize_that_it_hides():
     """Action 0 ends the episode for 0.1. Five steps of action 1 in a row end it for 1."""
     agent = make_agent(

@@ -46,7 +46,10 @@ def test_the_loss_is_that_of_its_equation_in_plain_python(name, double_q, n_step
             return q[s]
         real = np.array([z[np.equal(states[:n], s) & (actions == a)].sum(0) for a in range(3)]).T
         cell = agent.visits.cells.find(agent.layout.pack(s))
-        pseudo = 0.5 * agent.visits._pool[3 * cell : 3 * cell + 3].T
+        pseudo = (
+            min(0.5 * n / len({*zip(states, actions, strict=False)}), 1)
+            * agent.visits._pool[3 * cell : 3 * cell + 3].T
+        )
         whole = np.maximum((real * q[s] + pseudo * 4) / (real + pseudo), q[s])
         return np.quantile(whole, 0.85, 0, method="inverted_cdf", keepdims=True)
 

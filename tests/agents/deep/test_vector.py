@@ -26,6 +26,7 @@ class Counter(gym.Env):
         self.length = length
 
     def reset(self, *, seed=None, options=None):
+        assert seed is None or seed < 2**31
         super().reset(seed=seed)
         self.t = 0
         return self.shown(), self.info()
@@ -59,7 +60,7 @@ def assert_only_real_steps(agent):
 def test_no_reset_is_learned_from(name, mode):
     makers = [lambda n=n: Counter(n) for n in (1, 2, 5, 8)]
     envs = SyncVectorEnv(makers, copy=False, autoreset_mode=mode)
-    run = dmfp.train(dmfp.make_agent(name, envs, 0, **SMALL), envs, 40, action_masks=True)
+    run = dmfp.train(dmfp.make_agent(name, envs, 0, **SMALL), envs, 40, 1, action_masks=True)
     assert_only_real_steps(run.agent)
     assert set(run.steps) == {1, 2, 5, 8}
     np.testing.assert_array_equal(run.returns, run.steps * (run.steps + 1) / 2)
