@@ -17,14 +17,14 @@ from dmfp_core.spaces import Codec
 from .learner import Learner
 from .numpy_hooks import NumpyHooks, best_allowed
 from .observations import Bytes, Packing, Singles
-from .reward_scale import RewardScale
+from .return_scale import ReturnScale
 
 
 class Acting(NumpyHooks, Agent):
     layout: Packing
     actions: Codec
     learner: Learner
-    reward_scale: RewardScale
+    return_scale: ReturnScale
     _all_actions: Bools
     _masks: dict[int, Bools]
     """Of the state that each stream is in."""
@@ -114,7 +114,7 @@ class Acting(NumpyHooks, Agent):
             q: Singles = learner.values(learner.inputs(packed), network)[0].cpu().numpy()
         if not np.isfinite(q).all():
             raise DivergenceError(f"the Q-values are not finite after {self.replay.added} steps")
-        return q * np.float32(self.reward_scale.unit)
+        return q * np.float32(self.return_scale.unit)
 
     def _checked(self, mask: Any) -> Bools:
         return self._all_actions if mask is None else checked_mask(mask, self.actions)

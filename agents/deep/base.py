@@ -23,14 +23,14 @@ from dmfp_core.spaces import codec
 
 from . import losses
 from .acting import Acting
-from .batch import Batch, gather
+from .batch import Minibatch, gather
 from .discount import Discount
 from .format_1 import from_format_1, is_format_1
 from .learner import Learner
 from .observations import Bytes, Packing
 from .options import USUAL_GAMMA, DeepOptions
 from .replay import Field, Replay, Slots
-from .reward_scale import RewardScale
+from .return_scale import ReturnScale
 from .state import prefixed, section
 
 __all__ = ["DeepAgent", "Slots"]
@@ -73,7 +73,7 @@ class DeepAgent(Acting):
         self.network, self.optimiser = self.learner.online, self.learner.optimiser
         top = task.reward_range[1] if task.reward_range else None
         top = _clipped(top) if top and options.clip_rewards else top
-        self.reward_scale = RewardScale(top, None if options.rescale else 1.0)
+        self.return_scale = ReturnScale(top, None if options.rescale else 1.0)
         grows = options.grow_discount
         self._discount = Discount(
             options.gamma, options.gamma == USUAL_GAMMA if grows is None else grows
@@ -100,11 +100,11 @@ class DeepAgent(Acting):
     def draw_weights(self) -> Floats:
         """The weight of a new transition in each head's loss."""
 
-    def next_values(self, batch: Batch, q: Sequence[Tensor]) -> list[Tensor]:
+    def next_values(self, batch: Minibatch, q: Sequence[Tensor]) -> list[Tensor]:
         """What the targets are made of, from the target's and the chooser's values of s'."""
         return list(q)
 
-    def torch_loss(self, q: Tensor, targets: Tensor, batch: Batch) -> Tensor:
+    def torch_loss(self, q: Tensor, targets: Tensor, batch: Minibatch) -> Tensor:
         """The loss, given the online network's values of the batch's observations."""
         return losses.weighted_regression(q, batch.actions, targets, batch.weights)
 
@@ -135,7 +135,7 @@ class DeepAgent(Acting):
         require(abs(reward) < 1e30, f"the reward {reward} is too large for single precision")
 
         self._discount.add(self._stream, before)
-        self.reward_scale.add(self._stream, reward, self.current_gamma, terminated, truncated)
+        self.return_scale.add(self._stream, reward, self.current_gamma, terminated, truncated)
         self.store(
             before, after, action=code, reward=reward, terminated=bool(terminated),
             mask=self._masks.get(self._stream, self._all_actions), next_mask=next_mask,
@@ -157,12 +157,12 @@ class DeepAgent(Acting):
     def _refit(self, sample: Slots) -> None:
         """Each time that the steps have doubled. The scale of the inputs is fixed early on."""
         is_early = self.replay.added <= max(_LAST_FIT, self.options.warmup_steps)
-        if is_early and not self.reward_scale.fixed_unit:
+        if is_early and not self.return_scale.fixed_unit:
             self.learner.prepare.fit(self.replay.before(sample))
 
     def update(self, slots: Slots) -> None:
         """One gradient step on the transitions in these slots of the replay."""
-        unit = self.reward_scale.unit
+        unit = self.return_scale.unit
         loss, q = self.batch_loss(
             gather(self.replay, slots, self.learner, unit, self.current_gamma)
         )
@@ -171,7 +171,7 @@ class DeepAgent(Acting):
         self.learner.descend(loss)
         self._last = value, q.detach(), unit
 
-    def batch_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def batch_loss(self, batch: Minibatch) -> tuple[Tensor, Tensor]:
         """The loss, and the values that it is a function of."""
         learner = self.learner
         networks = [learner.target, learner.online][: 1 + self.options.double_q]
@@ -180,7 +180,7 @@ class DeepAgent(Acting):
         with learner.training():
             (q,) = learner.values(batch.observations, learner.online)
         if self._in_numpy:
-            return self._numpy_loss(q, ahead, batch.slots, self.reward_scale.unit), q
+            return self._numpy_loss(q, ahead, batch.slots, self.return_scale.unit), q
         ahead = self.next_values(batch, ahead)
         y = losses.targets(batch.rewards, batch.discounts, ahead[0], ahead[-1], batch.next_masks)
         return self.torch_loss(q, y, batch), q
@@ -208,7 +208,7 @@ class DeepAgent(Acting):
         return tuple(name for name in shaping if hasattr(self.options, name))
 
     def _parts(self) -> dict[str, Any]:
-        parts = self.learner, self.replay, self.reward_scale, self._discount
+        parts = self.learner, self.replay, self.return_scale, self._discount
         return dict(zip(("network.", "replay.", "scale.", "discount."), parts, strict=True))
 
     def _state_buffers(self) -> dict[str, np.ndarray]:

@@ -11,7 +11,7 @@ from .learner import Learner
 from .replay import Replay, Slots
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     """Each entry starts at one transition and runs for up to n steps."""
 
     observations: Any
@@ -28,7 +28,7 @@ class Batch(NamedTuple):
     last_slots: Slots
 
 
-def gather(replay: Replay, slots: Slots, learner: Learner, unit: float, gamma: float) -> Batch:
+def gather(replay: Replay, slots: Slots, learner: Learner, unit: float, gamma: float) -> Minibatch:
     columns = replay.columns
     last, rewards = slots, columns["reward"][slots] / np.float32(unit)
     discounts = np.float32(gamma) * ~columns["terminated"][slots]
@@ -41,7 +41,7 @@ def gather(replay: Replay, slots: Slots, learner: Learner, unit: float, gamma: f
     def moved(array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(learner.device)
 
-    return Batch(
+    return Minibatch(
         learner.inputs(replay.before(slots)),
         moved(columns["action"][slots]),
         moved(rewards),

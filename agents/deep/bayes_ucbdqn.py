@@ -24,7 +24,7 @@ from dmfp_core.arrays import Bools, Floats
 
 from . import losses
 from .base import DeepAgent
-from .batch import Batch
+from .batch import Minibatch
 from .observations import Bytes, Singles
 from .options import BayesUcbDqnOptions
 from .replay import Field, Slots
@@ -69,7 +69,7 @@ class BayesUcbDqn(DeepAgent):
     def pseudo_target(self) -> float:
         """y0. Once something has paid, it is low while new pairs abound, so that the agent uses
         what it has found, and grows while it finds nothing new, since that may be a decoy."""
-        scale = self.reward_scale
+        scale = self.return_scale
         if self.options.pseudo_target is not None:
             return float(self.options.pseudo_target)
         if not scale.mean:
@@ -86,22 +86,22 @@ class BayesUcbDqn(DeepAgent):
 
     @property
     def top_reward(self) -> float:
-        return self.reward_scale.top_reward
+        return self.return_scale.top_reward
 
     @top_reward.setter
     def top_reward(self, top: float) -> None:
-        self.reward_scale.declared = top
+        self.return_scale.declared = top
 
     @property
     def ceiling(self) -> float:
-        return self.reward_scale.ceiling(self.current_gamma)
+        return self.return_scale.ceiling(self.current_gamma)
 
-    def next_values(self, batch: Batch, q: Sequence[Tensor]) -> list[Tensor]:
-        y0, unit = self.pseudo_target, self.reward_scale.unit
+    def next_values(self, batch: Minibatch, q: Sequence[Tensor]) -> list[Tensor]:
+        y0, unit = self.pseudo_target, self.return_scale.unit
         shares = torch.from_numpy(self._next_shares(batch.last_slots)).to(self.learner.device)
         hopeful = (losses.with_pseudo_target(x, shares, y0 / unit) for x in q)
         # A network's errors would compound through the quantile, so cap it at what can be hoped.
-        cap = max(y0, self.reward_scale.best) / unit
+        cap = max(y0, self.return_scale.best) / unit
         return [losses.quantile(x, self.rank).clamp(max=cap) for x in hopeful]
 
     def _next_shares(self, slots: Slots) -> Singles:
@@ -151,7 +151,7 @@ class BayesUcbDqn(DeepAgent):
         self.visits.regroup(sample)
 
     def backed_up(self, q: Singles) -> Singles:
-        cap = np.float32(max(self.pseudo_target, self.reward_scale.best))
+        cap = np.float32(max(self.pseudo_target, self.return_scale.best))
         return np.minimum(self.scores(q), cap)[:, None]
 
     def _ahead_in_numpy(self, q: Singles, slots: Slots) -> Singles:
@@ -166,7 +166,7 @@ class BayesUcbDqn(DeepAgent):
         super().restore({**state, "replay.next_cell": state["replay.cell"]} if is_old else state)
         self.visits = self._new_visits(int(state["prior_seed"]))
         if is_old:
-            self.reward_scale.start_from(
+            self.return_scale.start_from(
                 state["top_reward"], self.options.gamma, self.task.time_limit
             )
         else:

@@ -12,7 +12,7 @@ from dmfp_core.errors import require
 from .discount import Discount
 from .inputs import Standardise
 from .observations import Packing
-from .reward_scale import RewardScale
+from .return_scale import ReturnScale
 from .state import prefixed
 
 _NETWORKS = ("online", "target", "average", "prior")
@@ -35,7 +35,7 @@ def from_format_1(state: State, network: nn.Module, layout: Packing) -> State:
             new[f"network.optimiser.{index}.{moment}"] = values
             new[f"network.optimiser.{index}.step"] = np.array(state["network.updates"], np.float32)
     new |= {f"network.prepare.{k}": x.numpy() for k, x in Standardise(layout).state_dict().items()}
-    new |= prefixed("scale.", RewardScale(None, fixed_unit=1.0).state_dict())
+    new |= prefixed("scale.", ReturnScale(None, fixed_unit=1.0).state_dict())
     new |= prefixed("discount.", Discount(1.0, grows=False).state_dict())
     new["network.kind"] = "Adam"
 

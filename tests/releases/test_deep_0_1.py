@@ -58,7 +58,7 @@ def test_values_replay_and_optimiser_are_as_they_were(key, saved_again, tmp_path
     for _ in range(30):  # past the first fit of the inputs, which must leave them as they are
         x = SPACES[key].sample()
         agent.observe(x, agent.act(x), 50.0, x, False, False)
-    assert (agent.reward_scale.unit, agent.current_gamma) == (1, 0.99)
+    assert (agent.return_scale.unit, agent.current_gamma) == (1, 0.99)
     assert not agent.learner.prepare.centre.any()
 
 

@@ -190,5 +190,5 @@ def test_a_decoy_is_left_for_a_prize_that_it_hides():
         ended = not action or state == 4
         agent.observe(state, action, reward, state + 1, ended, False)
         state = 0 if ended else state + 1
-    assert agent.reward_scale.best == pytest.approx(1)
+    assert agent.return_scale.best == pytest.approx(1)
     assert [agent.exploit(state) for state in range(5)] == [1] * 5

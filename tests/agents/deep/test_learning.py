@@ -62,7 +62,7 @@ def test_the_loss_is_that_of_its_equation_in_plain_python(name, double_q, n_step
             chooser = backed_up(online, states[last + 1]) if double_q else values
             best = np.where(masks[last], chooser, -np.inf).argmax(1)
             y = y + gamma ** (last + 1 - i) * values[range(len(best)), best]
-        errors.append((online[states[i], :, actions[i]] - y) / agent.reward_scale.unit)
+        errors.append((online[states[i], :, actions[i]] - y) / agent.return_scale.unit)
     agent.update(np.arange(n))
     assert agent.metrics()["train/loss"] == pytest.approx(np.mean(z * np.square(errors)), rel=1e-4)
 
@@ -118,7 +118,7 @@ def test_the_bsuite_setting_is_twenty_plain_networks_updated_at_every_step():
     for step in range(130):
         agent.observe(step, 0, 100.0, step + 1, False, False)
     assert agent.learner.updates == 3
-    assert (agent.current_gamma, agent.reward_scale.unit) == (0.99, 1)
+    assert (agent.current_gamma, agent.return_scale.unit) == (0.99, 1)
     assert (agent.replay.columns["weights"][:130] == 1).all()
     x = torch.eye(400)[7]
     expected = [

@@ -12,7 +12,7 @@ _LEAST_UNIT = 1e-30  # so that single precision can divide by it
 _SAVED = ("fixed_unit", "best", "_top", "_largest", "_is_free", "_peaks", "_episodes")
 
 
-class RewardScale:
+class ReturnScale:
     """A return is here the best discounted sum over a stretch of an environment's rewards.
 
     The sums are discounted backwards, so that they need no memory of the episode. They run on
