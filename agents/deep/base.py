@@ -175,15 +175,18 @@ class DeepAgent(Acting):
         """The loss, and the values that it is a function of."""
         learner = self.learner
         networks = [learner.target, learner.online][: 1 + self.options.double_q]
-        with torch.no_grad():
+        with torch.inference_mode():
             ahead = learner.values(batch.next_observations, *networks)
+            if not self._in_numpy:
+                then = self.next_values(batch, ahead)
+                y = losses.targets(
+                    batch.rewards, batch.discounts, then[0], then[-1], batch.next_masks
+                )
         with learner.training():
             (q,) = learner.values(batch.observations, learner.online)
         if self._in_numpy:
             return self._numpy_loss(q, ahead, batch.slots, self.return_scale.unit), q
-        ahead = self.next_values(batch, ahead)
-        y = losses.targets(batch.rewards, batch.discounts, ahead[0], ahead[-1], batch.next_masks)
-        return self.torch_loss(q, y, batch), q
+        return self.torch_loss(q, y.clone(), batch), q
 
     # Reporting and saving.
 

@@ -99,10 +99,10 @@ class BayesUcbDqn(DeepAgent):
     def next_values(self, batch: Minibatch, q: Sequence[Tensor]) -> list[Tensor]:
         y0, unit = self.pseudo_target, self.return_scale.unit
         shares = torch.from_numpy(self._next_shares(batch.last_slots)).to(self.learner.device)
-        hopeful = (losses.with_pseudo_target(x, shares, y0 / unit) for x in q)
+        hopeful = losses.with_pseudo_target(torch.stack(list(q)), shares, y0 / unit)
         # A network's errors would compound through the quantile, so cap it at what can be hoped.
         cap = max(y0, self.return_scale.best) / unit
-        return [losses.quantile(x, self.rank).clamp(max=cap) for x in hopeful]
+        return list(losses.quantile(hopeful, self.rank).clamp(max=cap).unbind())
 
     def _next_shares(self, slots: Slots) -> Singles:
         cells, is_merged = self.replay.columns["next_cell"][slots], self.visits.cells.bits > 0

@@ -85,7 +85,8 @@ class Learner:
             self.online.eval()
 
     def descend(self, loss: Tensor) -> None:
-        self.optimiser.zero_grad()
+        for tensor in self._online:  # as zero_grad does, which takes a thirtieth of a small update
+            tensor.grad = None
         loss.backward()  # type: ignore[no-untyped-call]
         self.optimiser.step()
         self.updates += 1

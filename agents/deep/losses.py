@@ -8,13 +8,13 @@ def targets(
     rewards: Tensor, discounts: Tensor, values: Tensor, chooser: Tensor, allowed: Tensor
 ) -> Tensor:
     """y = r + gamma Q(s', argmax_a Q'(s', a)), with Q' = `chooser` (van Hasselt et al., 2016)."""
-    best = torch.where(allowed[:, None], chooser, -torch.inf).argmax(2, keepdim=True)
-    return rewards[:, None] + discounts[:, None] * values.gather(2, best)[..., 0]
+    best = torch.where(allowed.unsqueeze(1), chooser, -torch.inf).argmax(2, keepdim=True)
+    return rewards.unsqueeze(1) + discounts.unsqueeze(1) * values.gather(2, best).squeeze(2)
 
 
 def weighted_regression(q: Tensor, actions: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     """The mean over transitions i and heads b of  w[i, b] (Q_b(s_i, a_i) - y_i)^2."""
-    taken = q.gather(2, actions.view(-1, 1, 1).expand(-1, q.shape[1], 1))[..., 0]
+    taken = q.gather(2, actions.view(-1, 1, 1).expand(-1, q.shape[1], 1)).squeeze(2)
     return (weights * (taken - targets).square()).mean()
 
 
@@ -25,4 +25,4 @@ def with_pseudo_target(q: Tensor, shares: Tensor, pseudo_target: float) -> Tenso
 
 def quantile(q: Tensor, rank: int) -> Tensor:
     """The value of each action that has `rank` heads below it."""
-    return q.sort(1).values[:, rank, None]
+    return q.sort(-2).values.narrow(-2, rank, 1)

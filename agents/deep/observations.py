@@ -86,6 +86,7 @@ class Packing:
         self._leaves: list[tuple[Any, Image | None]] = [(x, Image.of(x)) for x in leaves(space)]
         self._kinds = [_kind(leaf, image) for leaf, image in self._leaves]
         self._split = splitter(space)
+        self._latest: tuple[Any, Bytes] | None = None
         self.images = [image for _, image in self._leaves if image]
         plain = [leaf for leaf, image in self._leaves if not image]
 
@@ -114,7 +115,15 @@ class Packing:
         self.frame_bytes: int = sum(blocks) // self.depth
 
     def pack(self, observation: Any) -> Bytes:
-        """Check an observation and copy it into bytes."""
+        """Check an observation and copy it into bytes. A step shows the same one three times."""
+        if type(observation) is not np.ndarray or observation.dtype.hasobject:
+            return self._pack(observation)
+        content = observation.dtype, observation.shape, observation.tobytes()
+        if self._latest is None or self._latest[0] != content:
+            self._latest = content, self._pack(observation)
+        return self._latest[1]
+
+    def _pack(self, observation: Any) -> Bytes:
         codes, numbers, blocks = [], [], []
         try:
             values = self._split(observation)
@@ -142,8 +151,9 @@ class Packing:
         """The parts of a batch [N, depth, frame_bytes]."""
         flat = packed.reshape(len(packed), -1)
         # A slice of one row counts as contiguous, but keeps a stride that Torch may refuse.
-        slices = (flat[:, block] for block in self._blocks)
-        rows, numbers, *pixels = (flat if x.shape == flat.shape else x.copy() for x in slices)
+        rows, numbers, *pixels = [
+            flat if x.stop - x.start == flat.shape[1] else flat[:, x].copy() for x in self._blocks
+        ]
         images = [image.unpack(block) for image, block in zip(self.images, pixels, strict=True)]
         return Inputs(rows.view(np.int32), numbers.view(np.float32), images)
 
