@@ -174,7 +174,8 @@ class DeepAgent(Acting):
     def batch_loss(self, batch: Minibatch) -> tuple[Tensor, Tensor]:
         """The loss, and the values that it is a function of."""
         learner = self.learner
-        networks = [learner.target, learner.online][: 1 + self.options.double_q]
+        has_chooser = self.options.double_q and not learner.is_synced
+        networks = [learner.target, learner.online][: 1 + has_chooser]
         with torch.inference_mode():
             ahead = learner.values(batch.next_observations, *networks)
             if not self._in_numpy:

@@ -41,8 +41,8 @@ class Encoder(nn.Module):
 
     def forward(self, x: Parts) -> Tensor:
         features = [] if x.numbers is None else [x.numbers]
-        for layers, image in zip(self.convolutions, x.images, strict=True):
-            features.append((layers(image) if layers else image).permute(0, 2, 3, 1).flatten(1))
+        for i, image in enumerate(x.images):
+            features.append(self.convolutions[i](image).permute(0, 2, 3, 1).flatten(1))
         terms: list[Tensor] = []
         if features:
             terms.append(self.linear(features[0] if len(features) == 1 else torch.cat(features, 1)))

@@ -42,11 +42,12 @@ class Standardise(nn.Module):
 
     def forward(self, packed: Bytes, device: torch.device) -> Parts:
         rows, numbers, images = self.layout.unpack(packed)
-        moved = (torch.from_numpy(x).to(device) for x in images)  # Bytes travel, and then widen.
+        # Bytes travel, and then widen.
+        pixels = [self.images[i](torch.from_numpy(x).to(device)) for i, x in enumerate(images)]
         return Parts(
             torch.from_numpy(rows).to(device) if rows.size else None,
             torch.from_numpy(numbers).to(device) - self.centre if numbers.size else None,
-            [scale.forward(x) for scale, x in zip(self.images, moved, strict=True)],
+            pixels,
         )
 
 

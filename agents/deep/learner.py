@@ -41,6 +41,8 @@ class Learner:
     ) -> None:
         self.options, self.prior_scale, self._rng = options, prior_scale, rng
         self.device, self.updates = find_device(options.device), 0
+        self.is_synced = False
+        """Whether the target is known to equal the online network."""
         self.prepare = (Standardise if options.encoder is None else AsInSpace)(layout)
         with seeded(rng):
             self.online = build_network(layout, options, heads, actions)
@@ -90,7 +92,8 @@ class Learner:
         loss.backward()  # type: ignore[no-untyped-call]
         self.optimiser.step()
         self.updates += 1
-        if self.updates % self.options.target_every == 0:
+        self.is_synced = self.updates % self.options.target_every == 0
+        if self.is_synced:
             _move(self._target, self._online, 1)
         if self.updates % _AVERAGE_EVERY == 0 or self.updates < _AVERAGE_EVERY:
             share = _AVERAGE_EVERY / min(self.updates, AVERAGED_UPDATES)
@@ -141,7 +144,7 @@ class Learner:
                     value = torch.empty_like(like, dtype=value.dtype).copy_(value)
                 optimiser["state"].setdefault(int(index), {})[key] = value
         self.optimiser.load_state_dict(optimiser)
-        self.updates = int(state["updates"])
+        self.updates, self.is_synced = int(state["updates"]), False
 
 
 @torch.no_grad()

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 
 def targets(
@@ -14,13 +15,14 @@ def targets(
 
 def weighted_regression(q: Tensor, actions: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     """The mean over transitions i and heads b of  w[i, b] (Q_b(s_i, a_i) - y_i)^2."""
-    taken = q.gather(2, actions.view(-1, 1, 1).expand(-1, q.shape[1], 1)).squeeze(2)
-    return (weights * (taken - targets).square()).mean()
+    taken = q.gather(2, actions.view(-1, 1, 1).expand(-1, q.shape[1], 1))
+    squares = mse_loss(taken, targets.unsqueeze(2).expand_as(taken), reduction="none")
+    return (weights.unsqueeze(2) * squares).mean()
 
 
 def with_pseudo_target(q: Tensor, shares: Tensor, pseudo_target: float) -> Tensor:
     """(1 - p) Q + p y0 minimises  (1 - p) (x - Q)^2 + p (x - y0)^2.  It never lowers a value."""
-    return q + shares * (pseudo_target - q).clamp(min=0)
+    return q + shares * (pseudo_target - q).relu_()
 
 
 def quantile(q: Tensor, rank: int) -> Tensor:

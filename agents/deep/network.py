@@ -55,7 +55,7 @@ class QNetwork(nn.Module):
         x = torch.layer_norm(x, x.shape[1:]).relu_()
         for layer in self.shared:
             x = layer(x).relu_()
-        q: Tensor = self.split(x).view(len(x), self.heads, -1)
+        q: Tensor = self.split(x).view(x.shape[0], self.heads, -1)
         for layer in self.own:
             q = layer(q.relu().transpose(0, 1)).transpose(0, 1)
         return q

@@ -150,6 +150,8 @@ class Packing:
     def unpack(self, packed: Bytes) -> Inputs:
         """The parts of a batch [N, depth, frame_bytes]."""
         flat = packed.reshape(len(packed), -1)
+        if flat.shape[1] == 4 * self.n_numbers:  # the commonest space needs no slicing
+            return Inputs(np.empty((len(flat), 0), np.int32), flat.view(np.float32), [])
         # A slice of one row counts as contiguous, but keeps a stride that Torch may refuse.
         rows, numbers, *pixels = [
             flat if x.stop - x.start == flat.shape[1] else flat[:, x].copy() for x in self._blocks

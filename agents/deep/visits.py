@@ -62,9 +62,8 @@ class Visits:
 
     def sample(self, n: int, rng: np.random.Generator) -> Slots:
         """Of n pairs drawn evenly among those tried, one transition each."""
-        groups = [
-            self._slots[self._tried[i]] for i in rng.integers(len(self._tried), size=n).tolist()
-        ]
+        slots, tried = self._slots, self._tried
+        groups = [slots[tried[i]] for i in rng.integers(len(tried), size=n).tolist()]
         draws = rng.random(n).tolist()
         return np.array([x[int(u * len(x))] for x, u in zip(groups, draws, strict=True)], np.int64)
 
