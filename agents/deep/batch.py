@@ -47,8 +47,8 @@ def gather(replay: Replay, slots: Slots, learner: Learner, unit: float, gamma: f
         moved(rewards),
         moved(discounts),
         learner.inputs(replay.after(last)),
-        moved(columns["next_mask"][last]),
-        moved(columns["weights"][slots]),
+        moved(columns["next_mask"].take(last, axis=0)),
+        moved(columns["weights"].take(slots, axis=0)),
         slots,
         last,
     )

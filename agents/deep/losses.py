@@ -10,7 +10,7 @@ def targets(
 ) -> Tensor:
     """y = r + gamma Q(s', argmax_a Q'(s', a)), with Q' = `chooser` (van Hasselt et al., 2016)."""
     best = torch.where(allowed.unsqueeze(1), chooser, -torch.inf).argmax(2, keepdim=True)
-    return rewards.unsqueeze(1) + discounts.unsqueeze(1) * values.gather(2, best).squeeze(2)
+    return rewards.unsqueeze(1).addcmul(discounts.unsqueeze(1), values.gather(2, best).squeeze(2))
 
 
 def weighted_regression(q: Tensor, actions: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
@@ -22,9 +22,9 @@ def weighted_regression(q: Tensor, actions: Tensor, targets: Tensor, weights: Te
 
 def with_pseudo_target(q: Tensor, shares: Tensor, pseudo_target: float) -> Tensor:
     """(1 - p) Q + p y0 minimises  (1 - p) (x - Q)^2 + p (x - y0)^2.  It never lowers a value."""
-    return q + shares * (pseudo_target - q).relu_()
+    return q.lerp(q.clamp(min=pseudo_target), shares)
 
 
 def quantile(q: Tensor, rank: int) -> Tensor:
     """The value of each action that has `rank` heads below it."""
-    return q.sort(-2).values.narrow(-2, rank, 1)
+    return q.topk(q.shape[-2] - rank, -2).values.narrow(-2, -1, 1)

@@ -130,7 +130,7 @@ class OnOneDevice(TorchDispatchMode):
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         tensors = [x for x in args if isinstance(x, torch.Tensor) and x.ndim]
-        is_move = function.__name__.startswith(("_to_copy", "lift_fresh"))
+        is_move = function.__name__.startswith(("to.", "_to_copy", "lift_fresh"))
         if any(x.dtype == torch.float64 or not (x.is_meta or is_move) for x in tensors):
             self.strays.add(function.__name__)
         self.calls += 1
