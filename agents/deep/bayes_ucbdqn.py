@@ -140,7 +140,13 @@ class BayesUcbDqn(DeepAgent):
 
     def sample_slots(self) -> Slots:
         """Half of a batch is drawn by pair. That leaves a pair's minimiser as it is, and lets the
-        network learn the rare pairs, which are where the optimism and the first reward lie."""
+        network learn the rare pairs, which are where the optimism and the first reward lie.
+
+        Not so with merged cells. Their rare pairs are the fringe of a continuum, and a network that
+        spends itself there loses the fine differences on the path that the agent takes.
+        """
+        if self.visits.cells.bits:
+            return super().sample_slots()
         n, rng = self.options.batch_size, self.rng
         return np.concatenate(
             [self.visits.sample(n // 2, rng), self.replay.sample(n - n // 2, rng)]

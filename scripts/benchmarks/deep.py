@@ -29,8 +29,8 @@ class Args:
     """Which of the tasks to run. With none, the runs in --out are only reported."""
     agents: tuple[Name, ...] = ()
     """By default, the agents that the documentation shows on each task."""
-    seeds: tuple[int, ...] = (2000, 2001, 2002, 2003, 2004)
-    """The defaults were tuned on seeds below 2000."""
+    seeds: tuple[int, ...] = (3000, 3001, 3002, 3003, 3004)
+    """The defaults were tuned on seeds below 3000."""
     steps: int | None = None
     """The length of a run, in place of each task's own. DeepSea runs until it is solved."""
     out: Path = Path("runs/benchmark-deep")

@@ -133,6 +133,14 @@ def test_half_of_a_batch_is_even_over_the_pairs():
     assert len(set(slots)) > 480
 
 
+def test_a_batch_is_even_over_the_transitions_where_cells_are_merged():
+    states = np.random.default_rng(0).uniform(-1, 1, (513, 2)).astype(np.float32)
+    steps = [(s, int(i == 0), 0.0, t, False) for i, (s, t) in enumerate(pairwise(states))]
+    agent = fitted(Task(Box(-1, 1, (2,)), Discrete(2)), steps, 0, batch_size=20_000)
+    assert agent.visits.cells.bits
+    assert np.mean(agent.sample_slots() == 0) == pytest.approx(1 / 512, rel=0.5)
+
+
 def test_observations_that_repeat_have_a_cell_each():
     states = np.random.default_rng(0).integers(60, size=300)
     steps = [(np.eye(60)[s], 0, 0.0, np.eye(60)[t], False) for s, t in pairwise(states)]
