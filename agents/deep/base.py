@@ -135,7 +135,7 @@ class DeepAgent(Acting):
         require(abs(reward) < 1e30, f"the reward {reward} is too large for single precision")
 
         self._discount.add(self._stream, before)
-        self.return_scale.add(self._stream, reward, self.current_gamma, terminated, truncated)
+        stored = self.replay.added
         self.store(
             before, after, action=code, reward=reward, terminated=bool(terminated),
             mask=self._masks.get(self._stream, self._all_actions), next_mask=next_mask,
@@ -143,6 +143,13 @@ class DeepAgent(Acting):
         )  # fmt: skip
         self._masks[self._stream] = next_mask
         steps = self.replay.added
+        if steps > stored:  # A subclass may store another reward than it was given, or nothing.
+            reward = float(self.replay.columns["reward"][stored % self.replay.size])
+        factor = self.return_scale.add(
+            self._stream, reward, self.current_gamma, terminated, truncated
+        )
+        if factor != 1:
+            self.learner.scale_values(factor)
         if steps >= _FIRST_FIT and steps.bit_count() == 1:
             self._refit(self.replay.spread())
         if steps >= self.options.warmup_steps and steps % self.options.update_every == 0:

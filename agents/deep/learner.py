@@ -14,7 +14,7 @@ from dmfp_core.errors import DivergenceError, require
 
 from .building import build_network, build_optimiser, find_device, seeded
 from .inputs import AsInSpace, Standardise
-from .network import QNetwork
+from .network import SeparateNetworks, scale_output
 from .observations import Bytes, Packing
 from .options import DeepOptions
 
@@ -47,9 +47,8 @@ class Learner:
         with seeded(rng):
             self.online = build_network(layout, options, heads, actions)
             self.prior = build_network(layout, options, heads, actions) if prior_scale else None
-        for module in self.online.modules():
-            if isinstance(module, QNetwork):
-                module.shrink()
+        if not isinstance(self.online, SeparateNetworks):  # which start as bsuite's do
+            scale_output(self.online, 0.1)  # Chance differences of heads would pass for optimism.
         self.target, self.average = copy.deepcopy(self.online), copy.deepcopy(self.online)
         modules = ("prepare", "online", "target", "average", *(["prior"] if prior_scale else []))
         self._modules = nn.ModuleDict({name: getattr(self, name) for name in modules})
@@ -72,6 +71,11 @@ class Learner:
         with torch.no_grad():
             prior = self.prior(inputs)
         return [q.add(prior, alpha=self.prior_scale) for q in values]
+
+    def scale_values(self, factor: float) -> None:
+        """For a new unit, as in PopArt (van Hasselt et al., 2016). The prior grows with the unit."""
+        for network in (self.online, self.target, self.average):
+            scale_output(network, factor)
 
     @contextmanager
     def training(self) -> Iterator[None]:

@@ -43,11 +43,9 @@ class QNetwork(nn.Module):
         self.split = nn.Linear(shared[-1], heads * widths[0])
         self.own = nn.ModuleList(ParallelLinear(heads, *sizes) for sizes in pairwise(widths))
 
-    @torch.no_grad()
-    def shrink(self) -> None:
-        """Start the values near 0. Chance differences between heads would pass for optimism."""
-        for parameter in (self.own[-1] if self.own else self.split).parameters():
-            parameter.mul_(0.1)
+    @property
+    def last_layer(self) -> nn.Module:
+        return self.own[-1] if self.own else self.split
 
     def forward(self, observations: Any) -> Tensor:
         x: Tensor = self.encoder(observations)
@@ -81,6 +79,10 @@ class SeparateNetworks(nn.Module):
                 deviation = 1 / math.sqrt(values.shape[-2])
                 nn.init.trunc_normal_(values, 0, deviation, -2 * deviation, 2 * deviation)
 
+    @property
+    def last_layer(self) -> nn.Module:
+        return self.own[-1]
+
     def forward(self, observations: Parts) -> Tensor:
         rows, numbers, images = observations
         x: Tensor = self.bias
@@ -99,3 +101,12 @@ class Ensemble(nn.ModuleList):
 
     def forward(self, observations: Any) -> Tensor:
         return torch.cat([member(observations) for member in self], 1)
+
+
+@torch.no_grad()
+def scale_output(network: nn.Module, factor: float) -> None:
+    """Multiply all of a network's values."""
+    for module in network.modules():
+        if isinstance(module, QNetwork | SeparateNetworks):
+            for parameter in module.last_layer.parameters():
+                parameter.mul_(factor)

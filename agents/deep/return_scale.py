@@ -27,7 +27,13 @@ class ReturnScale:
         self._peaks, self._episodes = 0.0, 0
         self._running: dict[int, tuple[float, float]] = {}  # each stream's sum, and its peak
 
-    def add(self, stream: int, reward: float, gamma: float, terminated: bool, cut: bool) -> None:
+    def add(self, stream: int, reward: float, gamma: float, terminated: bool, cut: bool) -> float:
+        """Returns the factor that carries what has been learned over to the new `unit`.
+
+        Before any reward, and where the unit falls, the old one was a guess. What was hoped in that
+        unit is then as well hoped in the new one, and the factor is 1.
+        """
+        old_unit = self.unit if self._largest else math.inf
         total, peak = self._running.get(stream, (0.0, 0.0))
         total = max(reward + gamma * total, 0.0)
         self.best, peak = max(self.best, total), max(peak, total)
@@ -36,6 +42,7 @@ class ReturnScale:
         if terminated or cut:
             self._peaks, self._episodes, peak = self._peaks + peak, self._episodes + 1, 0.0
         self._running[stream] = 0.0 if terminated or (cut and gamma == 1) else total, peak
+        return min(old_unit / self.unit, 1.0)
 
     @property
     def mean(self) -> float:
