@@ -95,6 +95,11 @@ class Loop:
         """Whether the regrets given so far hold."""
         return self.meter is not None and self.meter.trusted
 
+    @property
+    def has_unreported(self) -> bool:
+        """Whether more episodes have ended than `play` has given."""
+        return False
+
     def play(self, number: int, measure: bool = True) -> Episode:
         meter, regret = self.meter, None
         if meter and meter.trusted:
@@ -121,7 +126,7 @@ class Loop:
             episode = self.play(number, number % regret_every == 0)
             report(episode)
             yield episode
-            if (left := left - episode.steps) <= 0:
+            if (left := left - episode.steps) <= 0 and not self.has_unreported:
                 return
 
     def history(self, *budget: Any) -> History:
@@ -162,7 +167,7 @@ class Loop:
             try:
                 arrived, reward, terminated, truncated, info = step(action)
             except ValueError as error:
-                require("expected 5, got 4" not in str(error), _OLD_STEP)
+                explain_old_step(error)
                 raise
             n += 1
             if watch:
@@ -184,21 +189,32 @@ class Loop:
         return Played(observations, actions, rewards, bool(terminated))
 
     def _reset(self, number: int) -> tuple[Any, Any]:
-        seed, given = (self._first_seed + number) % 2**32, self._reset_options
-        options = {} if given is None else {"options": copy.deepcopy(dict(given))}
-        try:
-            result = self.env.reset(seed=seed, **options)
-        except (LookupError, TypeError, ValueError) as error:
-            require("reset() got an unexpected keyword" not in str(error), _OLD_RESET)
-            if given and not number:
-                raise InputError(f"reset failed with the options {given}: {error!r}") from error
-            raise
-        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-            raise InputError(_OLD_RESET)
+        seed = (self._first_seed + number) % 2**32
+        result = checked_reset(self.env, seed, self._reset_options, is_first=not number)
         observation = copy.deepcopy(result[0]) if self._mutable else result[0]
         if self.action_masks and not self._mask:
             self._mask = in_outer_actions(mask_source(self.env, *result), self.env)
         return observation, self._mask(observation, result[1]) if self._mask else None
+
+
+def checked_reset(
+    env: gym.Env[Any, Any], seed: int | None, given: Mapping[str, Any] | None, is_first: bool
+) -> tuple[Any, dict[str, Any]]:
+    options = {} if given is None else {"options": copy.deepcopy(dict(given))}
+    try:
+        result = env.reset(seed=seed, **options)
+    except (LookupError, TypeError, ValueError) as error:
+        require("reset() got an unexpected keyword" not in str(error), _OLD_RESET)
+        if given and is_first:
+            raise InputError(f"reset failed with the options {given}: {error!r}") from error
+        raise
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+        raise InputError(_OLD_RESET)
+    return result
+
+
+def explain_old_step(error: Exception) -> None:
+    require("expected 5, got 4" not in str(error), _OLD_STEP)
 
 
 _OLD_RESET = (

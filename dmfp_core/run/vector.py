@@ -8,7 +8,8 @@ shown real transitions only.
 
 import copy
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +22,7 @@ from ..checks import checked_reward
 from ..errors import InputError, require
 from ..masks import MaskSource, mask_source
 from .env_table import has_missing_actions, in_outer_actions
-from .loop import Episode, Loop
+from .loop import Episode, Loop, checked_reset, explain_old_step
 
 MAX_ENVS = 1024
 UNSTATED_LIMIT = 100_000
@@ -42,9 +43,25 @@ class OneOfVector(gym.Env[Any, Any]):
         raise TypeError("a vector environment may own processes")
 
 
+class _Member(gym.Wrapper[Any, Any, Any, Any]):
+    """Resets as `Loop` does, and keeps its last observation, in case that cannot be stacked."""
+
+    shown: tuple[Any, ...] = ()
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        result = checked_reset(self.env, seed, options or None, is_first=not self.shown)
+        self.shown = result[:1]
+        return result
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        self.shown = result[:1]
+        return result
+
+
 def side_by_side(envs: Sequence[gym.Env[Any, Any]], limit: int) -> SyncVectorEnv:
     """We reset these ourselves, so that each episode has a seed of its own."""
-    makers: Any = [lambda env=env: gym.wrappers.TimeLimit(env, limit) for env in envs]
+    makers: Any = [lambda env=env: _Member(gym.wrappers.TimeLimit(env, limit)) for env in envs]
     try:
         return SyncVectorEnv(makers, autoreset_mode=AutoresetMode.DISABLED)
     except RuntimeError as error:
@@ -105,12 +122,31 @@ class VectorLoop(Loop):
         self._next_seed: int | None = None
 
     def play(self, number: int, measure: bool = True) -> Episode:
-        if self._next_seed is None:
-            self._next_seed = self._first_seed + number
-            self._restart(None)
-        while not self._ended:
-            self._step()
+        with self._explaining():
+            if self._next_seed is None:
+                self._next_seed = self._first_seed + number
+                self._restart(None)
+            while not self._ended:
+                self._step()
         return self._ended.popleft()
+
+    @property
+    def has_unreported(self) -> bool:
+        return bool(self._ended)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        """Name the mistakes that a single environment would have had named."""
+        try:
+            yield
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError) as error:
+            explain_old_step(error)
+            for member in self._members:
+                for observation in member.shown if isinstance(member, _Member) else ():
+                    self._agent.layout.pack(observation)
+            raise
 
     def _restart(self, which: Any) -> None:
         """Reset all environments, or those that are true in `which`."""
@@ -123,6 +159,7 @@ class VectorLoop(Loop):
         else:
             options["reset_mask"] = which
             observations, info = self.vector.reset(seed=seeds.tolist(), options=options)
+        require(isinstance(info, dict), _LISTED_INFO)
         for i, observation in enumerate(self._each(observations)):
             if which is None or which[i]:
                 self._begin(i, observation, info)
@@ -185,9 +222,18 @@ class VectorLoop(Loop):
             if isinstance(values, np.ndarray) and (f"_{key}" not in info or info[f"_{key}"][i])
         }
         if i not in self._mask_sources:
-            source = mask_source(self._members[i], observation, own)
+            try:
+                source = mask_source(self._members[i], observation, own)
+            except InputError:
+                require(not isinstance(self._members[i], OneOfVector), _NO_MASKS)
+                raise
             self._mask_sources[i] = in_outer_actions(source, self._members[i])
         return copy.deepcopy(self._mask_sources[i](observation, own))
 
 
 _NO_FINAL = "the vector environment resets in the same step, but its info has no 'final_obs'"
+_LISTED_INFO = "the vector environment's info must be a dictionary; leave out DictInfoToList"
+_NO_MASKS = (
+    "action masks were asked for, but this vector environment gives no 'action_mask' in its info "
+    "or observations; a method action_masks() is within reach of `num_envs`"
+)

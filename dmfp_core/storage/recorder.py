@@ -101,7 +101,9 @@ class Recorder:
             if not progress.episodes:
                 self._save()
             save_at, report_at, before = clock() + checkpoint_seconds, 0.0, None
-            while not (self.stop_requested or progress.reached(episodes, steps)):
+            while not progress.reached(episodes, None) and (
+                loop.has_unreported or not (self.stop_requested or progress.reached(None, steps))
+            ):
                 try:
                     episode = loop.play(progress.episodes, progress.episodes % regret_every == 0)
                 except (DivergenceError, MemoryError):

@@ -142,3 +142,43 @@ def test_copies_share_one_normaliser():
 def test_what_cannot_run_side_by_side_is_refused(agent, env, num_envs, cause):
     with pytest.raises(InputError, match=cause):
         dmfp.train(agent, env, 1, num_envs=num_envs)
+
+
+@pytest.mark.parametrize("out", [None, "run"])
+def test_episodes_that_end_together_are_all_recorded(out):
+    run = dmfp.train(("dqn", SMALL), Counter, steps=3, num_envs=4, out=out)
+    assert (run.steps.tolist(), len(run.agent.replay)) == ([3] * 4, 12)
+
+
+class Misshapen(Counter):
+    def shown(self):
+        return np.zeros(2 + self.t, np.float32)
+
+
+class OldStep(Counter):
+    def step(self, action):
+        return super().step(action)[:4]
+
+
+class Choosy(Counter):
+    def reset(self, *, seed=None, options=None):
+        self.length = (options or {"length": 3})["length"]
+        return super().reset(seed=seed)
+
+
+@pytest.mark.parametrize("num_envs", [1, 2])
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [(Misshapen, "does not fit its space"), (OldStep, "four values"), (Choosy, "reset failed")],
+)
+def test_an_environments_mistakes_are_named_as_for_a_single_one(env, cause, num_envs):
+    with pytest.raises(InputError, match=cause):
+        dmfp.train("dqn", env, 1, num_envs=num_envs, reset_options={"size": 3})
+
+
+def test_masks_that_are_out_of_reach_are_refused_with_the_reason():
+    envs = gym.wrappers.vector.DictInfoToList(SyncVectorEnv([Counter] * 2))
+    with pytest.raises(InputError, match="DictInfoToList"):
+        dmfp.train("dqn", envs, 1, action_masks=True)
+    with pytest.raises(InputError, match="within reach of `num_envs`"):
+        dmfp.train("dqn", gym.make_vec("CartPole-v1", 2), 1, action_masks=True)
