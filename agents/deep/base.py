@@ -6,6 +6,7 @@ which values it backs up and which it acts on.
 """
 
 import math
+import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -28,7 +29,7 @@ from .discount import Discount
 from .format_1 import from_format_1, is_format_1
 from .learner import Learner
 from .observations import Bytes, Packing
-from .options import USUAL_GAMMA, DeepOptions
+from .options import USUAL_GAMMA, DeepOptions, namesakes, without_namesakes
 from .replay import Field, Replay, Slots
 from .return_scale import ReturnScale
 from .state import prefixed, section
@@ -48,6 +49,13 @@ class DeepAgent(Acting):
         self, task: Task, options: DeepOptions, seed: int | None, heads: int, prior_scale: float
     ) -> None:
         super().__init__(task, options, seed)
+        for name in namesakes(options):
+            warnings.warn(
+                f"the option `{name}` is left to {type(self).__name__}, which declares it; to set "
+                "the deep agents' option of that name, declare it after `_: KW_ONLY`",
+                stacklevel=2,
+            )
+        options = without_namesakes(options)
         self.layout, self.actions = (
             Packing(task.observation_space),
             codec(task.action_space, "action"),

@@ -66,7 +66,7 @@ class BayesUcbDqn(DeepAgent):
         return np.sort(q, axis=1)[:, self.rank]
 
     @property
-    def pseudo_target(self) -> float:
+    def current_pseudo_target(self) -> float:
         """y0. Once something has paid, it is low while new pairs abound, so that the agent uses
         what it has found, and grows while it finds nothing new, since that may be a decoy."""
         scale = self.return_scale
@@ -78,7 +78,7 @@ class BayesUcbDqn(DeepAgent):
         return min(max(grown, LEAST_HOPE * scale.best), self.ceiling)
 
     @property
-    def pseudo_weight(self) -> float:
+    def current_pseudo_weight(self) -> float:
         """It grows to a whole visit, so that a pair whose first visits were unlucky gets more."""
         given: float = self.options.pseudo_weight
         grows = self.options.grow_pseudo_weight and not self.visits.cells.bits
@@ -97,7 +97,7 @@ class BayesUcbDqn(DeepAgent):
         return self.return_scale.ceiling(self.current_gamma)
 
     def next_values(self, batch: Minibatch, q: Sequence[Tensor]) -> list[Tensor]:
-        y0, unit = self.pseudo_target, self.return_scale.unit
+        y0, unit = self.current_pseudo_target, self.return_scale.unit
         shares = torch.from_numpy(self._next_shares(batch.last_slots)).to(self.learner.device)
         hopeful = losses.with_pseudo_target(torch.stack(list(q)), shares, y0 / unit)
         # A network's errors would compound through the quantile, so cap it at what can be hoped.
@@ -106,15 +106,27 @@ class BayesUcbDqn(DeepAgent):
 
     def _next_shares(self, slots: Slots) -> Singles:
         cells, is_merged = self.replay.columns["next_cell"][slots], self.visits.cells.bits > 0
-        return self.visits.shares(cells, self.pseudo_weight, BORROWED_VISITS * is_merged)
+        return self._shares(cells, BORROWED_VISITS * is_merged)
+
+    def _shares(self, cells: Slots, more: Singles | float) -> Singles:
+        pseudo = self.pseudo_weights(cells)
+        return self.visits.shares(cells, pseudo, self.current_pseudo_weight, more)
+
+    def pseudo_weights(self, cells: Slots) -> Singles:
+        """The fixed Exp(1) weights of the pseudo-visits, [cells, heads, actions]."""
+        return self.visits.pseudo_weights(cells)
+
+    def cells(self, observation: Bytes) -> int:
+        """Its cell, or 0 if that is new. `visits[cell]` counts the transitions from there."""
+        return self.visits.cells.find(observation)
 
     def believed(self, observations: Bytes, q: Singles) -> Singles:
         cells = np.array([self.visits.cells.find(observation) for observation in observations])
         taken = self._taken.get(observations.tobytes(), 0.0) if self._taken else 0.0
-        return self._hopeful(q, self.visits.shares(cells, self.pseudo_weight, taken))
+        return self._hopeful(q, self._shares(cells, taken))
 
     def _hopeful(self, q: Singles, shares: Singles) -> Singles:
-        return np.asarray(q + shares * np.maximum(np.float32(self.pseudo_target) - q, 0))
+        return np.asarray(q + shares * np.maximum(np.float32(self.current_pseudo_target) - q, 0))
 
     def act_many(self, *arguments: Any, **keywords: Any) -> list[Any]:
         """A choice counts as a visit for the next stream, or all would try the same new action."""
@@ -157,7 +169,7 @@ class BayesUcbDqn(DeepAgent):
         self.visits.regroup(sample)
 
     def backed_up(self, q: Singles) -> Singles:
-        cap = np.float32(max(self.pseudo_target, self.return_scale.best))
+        cap = np.float32(max(self.current_pseudo_target, self.return_scale.best))
         return np.minimum(self.scores(q), cap)[:, None]
 
     def _ahead_in_numpy(self, q: Singles, slots: Slots) -> Singles:

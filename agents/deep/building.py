@@ -1,6 +1,5 @@
 """From an agent's options to its device, its network and its optimiser."""
 
-import copy
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -92,5 +91,5 @@ def build_optimiser(
 
 def _factory(option: str, given: Any) -> Callable[..., Any]:
     if isinstance(given, nn.Module):
-        return lambda _: copy.deepcopy(given)
+        return lambda _: given
     return find_callable(given, option) if isinstance(given, str) else given

@@ -1,5 +1,6 @@
 """The first layers of a network: ours for any space, or the user's own."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ ATARI_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 SMALL_CONVOLUTIONS = ((16, 3, 1),)
 
 _EMBEDDING_DEVIATION = 0.03  # Small, so that a few updates outweigh a category's random start.
+_MISTAKES = AttributeError, LookupError, RuntimeError, TypeError, ValueError
 
 
 class Encoder(nn.Module):
@@ -58,27 +60,42 @@ def _convolutions(image: Image, convolve_from: int) -> tuple[tuple[int, int, int
 
 
 def own_encoder(factory: Callable[..., Any], layout: Packing) -> tuple[nn.Module, int]:
-    """The user's encoder, and the number of its features, found by a trial on two observations."""
+    """The user's encoder, and the number of its features, found by a trial.
+
+    It is a copy, since a factory may hand out one module, and each network needs its own.
+    """
     try:
         encoder = factory(layout.space)
-    except TypeError as error:
-        raise InputError(f"cannot call `encoder` with the observation space: {error}") from error
+    except _MISTAKES as error:
+        shown = " ".join(str(layout.space).split())
+        raise InputError(
+            f"cannot call `encoder` with the observation space {shown}: {error}"
+        ) from error
     require(
         isinstance(encoder, nn.Module),
         f"`encoder` must return a torch.nn.Module, not {type(encoder).__name__}",
     )
-    batch = AsInSpace(layout)(layout.blank(2), torch.device("cpu"))
+    encoder = copy.deepcopy(encoder).cpu()
+    modes = {module: module.training for module in encoder.modules()}
+    features = max(_features(encoder.eval(), layout, n) for n in (2, 1))
+    for module, mode in modes.items():
+        module.training = mode
+    return encoder, features
+
+
+def _features(encoder: nn.Module, layout: Packing, n: int) -> int:
+    batch = AsInSpace(layout)(layout.blank(n), torch.device("cpu"))
     try:
         with torch.no_grad():
-            features = encoder.cpu().eval()(batch)
-    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+            features = encoder(batch)
+    except _MISTAKES as error:
         raise InputError(f"`encoder` fails on a batch of {_shown(batch)}: {error}") from error
     fits = isinstance(features, Tensor) and features.dtype == torch.float32
     require(
-        fits and features.ndim == 2 and len(features) == 2,
-        f"`encoder` must give float32 [observations, features]; for 2 it gave {_shown(features)}",
+        fits and features.ndim == 2 and len(features) == n,
+        f"`encoder` must give float32 [observations, features]; for {n} it gave {_shown(features)}",
     )
-    return encoder, features.shape[1]
+    return int(features.shape[1])
 
 
 def _shown(x: Any) -> str:

@@ -94,6 +94,13 @@ class AsInSpace(nn.Module):
         return _nested(self.layout.space, widened)
 
 
+def copied(inputs: Any) -> Any:
+    """A user's encoder may scale its input in place, and other networks have yet to see it."""
+    if isinstance(inputs, dict):
+        return {key: copied(part) for key, part in inputs.items()}
+    return tuple(map(copied, inputs)) if isinstance(inputs, tuple) else inputs.clone()
+
+
 def _nested(space: spaces.Space[Any], leaves: Iterator[Tensor]) -> Any:
     if not isinstance(space, spaces.Tuple | spaces.Dict):
         return next(leaves)

@@ -13,7 +13,7 @@ from dmfp_core.agent import State
 from dmfp_core.errors import DivergenceError, require
 
 from .building import build_network, build_optimiser, find_device, seeded
-from .inputs import AsInSpace, Standardise
+from .inputs import AsInSpace, Standardise, copied
 from .network import SeparateNetworks, scale_output
 from .observations import Bytes, Packing
 from .options import DeepOptions
@@ -52,12 +52,13 @@ class Learner:
         self.target, self.average = copy.deepcopy(self.online), copy.deepcopy(self.online)
         modules = ("prepare", "online", "target", "average", *(["prior"] if prior_scale else []))
         self._modules = nn.ModuleDict({name: getattr(self, name) for name in modules})
+        self._unfrozen = [module for module in self.online.modules() if module.training]
         self._modules.to(self.device).eval()
         self.optimiser = build_optimiser(self.online.parameters(), options, self.device)
         self._online, self._target, self._average = (
-            [*network.parameters(), *network.buffers()]
-            for network in (self.online, self.target, self.average)
+            list(network.parameters()) for network in (self.online, self.target, self.average)
         )
+        self._first_groups = [dict(group) for group in self.optimiser.param_groups]
 
     def inputs(self, packed: Bytes) -> Any:
         """A batch of observations as the networks take it."""
@@ -65,27 +66,29 @@ class Learner:
 
     def values(self, inputs: Any, *networks: nn.Module) -> list[Tensor]:
         """Each network's values [N, heads, actions], with the random prior."""
-        values = [network(inputs) for network in networks]
+        is_ours = self.options.encoder is None
+        values = [network(inputs if is_ours else copied(inputs)) for network in networks]
         if self.prior is None:
             return values
         with torch.no_grad():
-            prior = self.prior(inputs)
+            prior = self.prior(inputs if is_ours else copied(inputs))
         return [q.add(prior, alpha=self.prior_scale) for q in values]
 
     def scale_values(self, factor: float) -> None:
-        """For a new unit, as in PopArt (van Hasselt et al., 2016). The prior grows with the unit."""
+        """For a new unit, as in PopArt (van Hasselt et al., 2016). The prior grows with it."""
         for network in (self.online, self.target, self.average):
             scale_output(network, factor)
 
     @contextmanager
     def training(self) -> Iterator[None]:
-        """A user's encoder may have dropout or batch statistics. Ours have neither."""
+        """For the dropout and batch statistics of a user's encoder, unless it came in eval mode."""
         if self.options.encoder is None:
             yield
             return
         try:
             with seeded(self._rng):
-                self.online.train()
+                for module in self._unfrozen:
+                    module.training = True
                 yield
         finally:
             self.online.eval()
@@ -98,10 +101,22 @@ class Learner:
         self.updates += 1
         self.is_synced = self.updates % self.options.target_every == 0
         if self.is_synced:
-            _move(self._target, self._online, 1)
+            self._follow(self.target, self._target, 1)
         if self.updates % _AVERAGE_EVERY == 0 or self.updates < _AVERAGE_EVERY:
             share = _AVERAGE_EVERY / min(self.updates, AVERAGED_UPDATES)
-            _move(self._average, self._online, share)
+            self._follow(self.average, self._average, share)
+
+    @torch.no_grad()
+    def _follow(self, network: nn.Module, parameters: list[nn.Parameter], share: float) -> None:
+        """Move a network this share of the way to the online one. Buffers go the whole way."""
+        for parameter, goal in zip(parameters, self._online, strict=True):
+            if share < 1 and goal.requires_grad:
+                parameter.lerp_(goal, share)
+            else:
+                parameter.copy_(goal)
+        if self.options.encoder is not None:  # which may have replaced its buffers
+            for buffer, latest in zip(network.buffers(), self.online.buffers(), strict=True):
+                buffer.copy_(latest)
 
     def state_dict(self) -> State:
         state: State = dict(self._modules.state_dict())
@@ -109,8 +124,12 @@ class Learner:
         for index, values in optimiser["state"].items():
             state |= {f"optimiser.{index}.{key}": value for key, value in values.items()}
         for index, group in enumerate(optimiser["param_groups"] if self.options.optimiser else ()):
+            # Only what the optimiser itself has changed. The factory has the say over the rest.
+            first = self._first_groups[index]
             state |= {
-                f"group.{index}.{k}": x for k, x in group.items() if k not in ("params", "lr")
+                f"group.{index}.{k}": x
+                for k, x in group.items()
+                if k not in ("params", "lr") and (isinstance(x, Tensor) or x != first.get(k))
             }
         arrays = {k: x.numpy(force=True).copy() for k, x in state.items() if isinstance(x, Tensor)}
         # A finite loss can still have an infinite gradient; that must not reach a checkpoint.
@@ -149,12 +168,3 @@ class Learner:
                 optimiser["state"].setdefault(int(index), {})[key] = value
         self.optimiser.load_state_dict(optimiser)
         self.updates, self.is_synced = int(state["updates"]), False
-
-
-@torch.no_grad()
-def _move(tensors: list[Tensor], goals: list[Tensor], share: float) -> None:
-    for tensor, goal in zip(tensors, goals, strict=True):
-        if share < 1 and tensor.is_floating_point():
-            tensor.lerp_(goal, share)
-        else:
-            tensor.copy_(goal)

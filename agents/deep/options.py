@@ -1,7 +1,8 @@
 """The settings of the deep agents. This module does not import torch."""
 
+import copy
 import re
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any
 
 from dmfp_core.checks import number, whole
@@ -71,8 +72,9 @@ class DeepOptions:
         for name in ("batch_size", "replay_size", "update_every", "target_every"):
             whole(name, getattr(self, name), 1)
         whole("warmup_steps", self.warmup_steps, 0)
-        whole("n_steps", self.n_steps, 1, MAX_N_STEPS)
-        whole("convolve_from", self.convolve_from, 1)
+        ours = without_namesakes(self)
+        whole("n_steps", ours.n_steps, 1, MAX_N_STEPS)
+        whole("convolve_from", ours.convolve_from, 1)
         for name in ("shared_layers", "head_layers"):
             widths = getattr(self, name)
             require(isinstance(widths, tuple | list), f"{name} must be a tuple, not {widths!r}")
@@ -80,6 +82,19 @@ class DeepOptions:
             for width in widths:
                 whole(f"each of {name}", width, 1)
         require(self.shared_layers, "shared_layers needs at least one width")
+
+
+def namesakes(options: DeepOptions) -> list[str]:
+    """The keyword-only options came after dmfp 0.1, whose subclasses were free to use the names."""
+    later = {x.name for x in fields(DeepOptions) if x.kw_only}
+    return [x.name for x in fields(options) if x.name in later and not x.kw_only]
+
+
+def without_namesakes(options: DeepOptions) -> DeepOptions:
+    """As the base classes read them."""
+    ours = copy.copy(options)
+    vars(ours).update({name: getattr(DeepOptions, name) for name in namesakes(options)})
+    return ours
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,10 @@ class Visits:
         """The mean number of visits of the pairs that have been tried."""
         return len(self._replay) / max(len(self._tried), 1)
 
+    def __getitem__(self, cell: int) -> int:
+        pairs = int(cell) * len(self._actions) + self._actions
+        return sum(len(self._slots.get(pair, ())) for pair in pairs.tolist())
+
     def add(self, slot: int) -> None:
         pair = self._weigh(slot, 1)
         if pair not in self._slots:
@@ -67,16 +71,18 @@ class Visits:
         draws = rng.random(n).tolist()
         return np.array([x[int(u * len(x))] for x, u in zip(groups, draws, strict=True)], np.int64)
 
-    def shares(self, cells: NDArray[np.integer], pseudo: float, more: Singles | float) -> Singles:
+    def pseudo_weights(self, cells: Slots) -> Singles:
+        pairs = cells[:, None] * len(self._actions) + self._actions
+        return self._pool.take(pairs % _POOL, axis=0).transpose(0, 2, 1)
+
+    def shares(self, cells: Slots, pseudo: Singles, mean: float, more: Singles | float) -> Singles:
         """[N, heads, actions]: the part of a pair's whole weight that is its pseudo-visit's.
 
-        `pseudo` is the mean of that weight, and `more` is added to that of the real visits.
+        That weight is `mean` times `pseudo`, and `more` is added to that of the real visits.
         """
-        pairs = cells[:, None] * len(self._actions) + self._actions
-        own = self._pool.take(pairs % _POOL, axis=0) * np.float32(pseudo * _TICKS)
-        real = self._ticks.take(pairs, axis=0).astype(np.float32) + np.float32(
-            more * _TICKS + 1e-20
-        )
+        own = pseudo.transpose(0, 2, 1) * np.float32(mean * _TICKS)
+        ticks = self._ticks.reshape(-1, *own.shape[1:]).take(cells, axis=0)
+        real = ticks.astype(np.float32) + np.float32(more * _TICKS + 1e-20)
         return np.asarray(own / (own + real)).transpose(0, 2, 1)
 
     def regroup(self, sample: Slots) -> None:

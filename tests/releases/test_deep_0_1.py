@@ -114,3 +114,43 @@ def test_other_scores_are_both_acted_on_and_backed_up():
     for _ in range(400):
         agent.observe(0, 0, 1.0, 0, False, False)
     np.testing.assert_allclose(agent.q_values([0]), 1, atol=0.05)  # Q = 1 + (Q - 1) / 2
+
+
+def test_a_reward_that_store_changes_is_the_one_that_caps_the_values():
+    class Bonus(BayesUcbDqn):
+        def store(self, observation, next_observation, **values):
+            assert self.visits[self.cells(observation)] == len(self.replay)
+            super().store(observation, next_observation, **values | {"reward": 6.0})
+
+    options = SMALL | {"gamma": 0.5, "learning_rate": 0.01}
+    agent = make_agent(Bonus, Task(Discrete(1), Discrete(1)), 0, **options)
+    for _ in range(400):
+        agent.observe(0, 0, 1.0, 0, False, False)
+    np.testing.assert_allclose(agent.q_values([0]), 12, atol=0.2)
+
+
+def test_a_subclass_keeps_its_own_options_and_attributes_of_later_names():
+    class Own(BayesUcbDqn):
+        @dataclass(frozen=True)
+        class Options(BayesUcbDqn.Options):
+            n_steps: int = 300
+            encoder: str = "one-hot"
+
+        def __init__(self, task, options, seed=None):
+            super().__init__(task, options, seed)
+            self.pseudo_weight = self.pseudo_target = None
+
+    with pytest.warns(UserWarning, match="is left to Own"):
+        runs = [dmfp.train((x, SMALL), "dmfp/RiverSwim-v0", 2, seed=0) for x in (BayesUcbDqn, Own)]
+    assert (runs[1].agent.options.n_steps, runs[1].agent.options.encoder) == (300, "one-hot")
+    np.testing.assert_array_equal(*(run.agent.q_values(range(6)) for run in runs))
+
+
+def test_a_subclasss_pseudo_weights_are_used():
+    class Plain(BayesUcbDqn):
+        def pseudo_weights(self, cells):
+            return 0 * super().pseudo_weights(cells)
+
+    pairs = (Plain, SMALL), (BayesUcbDqn, SMALL | {"pseudo_weight": 0})
+    runs = [dmfp.train(pair, "dmfp/RiverSwim-v0", 2, seed=0) for pair in pairs]
+    np.testing.assert_array_equal(*(run.agent.q_values(range(6)) for run in runs))

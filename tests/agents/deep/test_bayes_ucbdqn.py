@@ -120,8 +120,10 @@ def test_visits_are_those_that_the_replay_still_holds(size, pairs):
     for (s, a, *_), z in zip(kept, agent.replay.columns["weights"][slots], strict=True):
         weights[s, :, a] += z
     cells = np.array([agent.visits.cells.find(agent.layout.pack(s)) for s in range(5)])
-    pseudo = agent.visits._pool[2 * cells[:, None] + [0, 1]].transpose(0, 2, 1)
-    np.testing.assert_allclose(agent.visits.shares(cells, 1, 0), pseudo / (pseudo + weights), 1e-3)
+    pseudo = agent.pseudo_weights(cells)
+    shares = agent.visits.shares(cells, pseudo, 1, 0)
+    np.testing.assert_allclose(shares, pseudo / (pseudo + weights), 1e-3)
+    assert [agent.visits[x] for x in cells] == [sum(x[0] == s for x in kept) for s in range(5)]
     assert set(agent.visits.sample(50, agent.rng)) <= set(slots)
 
 
@@ -164,7 +166,7 @@ def test_frames_that_differ_in_a_few_pixels_fill_many_cells_of_similar_frames():
 def test_the_pseudo_target_is_learned_from_the_returns():
     def hope(steps, reward_range=None):
         task = Task(Discrete(3), Discrete(1), None, reward_range)
-        return fitted(task, steps, 0, gamma=0.9, replay_size=9000).pseudo_target
+        return fitted(task, steps, 0, gamma=0.9, replay_size=9000).current_pseudo_target
 
     free, cost, prize = (0, 0, 0.0, 1, False), (0, 0, -3.0, 1, False), (1, 0, 8.0, 2, True)
     assert hope([free, cost]) == 1
@@ -179,7 +181,7 @@ def test_the_pseudo_target_is_learned_from_the_returns():
 def test_the_pseudo_visit_grows_to_a_whole_one():
     def weight(visits, **options):
         steps = [(0, a, 0.0, 0, False) for a in (0, 1)] * visits
-        return fitted(Task(Discrete(1), Discrete(2)), steps, 0, **options).pseudo_weight
+        return fitted(Task(Discrete(1), Discrete(2)), steps, 0, **options).current_pseudo_weight
 
     assert weight(30) == pytest.approx(0.03)
     assert weight(30, pseudo_weight=0.1) == 1

@@ -1,6 +1,7 @@
 """A user's encoder and optimiser, other devices, and the memory that a checkpoint takes."""
 
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -94,9 +95,88 @@ def test_compare_sweeps_over_encoders():
     assert sorted(widths) == [3, 7]
 
 
+class Applying(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def trained(encoder, agent="boot-dqn", **options):
+    options |= SMALL | {"encoder": encoder, "double_q": True, "update_every": 1, "target_every": 2}
+    agent = dmfp.make_agent(agent, Task(Box(0, 255, (5, 5, 1)), Discrete(2)), 0, **options)
+    for x in np.random.default_rng(0).uniform(100, 255, (15, 5, 5, 1)).astype(np.float32):
+        agent.observe(x, agent.act(x), 1.0, x, False, False)
+    return agent, x
+
+
+def test_an_encoder_may_scale_its_input_in_place():
+    first, x = trained(Applying(lambda x: x.div_(255).flatten(1)))
+    second, _ = trained(Applying(lambda x: x.div(255).flatten(1)))
+    np.testing.assert_equal(first.state_dict(), second.state_dict())
+    np.testing.assert_equal(first.q_values([x]), second.q_values([x]))
+
+
+def test_buffers_reach_the_target_and_the_average_as_they_are():
+    class Tracking(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("mean", torch.zeros(()))
+            self.register_buffer("floor", torch.tensor(-torch.inf))
+
+        def forward(self, x):
+            if self.training:
+                self.mean = (self.mean + x.mean()) / 2
+            return (x - self.mean).maximum(self.floor).flatten(1)
+
+    networks = trained(Tracking())[0].learner
+    online, *others = (x.encoder[0] for x in (networks.online, networks.target, networks.average))
+    assert online.mean > 100
+    assert [(x.mean, x.floor) for x in others] == [(online.mean, -torch.inf)] * 2
+
+
+def test_a_module_that_the_factory_keeps_is_copied_and_its_frozen_parts_stay_frozen():
+    frozen = nn.BatchNorm1d(25).requires_grad_(False).eval()
+    backbone = nn.Sequential(nn.Flatten(), frozen, nn.Linear(25, 3), nn.BatchNorm1d(3))
+    networks = trained(lambda _: backbone)[0].learner
+    online, prior = networks.online.encoder[0], networks.prior.encoder[0]
+    assert torch.equal(prior[2].weight, backbone[2].weight)
+    assert not torch.equal(online[2].weight, backbone[2].weight)
+    assert (online[1].num_batches_tracked, online[3].num_batches_tracked) == (0, 8)
+
+
+def test_the_factory_sets_the_optimiser_and_the_checkpoint_what_that_has_changed():
+    class Counting(torch.optim.SGD):
+        def step(self):
+            self.param_groups[0]["calls"] = self.param_groups[0].get("calls", 0) + 1
+            super().step()
+
+    saved, _ = trained(None, optimiser=partial(Counting, weight_decay=0.1))
+    agent = dmfp.make_agent(
+        "boot-dqn", saved.task, **SMALL, optimiser=partial(Counting, weight_decay=0.5)
+    )
+    agent.load_state_dict(saved.state_dict())
+    group = agent.optimiser.param_groups[0]
+    assert (group["weight_decay"], group["calls"]) == (0.5, 8)
+
+
+@pytest.mark.parametrize("options", [{}, {"head_layers": (4,)}, {"separate_networks": True}])
+def test_a_larger_reward_leaves_the_learned_values_as_they_are(options):
+    agent = dmfp.make_agent("dqn", Task(Discrete(2), Discrete(1)), 0, **SMALL, **options)
+    for _ in range(50):
+        agent.observe(0, 0, -0.01, 0, False, False)
+    before = [agent.q_values([0, 1], averaged) for averaged in (False, True)]
+    agent.observe(1, 0, 1.0, 1, True, False)  # no update falls on this step
+    assert agent.return_scale.unit == 1
+    after = [agent.q_values([0, 1], averaged) for averaged in (False, True)]
+    np.testing.assert_allclose(after, before, 1e-4)
+
+
 def test_separate_networks_have_an_encoder_each():
     task, options = Task(Box(0, 1, (4,)), Discrete(2)), {"separate_networks": True, "heads": 3}
-    agent = dmfp.make_agent("boot-dqn", task, encoder=lambda _: nn.Linear(4, 5), **options)
+    agent = dmfp.make_agent("boot-dqn", task, encoder=lambda _: nn.LazyLinear(5), **options)
     assert len({member.encoder[0].weight.sum().item() for member in agent.network}) == 3
     assert agent.q_values([np.zeros(4)]).shape == (1, 3, 2)
 
@@ -111,6 +191,8 @@ def test_separate_networks_have_an_encoder_each():
         ({"encoder": lambda: nn.Identity()}, "observation space"),
         ({"encoder": nn.Linear(5, 2)}, r"fails on a batch of float32 \[2, 4\]"),
         ({"encoder": nn.Unflatten(1, (2, 2))}, r"it gave float32 \[2, 2, 2\]"),
+        ({"encoder": lambda space: nn.Linear(space.n, 2)}, "observation space Box"),
+        ({"encoder": Applying(torch.squeeze)}, r"for 1 it gave float32 \[4\]"),
         ({"optimiser": "torch.optim:LBFGS"}, "closure"),
         ({"optimiser": lambda parameters: 0}, "lr="),
         ({"optimiser": lambda parameters, lr: 0}, "must return a torch.optim.Optimizer"),
