@@ -150,20 +150,20 @@ def test_episodes_that_end_together_are_all_recorded(out):
     assert (run.steps.tolist(), len(run.agent.replay)) == ([3] * 4, 12)
 
 
-class Misshapen(Counter):
+class Choosy(Counter):
+    def reset(self, *, seed=None, options=None):
+        self.length = (options or {"length": 3})["length"]
+        return super().reset()
+
+
+class Misshapen(Choosy):
     def shown(self):
         return np.zeros(2 + self.t, np.float32)
 
 
-class OldStep(Counter):
+class OldStep(Choosy):
     def step(self, action):
         return super().step(action)[:4]
-
-
-class Choosy(Counter):
-    def reset(self, *, seed=None, options=None):
-        self.length = (options or {"length": 3})["length"]
-        return super().reset(seed=seed)
 
 
 @pytest.mark.parametrize("num_envs", [1, 2])
@@ -172,8 +172,9 @@ class Choosy(Counter):
     [(Misshapen, "does not fit its space"), (OldStep, "four values"), (Choosy, "reset failed")],
 )
 def test_an_environments_mistakes_are_named_as_for_a_single_one(env, cause, num_envs):
+    options = {"size": 3} if env is Choosy else None
     with pytest.raises(InputError, match=cause):
-        dmfp.train("dqn", env, 1, num_envs=num_envs, reset_options={"size": 3})
+        dmfp.train("dqn", env, 1, num_envs=num_envs, reset_options=options)
 
 
 def test_masks_that_are_out_of_reach_are_refused_with_the_reason():
