@@ -22,7 +22,7 @@ NAMES = get_args(Name)
 
 @dataclass(frozen=True)
 class Args:
-    """Rerun the results in docs/deep.md. All of them take about four hours on one core, and need
+    """Rerun the results in docs/deep.md. All of them take about eight hours on one core, and need
     the extras minigrid, minatar and peers."""
 
     tasks: tuple[str, ...] = tuple(TASKS)

@@ -50,7 +50,7 @@ TASKS: dict[str, Sea | Curve] = {
     },
     "Acrobot-v1": Curve("Acrobot-v1", 30_000),
     **{
-        f"MinAtar/{game}-v1": Curve(f"MinAtar/{game}-v1", 50_000, ("bayes-ucbdqn", "dqn"))
+        f"MinAtar/{game}-v1": Curve(f"MinAtar/{game}-v1", 100_000, ("bayes-ucbdqn", "dqn"))
         for game in ("Breakout", "Asterix", "Freeway")
     },
 }
