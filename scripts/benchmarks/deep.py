@@ -104,7 +104,7 @@ def _plot(results: list[Result], path: Path) -> None:
     curves = (name for name, x in TASKS.items() if isinstance(x, Curve) and x.reward_factor == 1)
     if not (tasks := [name for name in curves if _groups(results, name)]):
         return
-    columns = min(len(tasks), 3)
+    columns = min(len(tasks), 4)
     rows = math.ceil(len(tasks) / columns)
     figure = Figure(figsize=(3.2 * columns, 2.6 * rows), layout="constrained")
     for place, task in enumerate(tasks, 1):

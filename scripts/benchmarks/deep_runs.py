@@ -34,7 +34,7 @@ class Curve(NamedTuple):
     reward_factor: float = 1.0
 
 
-_GRIDS = {"Empty-8x8": 30, "DoorKey-5x5": 40, "KeyCorridorS3R1": 30, "MultiRoom-N2-S4": 30}
+_GRIDS = {"Empty-8x8": 30, "DoorKey-5x5": 100, "MultiRoom-N2-S4": 100, "KeyCorridorS3R1": 100}
 _ON_GRIDS: tuple[Name, ...] = ("bayes-ucbdqn", "boot-dqn", "dqn", "ppo")
 TASKS: dict[str, Sea | Curve] = {
     **{f"deep-sea-{size}": Sea(size) for size in (10, 14, 20, 30, 50)},
