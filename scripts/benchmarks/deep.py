@@ -106,15 +106,15 @@ def _plot(results: list[Result], path: Path) -> None:
         return
     columns = min(len(tasks), 4)
     rows = math.ceil(len(tasks) / columns)
-    figure = Figure(figsize=(3.2 * columns, 2.6 * rows), layout="constrained")
+    figure = Figure(figsize=(3 * columns + 1.4, 2.6 * rows), layout="constrained")
+    lines = {}
     for place, task in enumerate(tasks, 1):
         axes = figure.add_subplot(rows, columns, place)
         for name, runs in _groups(results, task).items():
             colour = f"C{NAMES.index(name)}"
-            for k, result in enumerate(runs):
+            for result in runs:
                 thousands = np.divide(result["steps"], 1000)
-                label = None if k else name
-                axes.plot(thousands, result["training"], colour, alpha=0.7, label=label)
+                (lines[name],) = axes.plot(thousands, result["training"], colour, alpha=0.7)
         axes.set(title=task, xlabel="thousands of steps", ylabel="training return")
-        axes.legend(fontsize="small")
+    figure.legend(lines.values(), lines.keys(), loc="outside right center", fontsize="small")
     figure.savefig(path, dpi=80)
