@@ -71,4 +71,6 @@ def load_agent(
         same = old == new or (name == "horizon" and new == (old or task.stated_limit))
         require(same, f"{path} was learned with {name} = {old}, which cannot change to {new}")
     agent.load_state_dict(read_checkpoint(path, into=agent._state_buffers())["state"])
+    if options:  # a plan that it has kept was made with the old ones
+        agent.abandon_episode()
     return agent

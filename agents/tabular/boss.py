@@ -104,6 +104,10 @@ class Boss(WithAuthorsSetting):
         if n % self.options.known_at == 0 and self._level(n) > self._level(n - 1):
             self._close_round()
 
+    def _close_round(self) -> None:
+        self._drop_plan()  # its own counts say when to draw, and each plan starts them again
+        super()._close_round()
+
     def state_dict(self) -> State:
         parts = [*self._set[0], self._set[1]] if self._set else []
         own = {f"set_{i}": part for i, part in enumerate(parts)}

@@ -63,6 +63,8 @@ class Belief:
         self._pending: list[float] = []
         self._shared: tuple[Census, Base, RewardScale]
         """As of the latest `model`."""
+        self.edits = 0
+        """Counts the changes that an agent's own steps did not make, and so its plan lacks."""
 
     @classmethod
     def from_arrays(
@@ -124,7 +126,7 @@ class Belief:
 
     def add(self, code: int, action: int, reward: float, next_code: int | None, layer: int) -> None:
         """Learn from one transition; `next_code` is None if it terminated."""
-        last = self.n_states - 1
+        last, self.edits = self.n_states - 1, self.edits + 1
         self.add_checked(
             whole("code", code, 0, last),
             whole("action", action, 0, self.n_actions - 1),
@@ -149,6 +151,7 @@ class Belief:
 
         They must be sorted by pair.
         """
+        self.edits += 1
         for first in range(0, len(pairs), _BATCH):  # room is made as if each were a new edge
             batch = pairs[first:][:_BATCH], outcomes[first:][:_BATCH], rewards[first:][:_BATCH]
             seen = self._seen = self._evidence().with_room(0, self._n_edges + len(batch[0]))
@@ -202,7 +205,7 @@ class Belief:
 
     @prior_mass.setter
     def prior_mass(self, mass: float) -> None:
-        self.transition_prior.mass = mass
+        self.transition_prior.mass, self.edits = mass, self.edits + 1
 
     @property
     def reward_range(self) -> tuple[float, float]:

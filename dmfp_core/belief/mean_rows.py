@@ -21,9 +21,10 @@ def mean_rows(
     """
     width, n = pairs.shape
     outcomes, times = np.empty(MOST_LENT, np.int64), np.empty(MOST_LENT)
+    place = np.empty(end + 2, np.uint8)  # by outcome, END last; valid where `outcomes` agrees
     start, lends = np.zeros(pairs.size + 1, np.uint32), np.zeros(n, np.bool_)
     for s in range(n):
-        k = _outcomes_of(seen, pairs, s, outcomes, times) if lent[s] > 0 else 0
+        k = _outcomes_of(seen, pairs, s, outcomes, times, place) if lent[s] > 0 else 0
         lends[s] = k > 0
         for i in range(width):
             if pairs[i, s] >= 0:
@@ -34,7 +35,7 @@ def mean_rows(
     probability, weight, count = np.empty(start[-1]), np.empty(start[-1]), np.zeros(start[-1])
     share, taken = np.ones(pairs.size), np.full(MOST_LENT, -1)
     for s in range(n):
-        k = _outcomes_of(seen, pairs, s, outcomes, times) if lends[s] else 0
+        k = _outcomes_of(seen, pairs, s, outcomes, times, place) if lends[s] else 0
         local = mass[s] * lent[s] if k else 0.0
         unit = local / times[:k].sum() if k else 0.0
         for i in range(width):
@@ -48,7 +49,7 @@ def mean_rows(
                 successor[e], edge_of[e] = end if outcome == END else outcome, edge
                 weight[e] = count[e] = seen.outcome_count[edge]
                 if k:
-                    j = _place(outcomes, k, outcome)
+                    j = place[outcome]
                     weight[e], taken[j] = weight[e] + unit * times[j], row
                 probability[e] = weight[e] * scale
                 edge, e = seen.older_edge[edge], e + 1
@@ -61,25 +62,21 @@ def mean_rows(
 
 
 @inline_kernel
-def _outcomes_of(seen: Evidence, pairs: Ints, s: int, outcomes: Ints, times: Floats) -> int:
+def _outcomes_of(
+    seen: Evidence, pairs: Ints, s: int, outcomes: Ints, times: Floats, place: Ints
+) -> int:
     """List a state's outcomes and how many pairs have shown each. Returns how many, or 0."""
     k = 0
     for i in range(len(pairs)):
         edge = seen.newest_edge[pairs[i, s]] if pairs[i, s] >= 0 else 0
         while edge:
-            j = _place(outcomes, k, seen.outcome[edge])
-            if j == k:
+            outcome = seen.outcome[edge]
+            j = np.int64(place[outcome])
+            if j >= k or outcomes[j] != outcome:
                 if k == outcomes.size:
                     return 0
-                outcomes[j], times[j], k = seen.outcome[edge], 0.0, k + 1
+                j, k = np.int64(k), k + 1
+                place[outcome], outcomes[j], times[j] = j, outcome, 0.0
             times[j] += 1
             edge = seen.older_edge[edge]
     return k
-
-
-@inline_kernel
-def _place(outcomes: Ints, k: int, outcome: int) -> int:
-    j = 0
-    while j < k and outcomes[j] != outcome:
-        j += 1
-    return j

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -24,16 +24,30 @@ from .news import News
 LONGEST_SAMPLE = 1000
 """A sample is held for a whole episode if the stated limit is at most this."""
 _NO_DEADLINE = 10**18
+_SAMPLE_PACE = 20
+"""In round t a sample is kept for at most sqrt(t) / this many rounds, so that draws stay many."""
 _PRIOR_STEPS = 20
 """Towards the transition prior that fits a log. A plan takes only one."""
 
 
-class TabularAgent(FiniteAgent):
-    """A subclass supplies `plan`, which is called at the start of each round.
+class Plan(NamedTuple):
+    """A policy that a later round may follow too."""
 
-    With a fixed policy a round is an episode. Otherwise it ends with the episode or the lookahead,
-    and the plan is revised in between whenever there is news. In a state that was unknown at
-    planning time all actions look alike, so one is picked at random.
+    table: Any
+    known: int
+    objective: Objective
+    stages: int
+    """How many steps to go it covers."""
+    edits: int
+    """Those of the belief when it was made."""
+
+
+class TabularAgent(FiniteAgent):
+    """The base of model-based agents. A subclass supplies `plan`.
+
+    With a fixed policy a round is an episode, and each round starts with a plan. Otherwise a round
+    ends with the episode or the lookahead, and the agent plans whenever there is enough news. In a
+    state that was unknown at planning time all actions look alike, so one is picked at random.
     """
 
     @dataclass(frozen=True)
@@ -87,7 +101,9 @@ class TabularAgent(FiniteAgent):
         self._plan_reach = Lookahead()
         self._greedy: dict[bool, Bools] = {}
         self._table: Any = None
+        self._last_plan: Plan | None = None
         self._plan_news: News | None = None
+        """Since `_last_plan`; both are None while the next round must plan."""
         self._known, self._to_go, self._round_left = 0, _NO_DEADLINE, 0
 
     @abstractmethod
@@ -116,8 +132,22 @@ class TabularAgent(FiniteAgent):
         if self._table is None:
             self._open_round()
             self.plans += 1
-            self._renew_plan(self.plan)
+            if last := self._plan_to_keep():
+                self._table, self._known = last.table, last.known
+            else:
+                self._renew_plan(self.plan)
         return self._table, self._known
+
+    def _plan_to_keep(self) -> Plan | None:
+        last, news = self._last_plan, self._plan_news
+        if not (last and news) or self._is_outdated(news):
+            return None
+        same = (last.objective, last.edits) == (self.objective, self.belief.edits)
+        return last if same and last.stages >= min(self.objective.sweeps, self._to_go) else None
+
+    def _is_outdated(self, news: News) -> bool:
+        worn = self.holds_sample and (_SAMPLE_PACE * (news.rounds + 1) / news.patience) ** 2
+        return news.outdated or worn > self.plans
 
     def _open_round(self) -> None:
         whole = self._whole_objective()
@@ -143,11 +173,15 @@ class TabularAgent(FiniteAgent):
         )
 
     def _renew_plan(self, planner: Any) -> None:
-        self.belief.learn_prior()
-        model = self.belief.model(self.stand_ins).first_layers(self.objective.horizon)
+        belief, objective = self.belief, self.objective
+        self._table = self._last_plan = self._plan_news = None  # frees them for the new ones
+        belief.learn_prior()
+        model = belief.model(self.stand_ins).first_layers(objective.horizon)
         self._table, self._known = planner(self._without_logs(model)), model.n_seen
-        revises = not (self._keeps_policy or self.holds_sample)
-        self._plan_news = News(model, self._plan_work(model)) if revises else None
+        if not self._keeps_policy:
+            stages = min(objective.sweeps, self._to_go)
+            self._last_plan = Plan(self._table, self._known, objective, stages, belief.edits)
+            self._plan_news = News.since(model, self._plan_work(model))
 
     def _plan_work(self, model: Model) -> float:
         return self.backup_cost * self.objective.sweeps * (model.visits.size + model.counts.size)
@@ -166,7 +200,7 @@ class TabularAgent(FiniteAgent):
         state, news = self.belief.index.get(code), self._plan_news
         weights = None
         if state is not None:
-            if news and news.matters_in(state):
+            if news and not self.holds_sample and news.matters_in(state):
                 weights = self._revise_plan(state, news)
             if weights is None and state < self._known:
                 weights = self._table[min(self._to_go, len(self._table)) - 1, :, state]
@@ -192,7 +226,19 @@ class TabularAgent(FiniteAgent):
             self._close_round()
 
     def _close_round(self) -> None:
-        self._table, self._plan_news, self._to_go = None, None, _NO_DEADLINE
+        if news := self._plan_news:
+            news.rounds += self._table is not None
+            if self._is_outdated(news):
+                self._drop_plan()
+        self._table, self._to_go = None, _NO_DEADLINE
+
+    def _drop_plan(self) -> None:
+        """The next round plans afresh."""
+        self._last_plan = self._plan_news = None
+
+    def abandon_episode(self) -> None:
+        self._drop_plan()
+        super().abandon_episode()
 
     def _close_episode(self) -> None:
         super()._close_episode()
@@ -205,6 +251,7 @@ class TabularAgent(FiniteAgent):
     @contextmanager
     def taking_in_log(self, masks: dict[int, Bools]) -> Iterator[None]:
         before = self._all_rewards()
+        self._drop_plan()
         try:
             with super().taking_in_log(masks):
                 yield
@@ -267,6 +314,9 @@ class TabularAgent(FiniteAgent):
             "lookahead": astuple(self._plan_reach),
             "logged_rewards": logged,
         }
+        last, news = self._last_plan, self._plan_news
+        if last and news and self._table is None and last.edits == self.belief.edits:
+            own |= news.state_dict() | {"plan_table": last.table, "plan": last[1:4]}
         return self.belief.state_dict() | super().state_dict() | own
 
     def load_state_dict(self, state: State) -> None:
@@ -276,3 +326,8 @@ class TabularAgent(FiniteAgent):
         self.plans, self._plan_reach = state["plans"], Lookahead(*state.get("lookahead", ()))
         self.belief.reward_model.logged = Logged(*state.get("logged_rewards", ()))
         self._greedy = {}
+        self._drop_plan()
+        if "plan" in state and not self._keeps_policy:
+            table, (known, objective, stages) = np.array(state["plan_table"]), state["plan"]
+            self._last_plan = Plan(table, known, Objective(*objective), stages, self.belief.edits)
+            self._plan_news = News.restored(state)

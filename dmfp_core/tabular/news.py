@@ -1,52 +1,111 @@
-"""What has been learned since the last plan, and whether that is enough to plan again."""
+"""What has been learned since the last plan, and whether that is worth another.
 
+Each round pays for one plan, and each step for a fixed number of backups. Work is counted and never
+timed, so a seed repeats a run. A plan outlives its round until
+
+    (4 g)^2 * (plans paid for since) >= 1
+
+where g is the largest share by which a pair's count has grown, at most a quarter. The square is
+there because a policy loses to second order in the error of its values.
+"""
+
+from collections import deque
+
+import numpy as np
+
+from ..agent import State
+from ..arrays import Floats
 from ..belief.model import Model
 
 _GROWTH = 0.25
 _WORK_PER_STEP = 150_000
-"""Backups that each step pays for. Counting them, and not time, keeps runs repeatable."""
+_RECENT_STEPS = 15
 
 
 class News:
     """A pair's first visit is news everywhere. So is a return to a state in which a pair's count
     has grown by a quarter, or its mean reward has moved by more than its deviation."""
 
-    def __init__(self, model: Model, work: float) -> None:
-        self._model, self._wait = model, work / _WORK_PER_STEP
+    def __init__(self, planned: list[Floats], price: float, patience: float) -> None:
+        self._planned, self._n_seen = planned, planned[0].shape[1]
+        """The visits and the rewards' means and variances that the plan used, each [A, states]."""
+        self._price, self.patience = price, patience
         self._pairs: dict[tuple[int, int], list[float]] = {}
         self._changed: set[int] = set()
-        self._due = False
-        self.path: list[int] = []
-        """The states acted in since the plan."""
+        self._due, self._growth = False, 0.0
+        self.steps = self.rounds = 0
+        self.recent: deque[int] = deque(maxlen=_RECENT_STEPS)
+        """The last states acted in."""
 
-    @property
-    def affordable(self) -> bool:
-        """Whether the steps since the plan have paid for another."""
-        return len(self.path) >= self._wait
+    @classmethod
+    def since(cls, model: Model, work: float) -> "News":
+        """Under a prior mass c, a visit moves a row by 1 / c at most. So where a plan is dear, up
+        to c^2 times as much must be paid for it."""
+        price = work / _WORK_PER_STEP
+        arrays = model.visits, model.reward_mean, model.reward_variance
+        patience = max(min(model.prior_mass**2, price), 1.0)
+        return cls([x[0, :, : model.n_seen] for x in arrays], price, patience)
 
     @staticmethod
     def always_affordable(work: float) -> bool:
         return work <= _WORK_PER_STEP
 
+    @property
+    def affordable(self) -> bool:
+        """Whether the steps and rounds since the plan have paid for another."""
+        return self._paid >= 1
+
+    @property
+    def outdated(self) -> bool:
+        """Whether a new round needs a new plan."""
+        return (1 if self._due else min(self._growth / _GROWTH, 1) ** 2) * self._paid >= 1
+
+    @property
+    def _paid(self) -> float:
+        return (self.steps / self._price + self.rounds) / self.patience
+
     def add(self, state: int, action: int, reward: float) -> None:
-        self.path.append(state)
-        model = self._model
-        if state >= model.n_seen:
+        self.steps += 1
+        self.recent.append(state)
+        if state >= self._n_seen:
             self._changed.add(state)
             self._due = True
-        elif not self._due and state not in self._changed:
+        elif not self._due:
             pair = self._pairs.get((state, action))
             if pair is None:
-                at = 0, action, state
-                belief = model.reward_mean.item(at), model.reward_variance.item(at)
-                pair = self._pairs[state, action] = [model.visits.item(at), *belief, 0, 0.0]
+                visits, mean, variance = self._planned
+                before = visits.item(action, state)
+                pair = [before, mean.item(action, state), variance.item(action, state), 0, 0.0]
+                self._pairs[state, action], self._due = pair, before == 0
             before, mean, variance, added, drift = pair
-            pair[3:] = added, drift = added + 1, drift + reward - mean
-            self._due = before == 0
-            if added >= _GROWTH * before or 0 < variance < (drift / (before + added)) ** 2:
+            pair[3] = added = added + 1
+            pair[4] = drift = drift + reward - mean
+            if 0 < variance * (before + added) ** 2 < drift * drift or added >= _GROWTH * before:
                 self._changed.add(state)
+                self._growth = _GROWTH
+            elif added > self._growth * before:
+                self._growth = added / before
 
     def matters_in(self, state: int) -> bool:
         """In a state that is new and untried, all actions look alike whatever else is known."""
-        self._due = self._due or state in self._changed
-        return self._due and (state < self._model.n_seen or state in self._changed)
+        if state in self._changed:
+            self._due = True
+            return True
+        return self._due and state < self._n_seen
+
+    def state_dict(self) -> State:
+        numbers = self._price, self.patience, self._due, self._growth, self.steps, self.rounds
+        return {
+            "news": numbers,
+            "news_planned": np.stack(self._planned),
+            "news_pairs": np.array([[*key, *pair] for key, pair in self._pairs.items()]),
+            "news_changed": sorted(self._changed),
+        }
+
+    @classmethod
+    def restored(cls, state: State) -> "News":
+        news = cls(list(state["news_planned"]), *state["news"][:2])
+        news._due, news._growth, news.steps, news.rounds = state["news"][2:]
+        news._pairs = {(int(s), int(a)): rest for s, a, *rest in state["news_pairs"].tolist()}
+        news._changed = set(state["news_changed"])
+        return news

@@ -31,6 +31,8 @@ class Observed(NamedTuple):
     not in the observation, and may well be the clock, so waiting must gain twice that."""
     visits: Floats
     """By layer and state."""
+    unseen: float
+    """Good and Turing's estimate of how often a tried pair shows an outcome that the rows lack."""
 
     @classmethod
     def of(cls, belief: Belief, objective: Objective) -> "Observed":
@@ -53,21 +55,25 @@ class Observed(NamedTuple):
         unknown = exists & ~tried.any(axis=1, keepdims=True)
         reward -= model.origin
         worst = reward[tried].min(initial=0) * objective.length
+        lone = np.count_nonzero((model.counts == 1) & (rows.probability < 1))
         return cls(
             rows,
             np.where(tried, reward, np.where(unknown, worst, -np.inf)),
             error * (outcomes == 1).reshape(error.shape),
             visits.sum(axis=1),
+            lone / max(visits.sum(), 1),
         )
 
     def patience(self, objective: Objective, least: int) -> int | None:
         """The first of `least`, twice that and so on that is far enough ahead to lose nothing.
 
         One who looks h steps ahead sees the deadline coming, and plays the last h as well as any.
+        A share of the value that is below `unseen` is no loss, since luck can explain it.
         """
         if len(self.reward) > 1 or 2 * least > objective.sweeps:
             return None
         value, slack = self._worth(self.reward - 2 * self.error, objective)
+        slack *= max(self.unseen / LOSS_TOLERANCE, 1)
         for steps, policy in self._impatient(objective, least):
             last = solve_values(self.rows, self.reward, Objective(steps, objective.gamma))
             before = Objective(objective.sweeps - steps, objective.gamma)

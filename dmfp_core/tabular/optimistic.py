@@ -67,9 +67,10 @@ class OptimisticAgent(TabularAgent):
     def _revise_plan(self, state: int, news: News) -> Any:
         values = self._plan_values
         if news.affordable or (values and not values.has_room(len(self.belief.codes))):
-            self._renew_plan(self._plan_stages_left)
+            self._plan_values = values = None
+            self._renew_plan(self.plan if news.rounds else self._plan_stages_left)
         elif values:
-            recent = dict.fromkeys([state, *news.path[: -2 * _PATCHED_STATES : -1]])
+            recent = dict.fromkeys([state, *reversed(news.recent)])
             states = np.array(list(recent)[:_PATCHED_STATES])
             stages = min(self._to_go, len(self._table))
             excerpt = self._without_logs(self.belief.excerpt(states))
@@ -78,6 +79,10 @@ class OptimisticAgent(TabularAgent):
             values.store(states, local)
             return table[-1, :, 0]
         return None
+
+    def _close_round(self) -> None:
+        super()._close_round()
+        self._plan_values = None
 
 
 class BonusAgent(OptimisticAgent):
