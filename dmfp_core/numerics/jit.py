@@ -32,5 +32,9 @@ def fast_kernel(function: F) -> F:
 
 
 def inline_kernel(function: F) -> F:
-    """Compile a few lines that belong inside their caller's loop."""
-    return compiled(forceinline=True)(function)
+    """Compile a few lines that belong inside their caller's loop, and make no array.
+
+    They count no references. Otherwise each call would touch the count of every array in its
+    arguments, which for a tuple of arrays costs fifty times the arithmetic.
+    """
+    return compiled(forceinline=True, _nrt=False)(function)

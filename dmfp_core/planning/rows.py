@@ -69,7 +69,7 @@ def value_ring(rows: Rows, given: Floats | None, moments: int = 1) -> Floats:
     return np.zeros((moments, 2, rows.base.size)) if given is None else given
 
 
-@inline_kernel
+@fast_kernel
 def in_and_out(values: Floats, sweep: int) -> tuple[Floats, Floats]:
     return values[sweep % len(values)], values[(sweep + 1) % len(values)]
 
