@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from .arrays import Ints
 from .errors import InputError
 
 MAX_COMPONENTS = 4096
@@ -37,6 +38,10 @@ class Codec:
     def decode(self, code: int) -> Any:
         raise NotImplementedError
 
+    def encode_all(self, elements: list[Any]) -> Ints:
+        """For a space whose codes fit in 64 bits."""
+        return np.array(list(map(self.encode, elements)))
+
     def _outside(self, element: Any) -> InputError:
         shown = " ".join(f"{element!r} is outside its space {self.space}".split())
         return InputError(f"the {self.role} {shown}")
@@ -56,6 +61,12 @@ class _Scalar(Codec):
         if not 0 <= code < self.size:
             raise self._outside(element)
         return code
+
+    def encode_all(self, elements: list[Any]) -> Ints:
+        plain = not self._start and set(map(type, elements)) == {int}
+        if plain and min(elements) >= 0 and max(elements) < self.size:
+            return np.array(elements)
+        return super().encode_all(elements)
 
     def decode(self, code: int) -> int:
         return code + self._start

@@ -104,7 +104,8 @@ class Dmfp(OptimisticAgent):
 
     def terms(self, model: Model, gamma: float) -> Terms:
         scale, length, t = model.scale, self.objective.length, self.plans
-        r, v = model.reward_mean - model.origin, self.reward_variance(model)
+        r = model.reward_mean - model.origin if model.origin else model.reward_mean
+        v = self.reward_variance(model)
         tail = tail_of(model, self.options.tail, length, t)
         ceiling = max(max(scale.top, scale.hope(length, t)) - model.origin, r.max())
         by_pair = r.ravel(), v.ravel(), model.concentration.ravel()
@@ -116,6 +117,10 @@ class Dmfp(OptimisticAgent):
             return model.reward_variance
         x = np.clip(self._beta() ** 2 / (model.visits + 1), 1e-20, 50)
         return model.reward_variance * np.expm1(x) / x
+
+    def _for_planner(self, model: Model) -> Model:
+        """Counts are most of a large model, and only a subclass could want them."""
+        return super()._for_planner(model.without_counts() if type(self) is Dmfp else model)
 
     def _beta(self) -> float:
         return self.options.beta * math.sqrt(2 * math.log(self.plans + 1))

@@ -11,6 +11,7 @@ from ..arrays import Bools, Floats, Ints
 from ..checks import checked_reward, finite, number, whole
 from ..errors import require, require_memory
 from ..rows import Rows
+from .depth import depth
 from .evidence import END, Census, Evidence, pairs_of, record, record_sorted, survey
 from .model import Model
 from .options import BeliefOptions
@@ -134,6 +135,8 @@ class Belief:
             None if next_code is None else whole("next_code", next_code, 0, last),
             whole("layer", layer, 0, self.layers - 1),
         )
+        if len(self._pending) > _BATCH:
+            self._evidence()
 
     def add_checked(
         self, code: int, action: int, reward: float, next_code: int | None, layer: int
@@ -237,6 +240,10 @@ class Belief:
         after them, and `rows.base` is left empty.
         """
         return self._laid_out(states, np.empty(0))
+
+    def depth(self) -> int:
+        """How many steps from the start the farthest state seen is."""
+        return depth(self._evidence(), len(self.codes), self._width)
 
     def reward_statistics(self) -> tuple[Floats, Floats]:
         """Each pair's average reward and sum of squared deviations, [L, A, states seen].

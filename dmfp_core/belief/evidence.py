@@ -85,8 +85,10 @@ def grown(array: np.ndarray, size: int, fill: object = 0) -> np.ndarray:
     """`array` with at least `size` entries on its first axis, at amortised constant cost."""
     if size <= len(array):
         return array
-    larger = np.full((size + size // 2, *array.shape[1:]), fill, array.dtype)
+    larger = np.zeros((size + size // 2, *array.shape[1:]), array.dtype)  # untouched, so free
     larger[: len(array)] = array
+    if fill:
+        larger[len(array) :] = fill
     return larger
 
 

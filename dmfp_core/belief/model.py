@@ -71,6 +71,10 @@ class Model(NamedTuple):
             total=None if self.total is None else self.total[:count],
         )
 
+    def without_counts(self) -> "Model":
+        """With the arrays by entry emptied, other than `rows`."""
+        return self._replace(counts=np.empty(0), edge=np.empty(0, np.uint32), weights=np.empty(0))
+
     def as_seen(self) -> "Model":
         """With the observed frequencies for rows. An untried pair's row is empty."""
         rows, counts, edge = _as_seen(self.rows, self.counts, self.edge, self.visits.ravel())

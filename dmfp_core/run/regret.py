@@ -192,13 +192,12 @@ class RegretMeter:
         return self._states.get(code, -1) if self._states else code
 
     def _numbered(self, played: Played) -> Trajectory:
-        state = self._state if self._states else self._observations.encode
-        return Trajectory(
-            np.array(list(map(state, played.observations))),
-            np.array(list(map(self._actions.encode, played.actions))),
-            np.array(played.rewards),
-            played.terminated,
-        )
+        observations, actions, rewards, terminated = played
+        if self._states:
+            states = np.array(list(map(self._state, observations)))
+        else:
+            states = self._observations.encode_all(observations)
+        return Trajectory(states, self._actions.encode_all(actions), np.array(rewards), terminated)
 
     def _wrapper_fault(self, episode: Trajectory) -> str | None:
         if not self._opaque:

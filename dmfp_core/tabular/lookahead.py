@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 from ..arrays import Bools
 from ..belief import Belief
-from ..planning.depth import depth
 from ..planning.rows import Objective
 from ..task import STEP_BOUND
 from .clock import Clock
@@ -62,7 +61,7 @@ class Lookahead:
 
 
 def _least(belief: Belief) -> int:
-    return max(_STEPS_PER_DEPTH * (1 + depth(belief.model().rows, belief.n_actions)), _LEAST_STEPS)
+    return max(_STEPS_PER_DEPTH * (1 + belief.depth()), _LEAST_STEPS)
 
 
 def _reference(whole: Objective, belief: Belief, steps: int) -> Objective:

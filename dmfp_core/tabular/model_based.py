@@ -176,15 +176,20 @@ class TabularAgent(FiniteAgent):
         belief, objective = self.belief, self.objective
         self._table = self._last_plan = self._plan_news = None  # frees them for the new ones
         belief.learn_prior()
-        model = belief.model(self.stand_ins).first_layers(objective.horizon)
-        self._table, self._known = planner(self._without_logs(model)), model.n_seen
+        model = self._for_planner(belief.model(self.stand_ins).first_layers(objective.horizon))
+        self._table, self._known = planner(model), model.n_seen
         if not self._keeps_policy:
             stages = min(objective.sweeps, self._to_go)
             self._last_plan = Plan(self._table, self._known, objective, stages, belief.edits)
             self._plan_news = News.since(model, self._plan_work(model))
 
+    def _for_planner(self, model: Model) -> Model:
+        logged = self.belief.reward_model.logged
+        return model._replace(scale=model.scale.without(logged)) if logged.steps else model
+
     def _plan_work(self, model: Model) -> float:
-        return self.backup_cost * self.objective.sweeps * (model.visits.size + model.counts.size)
+        backups = model.visits.size + model.rows.successor.size
+        return self.backup_cost * self.objective.sweeps * backups
 
     def _revise_plan(self, state: int, news: News) -> Any:
         """Take in the news. Returns this state's weights, or None if the table has them."""
@@ -269,10 +274,6 @@ class TabularAgent(FiniteAgent):
         """How many the belief has seen, and their sum."""
         scale = self.belief.model().scale
         return np.array([scale.steps, scale.steps * scale.average])
-
-    def _without_logs(self, model: Model) -> Model:
-        logged = self.belief.reward_model.logged
-        return model._replace(scale=model.scale.without(logged)) if logged.steps else model
 
     # Playing what was learned.
 

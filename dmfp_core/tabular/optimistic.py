@@ -60,7 +60,7 @@ class OptimisticAgent(TabularAgent):
         stages = min(self.objective.sweeps, self._to_go)
         patches = self.pointwise and not self.holds_sample
         dear = patches and not News.always_affordable(self._plan_work(model))
-        self._plan_values = PlanValues(model, self.value_moments, stages) if dear else None
+        self._plan_values = PlanValues.of(model, self.value_moments, stages) if dear else None
         values = self._plan_values.array if self._plan_values else None
         return self.back_up(model, Objective(stages, self.objective.gamma), values)
 
@@ -73,7 +73,7 @@ class OptimisticAgent(TabularAgent):
             recent = dict.fromkeys([state, *reversed(news.recent)])
             states = np.array(list(recent)[:_PATCHED_STATES])
             stages = min(self._to_go, len(self._table))
-            excerpt = self._without_logs(self.belief.excerpt(states))
+            excerpt = self._for_planner(self.belief.excerpt(states))
             model, local = values.around(excerpt, states, stages)
             table = self.back_up(model, Objective(stages, self.objective.gamma), local)
             values.store(states, local)

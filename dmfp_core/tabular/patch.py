@@ -8,10 +8,10 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..belief.model import Model
-from ..errors import require_memory
 
 SPARE_STATES = 256
 """How many states that the plan does not know can be patched in."""
+_MOST_VALUES = 2**26
 
 
 class PlanValues:
@@ -24,8 +24,13 @@ class PlanValues:
     def __init__(self, model: Model, moments: int, stages: int) -> None:
         self._base, self._known = model.rows.base, model.n_seen
         shape = (moments, stages + 1, self._base.size + 2 + SPARE_STATES)
-        require_memory(8 * np.prod(shape, dtype=float), f"a plan of {stages:,} steps")
         self.array, self._extended = np.zeros(shape), False
+
+    @classmethod
+    def of(cls, model: Model, moments: int, stages: int) -> "PlanValues | None":
+        """None if they would take over 512 MiB. Such a plan is followed as it is."""
+        fits = moments * stages * (model.rows.base.size + SPARE_STATES) <= _MOST_VALUES
+        return cls(model, moments, stages) if fits else None
 
     def has_room(self, n_seen: int) -> bool:
         return n_seen <= self._known + SPARE_STATES
@@ -60,8 +65,9 @@ class PlanValues:
     def _extend(self) -> None:
         end, array = self._base.size - 1, self.array
         weights = self._base[:end] / self._base[:end].sum()
-        mean = array[..., :end] @ weights
-        spread = np.sqrt(np.maximum(array[..., :end] ** 2 @ weights - mean**2, 0))
+        held = array[..., :end]
+        mean, square = held @ weights, np.einsum("mkn,mkn,n->mk", held, held, weights)
+        spread = np.sqrt(np.maximum(square - mean**2, 0))
         array[..., end + 1], array[..., end + 2] = mean + spread, mean - spread
         array[..., end + 3 :] = array[..., end - 1, None]  # the stand-in for unseen states
         self._extended = True

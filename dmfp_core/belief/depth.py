@@ -3,22 +3,23 @@
 import numpy as np
 
 from ..numerics.jit import kernel
-from ..rows import Rows
+from .evidence import Evidence
 
 
 @kernel
-def depth(rows: Rows, n_actions: int) -> int:
+def depth(seen: Evidence, n: int, width: int) -> int:
     """The longest of the shortest paths from the first state, or from later starts to the rest."""
-    n = rows.base.size - 1
     distance, queue = np.full(n + 1, -1), np.empty(n, np.int64)
-    distance[n], head, tail = 0, 0, 0
+    distance[n], head, tail = 0, 0, 0  # END is the last
     for start in range(n):
         if distance[start] < 0:
             distance[start], queue[tail], tail = 0, start, tail + 1
         while head < tail:
             state, head = queue[head], head + 1
-            for row in range(state, n_actions * n, n):
-                for successor in rows.successor[rows.start[row] : rows.start[row + 1]]:
+            for pair in range(state * width, (state + 1) * width):
+                edge = seen.newest_edge[pair]
+                while edge:
+                    successor, edge = seen.outcome[edge], seen.older_edge[edge]
                     if distance[successor] < 0:
                         distance[successor], queue[tail] = distance[state] + 1, successor
                         tail += 1
