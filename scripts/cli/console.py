@@ -1,7 +1,12 @@
 """What the commands show while they work. Users' text is never read as markup."""
 
+import shlex
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from numba.core import event
@@ -10,6 +15,9 @@ from rich.console import Console
 from rich.table import Table
 
 REGRET_KINDS = {"policy": "policy evaluation", "gaps": "the gaps of the actions taken"}
+BENCHMARK_FOLDER = Path("runs/benchmark")
+_saving: ContextVar[tuple[Path, str] | None] = ContextVar("saving", default=None)
+"""The file that gets a copy of each table, and the command that is running."""
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -29,13 +37,37 @@ def announcing_compilation() -> Any:
     return event.install_listener("numba:compile", _Announcer())
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+@contextmanager
+def saving_tables(command: str, words: Sequence[str], args: Any) -> Iterator[None]:
+    """While `dmfp benchmark` or `dmfp reproduce` runs, add its tables to tables.md in its --out.
+
+    Commands share that folder for its finished runs, so no table replaces another.
+    """
+    path = Path(getattr(args, "out", None) or BENCHMARK_FOLDER, "tables.md").expanduser()
+    line = shlex.join(["dmfp", *command.split(), *words])
+    token = _saving.set((path, line) if command.startswith(("benchmark", "reproduce")) else None)
+    try:
+        yield
+    finally:
+        _saving.reset(token)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], caption: str = "") -> None:
     table = Table(box=box.MARKDOWN)
     for i, name in enumerate(header):
         table.add_column(name, justify="right" if i else "left", no_wrap=True)
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, highlight=False, emoji=False, width=10_000).print(table)
+    console = Console(markup=False, highlight=False, emoji=False, width=10_000, record=True)
+    if caption:
+        console.print(caption)
+    console.print(table)
+    if saving := _saving.get():
+        path, command = saving
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = "\n".join(line.rstrip() for line in console.export_text().strip().splitlines())
+        with path.open("a", encoding="utf-8") as file:
+            file.write(f"## `{command}` at {datetime.now():%Y-%m-%d %H:%M}\n\n{text}\n\n")
 
 
 def number(value: Any) -> str:
