@@ -64,11 +64,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(command: str, words: list[str]) -> int:
     if command not in COMMANDS:
         raise unknown("command", command, COMMANDS)
-    from .cli.console import announcing_compilation
+    from .cli.console import announcing_compilation, saving_tables
     from .cli.flags import parse
 
     module = importlib.import_module(f".{COMMANDS[command][0]}", __package__)
     with announcing_compilation():
         if hasattr(module, "run_words"):  # its flags depend on the agents chosen
             return int(module.run_words(words))
-        return int(module.run(parse(module.Args, words, f"dmfp {command}")))
+        with saving_tables(command, words, args := parse(module.Args, words, f"dmfp {command}")):
+            return int(module.run(args))
