@@ -61,4 +61,5 @@ def _figure(title: str, curves: dict[str, Values], effort: Effort) -> Report:
     axes.set_yscale("symlog", linthresh=3)
     figure.legend(frameon=False, fontsize=9, loc="outside right center")
     finish(axes, "Sweep", "Q (logarithmic above 3)")
-    return Report(rows, figure)
+    limits = ([name, f"{end:,.4f}"] for name, (_, end) in paths.items())
+    return Report(rows, figure, [["values", "fixed point"], *limits])

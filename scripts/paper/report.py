@@ -37,6 +37,8 @@ class Report:
     rows: list[Row]
     """Settings, and any of `MEASURES`. Most figures have no printed numbers."""
     figure: Figure
+    shown: Sequence[Sequence[str]] = ()
+    """The header and rows of a table to print, if there is one."""
 
     def save(self, stem: Path) -> None:
         with stem.with_suffix(".csv").open("w", newline="", encoding="utf-8") as file:
@@ -74,7 +76,7 @@ def table(title: str, rows: list[Row]) -> Report:
     drawn.auto_set_font_size(False)
     drawn.set_fontsize(8)
     drawn.auto_set_column_width(range(len(header)))
-    return Report(rows, figure)
+    return Report(rows, figure, [header, *body])
 
 
 def panels(

@@ -79,11 +79,14 @@ def _figure(number: int, method: str, batches: int, observed: bool, effort: Effo
     figure, grid = panels(title, (len(priors), len(views)), (12.5, 0.6 + 3 * len(priors)))
     colours = colormaps["viridis"](np.linspace(0, 0.9, len(alphas)))
     rows: list[Row] = []
+    methods = [f"{shown}, last sweep" for shown, averaged in views if averaged]
+    ends = [[name, *["prior"] * observed, *methods, "standard error"]]
     for prior, line in zip(priors, grid, strict=True):
         for alpha, colour in zip(alphas, colours, strict=True):
             case = Case(effort, alpha, prior)
             draws = np.concatenate([_sampled(case, batch) for batch in range(batches)], axis=1)
             sweeps = np.arange(1, case.sweeps + 1)
+            ends.append([f"{x:g}" for x in (alpha, prior) if x is not None])
             for (shown, averaged), axes in zip(views, line, strict=True):
                 gap, error = mean_and_error(draws[averaged] - _predicted(case, shown)[averaged])
                 axes.plot(sweeps, gap, color=colour, label=f"{alpha:g}")
@@ -95,6 +98,9 @@ def _figure(number: int, method: str, batches: int, observed: bool, effort: Effo
                 row = {"method": shown, "pairs": pairs, "alpha": alpha, "prior": prior}
                 for sweep, value, se in zip(sweeps, gap, error, strict=True):
                     rows.append(row | {"sweep": sweep, "ours": value, "standard_error": se})
+                if averaged:
+                    ends[-1].append(f"{gap[-1]:.3f}")
+            ends[-1].append(f"{error[-1]:.3f}")  # of the draws, so the same for every method
         finish(line[0], "Sweep", f"Error, prior {prior:g}" if observed else "Error")
         for axes in line[1:]:
             axes.sharey(line[0])
@@ -102,7 +108,7 @@ def _figure(number: int, method: str, batches: int, observed: bool, effort: Effo
         line[0].autoscale()
     lines = grid[0, 0].get_lines()
     figure.legend(handles=lines, title=name, frameon=False, loc="outside right center")
-    return Report(rows, figure)
+    return Report(rows, figure, ends)
 
 
 figure6 = partial(_figure, 6, "mean-field", 10, False)
