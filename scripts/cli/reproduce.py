@@ -14,7 +14,7 @@ from dmfp.report.tables import write_frame
 from dmfp_core.errors import require, unknown
 
 from ..paper import bonuses, flat_prior, maxima, slides, sparsity
-from ..paper.report import Effort, Report, as_text
+from ..paper.report import Effort, Report
 from .console import interval, number, print_table
 
 EXPERIMENTS: dict[str, Callable[[Effort], Report]] = {
@@ -67,9 +67,8 @@ def run(args: Args) -> int:
         with threadpool_limits(1):  # The matrices are small; more threads only wait on each other.
             report = EXPERIMENTS[name](Effort(args.quick, args.seed))
         report.save(out / name)
-        if any("printed" in row for row in report.rows):
-            header, *body = as_text(report.rows)
-            print_table(header, body)
+        if report.shown:
+            print_table(report.shown[0], report.shown[1:], report.figure.get_suptitle())
         print(f"{out / name}.csv and .png ({time.perf_counter() - start:.0f} s)", flush=True)
     return 0
 
