@@ -43,6 +43,16 @@ ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "learned-prior": ("dmfp", {"prior_mass": 1}),
 }
 """The agent and options that do without each thing."""
+PICKED = {
+    "prize": ("deep-sea-20-undeclared", range(2000, 2020)),
+    "ceiling": ("frozen-lake-8x8", range(2000, 2020)),
+    "index-cap": ("cliff-slippery", range(2000, 2020)),
+    "lending": ("cliff-slippery", range(2000, 2020)),
+    "state-mass": ("vaults", range(3000, 3300)),
+    "student": ("dirichlet-bernoulli", range(2000, 2100)),
+    "coherent-sum": ("noisy-chain", range(2000, 2100)),
+}
+"""For a part that guards against one kind of task: a task of that kind, and its seeds."""
 
 
 class Ablated(Dmfp):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from dmfp_core.run.loop import train
 from dmfp_envs.tasks.five_rooms import five_rooms
 from dmfp_envs.tasks.grid_world import grid_world
 
-from ..cli.console import print_table
+from ..cli.console import BENCHMARK_FOLDER, print_table
 from ..paper.report import standard_belief
 
 GAMMA, LEVEL, TARGET = 0.95, 0.9, (0.86, 0.94)
@@ -35,6 +36,8 @@ class Args:
     """Seeds the draws, and the data behind the learned beliefs."""
     quick: bool = False
     """Three named beliefs, a few random ones, and at most 200 draws."""
+    out: Path = BENCHMARK_FOLDER
+    """Gets tables.md."""
 
 
 class Case(NamedTuple):
@@ -138,10 +141,16 @@ def run(args: Args) -> int:
     with threadpool_limits(1):
         rows = [_row(case, samples, args.seed) for case in _cases(args.seed, args.quick)]
         groups = list(_by_feedback(4 if args.quick else 120, min(samples, 400), args.seed))
-    print(f"Mean absolute error and coverage of 90% intervals, against {samples:,} sampled MDPs.")
-    print("MF is mean-field, P propagated and LR linear response.")
     measures = [f"{what} {method}" for what in ("error", "cover") for method in ("MF", "P", "LR")]
-    print_table(["belief", "sampling error", *measures, "feedback", "LR in 86-94%"], rows)
-    print("Linear response on random beliefs: median coverage (least to most).")
-    print_table(["feedback", "beliefs", "before widening", "as reported"], groups)
+    print_table(
+        ["belief", "sampling error", *measures, "feedback", "LR in 86-94%"],
+        rows,
+        f"Mean absolute error and coverage of 90% intervals, against {samples:,} sampled MDPs.\n"
+        "MF is mean-field, P propagated and LR linear response.",
+    )
+    print_table(
+        ["feedback", "beliefs", "before widening", "as reported"],
+        groups,
+        "Linear response on random beliefs: median coverage (least to most).",
+    )
     return 0

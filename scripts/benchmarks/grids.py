@@ -1,12 +1,13 @@
 """`dmfp benchmark minigrid`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from dmfp_core.errors import require, unknown
 
-from ..cli.console import print_table
+from ..cli.console import BENCHMARK_FOLDER, print_table
 from ..cli.flags import agent_entries
 from .grid_runs import GRIDS, VIEWS, GridRun, final_returns
 from .references import REPORT_SEEDS, recorded
@@ -24,6 +25,8 @@ class Args:
     """How many seeds, counting from 2000."""
     workers: int | None = None
     """Processes to use. Default: one for each core."""
+    out: Path = BENCHMARK_FOLDER
+    """Gets tables.md."""
 
 
 def run(args: Args) -> int:
@@ -39,7 +42,6 @@ def run(args: Args) -> int:
         for seed in range(args.seeds)
     ]
     returns = np.reshape(final_returns(runs, args.workers), (len(cases), len(agents), -1))
-    print("Mean return (worst seed):")
     print_table(
         ["grid", "view", "steps", *agents, "dmfp 0.1", "psrl 0.1"],
         (
@@ -52,5 +54,6 @@ def run(args: Args) -> int:
             ]
             for (grid, view), row in zip(cases, returns, strict=True)
         ),
+        "Mean return (worst seed):",
     )
     return 0

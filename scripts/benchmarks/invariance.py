@@ -8,7 +8,7 @@ import numpy as np
 from dmfp.experiments.statistics import over_tasks, relative_regret
 from dmfp_core.errors import require, unknown
 
-from ..cli.console import interval, print_table
+from ..cli.console import BENCHMARK_FOLDER, interval, print_table
 from ..cli.flags import agent_entries
 from .families import FAMILIES, TUNING
 from .families.writing import Writing
@@ -44,8 +44,8 @@ class Args:
     """How many seeds, counting from 2000."""
     workers: int | None = None
     """Processes to use. Default: one for each core."""
-    out: Path = Path("runs/benchmark")
-    """Finished runs are kept here, and reused until the code changes."""
+    out: Path = BENCHMARK_FOLDER
+    """Gets tables.md. Finished runs are kept here, and reused until the code changes."""
 
 
 def run(args: Args) -> int:

@@ -15,12 +15,13 @@ from .simulated import as_table, simulate
 GAMMA, LEVEL, WELL_VISITED = 0.95, 0.9, 30
 STRAYS = {"exploring": 0.5, "nearly fixed": 0.05}
 """How often the logged policy takes a random action."""
-JUDGED = "given policy", "logged policy", "difference", "recommended", "Q*"
+COLUMNS = "given policy", "logged policy", "difference", "recommended", "Q*", "no worse"
+"""Whether each of five intervals holds the truth, and the advice is no worse than the log."""
 _ROUNDING = 1e-6
 
 
 def trial(family: str, stray: float, seed: int) -> dict[str, Any]:
-    """For each of `JUDGED`, whether it is covered; absent if the model warns of its support."""
+    """A value for each of `COLUMNS`; absent if the model warns of its support."""
     rng = np.random.default_rng([seed, 1])
     mdp, limit, _ = FAMILIES[family](rng)
     n, k, q = mdp.n_states, mdp.n_actions, mdp.optimal_q(None, GAMMA)
@@ -65,5 +66,15 @@ def rows(trials: pd.DataFrame) -> Iterator[list[str]]:
     """By family, and over all: the share covered, and of how many logs."""
     groups = [*trials.groupby("family", sort=False), ("all", trials)]
     for name, group in groups:
-        shares = (group[x].dropna().astype(float) for x in (*JUDGED, "no worse"))
+        shares = (group[x].dropna().astype(float) for x in COLUMNS)
         yield [str(name), *(f"{x.mean():.0%} ({len(x)})" if len(x) else "" for x in shares)]
+
+
+def spans(trials: pd.DataFrame) -> list[str]:
+    """For each of `COLUMNS`: its share over all logs, and the range of that over the families."""
+    held = 100 * trials[list(COLUMNS)].astype(float)
+    families = held.groupby(trials["family"]).mean()
+    return [
+        f"{held[x].mean():.0f}% ({families[x].min():.0f} to {families[x].max():.0f})"
+        for x in COLUMNS
+    ]

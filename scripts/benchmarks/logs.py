@@ -16,7 +16,7 @@ import dmfp
 from dmfp_core.errors import require
 from dmfp_core.mdp import Mdp
 
-from ..cli.console import number, print_table
+from ..cli.console import BENCHMARK_FOLDER, number, print_table
 from . import log_coverage, sepsis
 from .families import FAMILIES
 from .references import REPORT_SEEDS
@@ -40,6 +40,8 @@ class Args:
     """The length of the long log."""
     first_seed: int = REPORT_SEEDS[0]
     """Seeds below the default were used to design the method."""
+    out: Path = BENCHMARK_FOLDER
+    """Gets tables.md."""
 
 
 def run(args: Args) -> int:
@@ -54,15 +56,24 @@ def run(args: Args) -> int:
 
 def _coverage(args: Args) -> None:
     cases = list(product(FAMILIES, range(args.first_seed, args.first_seed + (args.logs or 100))))
-    columns = [*log_coverage.JUDGED, "no worse"]
+    columns, spans = log_coverage.COLUMNS, []
     for name, stray in log_coverage.STRAYS.items():
         found = [
             {"family": family} | log_coverage.trial(family, stray, seed)
             for family, seed in tqdm(cases, name, disable=None, leave=False)
         ]
-        print(f"Coverage of 90% intervals (and logs that gave no warning); the log is {name}.")
         trials = pd.DataFrame(found, columns=["family", *columns])
-        print_table(["family", *columns], log_coverage.rows(trials))
+        print_table(
+            ["family", *columns],
+            log_coverage.rows(trials),
+            f"Coverage of 90% intervals (and logs that gave no warning); the log is {name}.",
+        )
+        spans.append(log_coverage.spans(trials))
+    print_table(
+        ["share of the logs", *log_coverage.STRAYS],
+        zip(columns, *spans, strict=True),
+        "Over all families (and the least and most of one family):",
+    )
 
 
 def _sepsis(args: Args) -> None:
@@ -84,13 +95,14 @@ def _sepsis(args: Args) -> None:
                 f"{x.fit_seconds.median():.1f} + {x.advice_seconds.median():.1f}",
             ]
         )
-    print("ICU-Sepsis is a benchmark. Nothing here is medical advice.")
-    print(
-        f"The clinicians' policy is worth {logged:.3f} and the best {best:.3f}; {len(seeds)} logs."
-    )
     ends = "low < truth", "high > truth", f"low > {_CLEARLY_BETTER}"
     header = "episodes", "true value", "without caution", "estimate", "largest error", *ends
-    print_table([*header, "seconds to fit + recommend"], rows)
+    print_table(
+        [*header, "seconds to fit + recommend"],
+        rows,
+        "ICU-Sepsis is a benchmark. Nothing here is medical advice.\n"
+        f"The clinicians' policy is worth {logged:.3f} and the best {best:.3f}; {len(seeds)} logs.",
+    )
 
 
 def _size(args: Args) -> None:
@@ -101,8 +113,11 @@ def _size(args: Args) -> None:
         rows = [
             [x, *map(number, y)] for x, y in zip(("fit", "fit and recommend"), timed, strict=True)
         ]
-    print(f"A CSV file of {args.rows:,} rows: 10,000 states, 10 actions, 20 outcomes a pair.")
-    print_table(["work", "seconds", "peak MB"], rows)
+    print_table(
+        ["work", "seconds", "peak MB"],
+        rows,
+        f"A CSV file of {args.rows:,} rows: 10,000 states, 10 actions, 20 outcomes a pair.",
+    )
 
 
 def _write_long_log(path: Path, rows: int, seed: int) -> None:

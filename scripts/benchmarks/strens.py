@@ -6,7 +6,7 @@ from pathlib import Path
 from dmfp.experiments.statistics import mean_over_seeds
 from dmfp_core.errors import require
 
-from ..cli.console import interval, number, print_table
+from ..cli.console import BENCHMARK_FOLDER, interval, number, print_table
 from ..cli.flags import agent_entries
 from .references import REPORT_SEEDS, recorded
 from .suite import STRENS
@@ -23,8 +23,8 @@ class Args:
     """How many seeds, counting from 2000."""
     workers: int | None = None
     """Processes to use. Default: one for each core."""
-    out: Path = Path("runs/benchmark")
-    """Finished runs are kept here, and reused until the code changes."""
+    out: Path = BENCHMARK_FOLDER
+    """Gets tables.md. Finished runs are kept here, and reused until the code changes."""
 
 
 def run(args: Args) -> int:

@@ -10,7 +10,7 @@ import dmfp
 from dmfp.experiments.workers import mapped
 from dmfp_agents.registry import TABULAR
 
-from ..cli.console import number, print_table
+from ..cli.console import BENCHMARK_FOLDER, number, print_table
 from .solving import episodes_to_solve
 from .suite_runs import Run, loop_of, results
 
@@ -34,8 +34,8 @@ class Args:
     """Gymnasium's tasks; DeepSea from 10 to 50; RiverSwim for every agent; DMFP on 100 seeds."""
     workers: int | None = None
     """Processes to use. Default: one for each core."""
-    out: Path = Path("runs/benchmark")
-    """Finished runs are kept here, and reused until the code changes."""
+    out: Path = BENCHMARK_FOLDER
+    """Gets tables.md. Finished runs are kept here, and reused until the code changes."""
 
 
 def run(args: Args) -> int:
@@ -75,15 +75,18 @@ def run(args: Args) -> int:
             ([x, f"{y:.2%}"] for x, y in shares),
         )
     if "stuck" in args.parts:
-        for task in ("river-swim-12", "noisy-chain"):
-            runs = [Run(task, "dmfp", {}, seed) for seed in range(1000, 1100)]
-            found = results(runs, args.out, args.workers)
-            worst = max(r.final_regret / r.random_regret for r in found)
-            print(
-                f"{task}: {sum(r.stuck for r in found)} of 100 seeds stuck; "
-                f"the worst ends at {worst:.1%} of a random policy's regret"
-            )
+        print_table(
+            ["task", "stuck seeds of 100", "worst last tenth, over a random policy's regret"],
+            [_stuck(task, args) for task in ("river-swim-12", "noisy-chain")],
+        )
     return 0
+
+
+def _stuck(task: str, args: Args) -> list[str]:
+    runs = [Run(task, "dmfp", {}, seed) for seed in range(1000, 1100)]
+    found = results(runs, args.out, args.workers)
+    worst = max(r.final_regret / r.random_regret for r in found)
+    return [task, str(sum(r.stuck for r in found)), f"{worst:.1%}"]
 
 
 def _gymnasium(name: str, agent: str) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from dmfp.experiments.statistics import relative_regret
 from dmfp_core.errors import require, unknown
 
-from ..cli.console import print_table
+from ..cli.console import BENCHMARK_FOLDER, print_table
 from ..cli.flags import agent_entries
 from .families import TUNING
 from .references import TUNING_SEEDS, recorded
@@ -60,8 +60,8 @@ class Args:
     """How many seeds of a fixed task, counting from 100. A family gets four times as many."""
     workers: int | None = None
     """Processes to use. Default: one for each core."""
-    out: Path = Path("runs/benchmark")
-    """Finished runs are kept here, and reused until the code changes."""
+    out: Path = BENCHMARK_FOLDER
+    """Gets tables.md. Finished runs are kept here, and reused until the code changes."""
 
 
 def run(args: Args) -> int:

@@ -1,6 +1,7 @@
 """`dmfp benchmark warm-start`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from dmfp_agents.registry import TABULAR
 from dmfp_core.arrays import Floats
 from dmfp_core.errors import require, unknown
 
-from ..cli.console import interval, number, print_table
+from ..cli.console import BENCHMARK_FOLDER, interval, number, print_table
 from ..cli.flags import agent_entries
 from .families import FAMILIES
 from .families.writing import Writing
@@ -43,6 +44,8 @@ class Args:
     """How many seeds, counting from 2000."""
     workers: int | None = None
     """Processes to use. Default: one for each core."""
+    out: Path = BENCHMARK_FOLDER
+    """Gets tables.md."""
 
 
 def run(args: Args) -> int:
@@ -62,21 +65,29 @@ def run(args: Args) -> int:
         [found[i] for i in range(len(jobs))], (len(args.tasks), args.seeds, len(agents), -1)
     )
     require(np.isfinite(regret).all(), "a run has no regret; see its warning")
-    print(f"Mean regret of a cold start, in {args.episodes:,} episodes:")
     cold = regret[..., 0].mean(axis=1).T
     print_table(
-        ["agent", *args.tasks], ([x, *map(number, y)] for x, y in zip(agents, cold, strict=True))
+        ["agent", *args.tasks],
+        ([x, *map(number, y)] for x, y in zip(agents, cold, strict=True)),
+        f"Mean regret of a cold start, in {args.episodes:,} episodes:",
     )
+    means = []
     for column, kind in enumerate(args.logs, 1):
-        print(f"After a {kind} log of {args.log_episodes:,} episodes, over that [95%]:")
         pairs = np.moveaxis(regret[..., [column, 0]], 2, 0)
+        means.append([_ratio(own) for own in pairs])
         print_table(
-            ["agent", *args.tasks, "geometric mean"],
+            ["agent", *args.tasks],
             (
-                [label, *(_ratio(task[None]) for task in own), _ratio(own)]
+                [label, *(_ratio(task[None]) for task in own)]
                 for label, own in zip(agents, pairs, strict=True)
             ),
+            f"After a {kind} log of {args.log_episodes:,} episodes, over that [95%]:",
         )
+    print_table(
+        ["agent", *args.logs],
+        zip(agents, *means, strict=True),
+        "For each kind of log, the geometric mean over the tasks [95%]:",
+    )
     return 0
 
 

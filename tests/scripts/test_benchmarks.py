@@ -3,6 +3,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from commands import dmfp, table
 
@@ -10,7 +11,7 @@ from dmfp_agents import make_agent
 from dmfp_agents.registry import options_class
 from dmfp_agents.tabular.dmfp import induct
 from dmfp_core import train
-from dmfp_scripts.benchmarks import ablations, suite_runs, tune
+from dmfp_scripts.benchmarks import ablations, log_coverage, regret, suite_runs, tune
 from dmfp_scripts.benchmarks.dense_psrl import dense_psrl_plan
 from dmfp_scripts.benchmarks.families import FAMILIES
 from dmfp_scripts.benchmarks.families.writing import Writing
@@ -46,13 +47,13 @@ def test_the_regret_benchmark_reports_what_training_gives_and_keeps_its_runs(mon
 
 
 def test_the_benchmark_keeps_no_run_of_an_agent_that_has_been_edited():
-    def regret(weight):
+    def measured(weight):
         code = "from dmfp import BonusAgent\nclass Own(BonusAgent):\n def bonus(self, model):"
         Path("own.py").write_text(f"{code} return {weight} / (1 + model.visits)")
         sys.modules.pop("own", None)
         return suite_runs.results([suite_runs.Run("cliff", "own:Own", {}, 0)], Path("out"), 1)
 
-    assert regret(0) != regret(1000)
+    assert measured(0) != measured(1000)
 
 
 def test_every_task_of_the_suite_has_a_regret_and_random_play_counts_as_stuck(monkeypatch):
@@ -129,6 +130,32 @@ def test_the_ablations_stage_is_the_agents_when_nothing_is_left_out():
         ("strens --agents dmfp --seeds 1", "3,666"),
     ],
 )
-def test_the_other_benchmarks_print_their_tables(line, shown, capsys):
+def test_the_other_benchmarks_print_and_save_their_tables(line, shown, capsys):
     assert dmfp(f"benchmark {line} --workers 1") == 0
     assert shown in capsys.readouterr().out
+    assert shown in Path("runs/benchmark/tables.md").read_text()
+
+
+def test_a_picked_ablation_is_that_of_its_task(monkeypatch, capsys):
+    monkeypatch.setitem(ablations.PICKED, "prize", ("lock", range(2000, 2001)))
+    line = "benchmark regret --ablation --without prize --workers 1"
+    assert dmfp(f"{line} --tasks lock --seeds 1") == 0
+    ratios = {row["agent"]: float(row["ratio"]) for row in table("runs/benchmark/regret.csv")}
+    capsys.readouterr()
+    assert dmfp(f"{line} --picked") == 0
+    assert f" {ratios['no prize']:.3f} [" in capsys.readouterr().out
+    assert dmfp(f"{line} --picked --seeds 3") == 2
+
+
+def test_the_authors_settings_are_run_once_each_under_their_true_names():
+    assert list(regret._authors_settings(["dmfp", "ucbvi", "vbrb", "own:Own"])) == [
+        "ucbvi paper",
+        "ucbvi tiapkin",
+        "vbrb unconfirmed",
+    ]
+
+
+def test_coverage_is_pooled_over_logs_and_ranges_over_families():
+    held = dict.fromkeys(log_coverage.COLUMNS, (True, True, True, False, np.nan))
+    trials = pd.DataFrame({"family": list("aabbb"), **held})
+    assert set(log_coverage.spans(trials)) == {"75% (50 to 100)"}
