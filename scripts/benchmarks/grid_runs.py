@@ -42,13 +42,17 @@ def final_returns(runs: Sequence[GridRun], workers: int | None) -> list[float]:
     return mapped(_final_return, [[run] for run in runs], workers)
 
 
-def _final_return(run: GridRun) -> float:
+def grid_env(grid: str, view: str, image_only: bool = False) -> gym.Env[Any, Any]:
     from minigrid import wrappers
 
-    env = gym.make(f"MiniGrid-{run.grid}-v0")
-    env = _OneLayout(env) if run.grid in ONE_LAYOUT else env
-    env = wrappers.FullyObsWrapper(env) if run.view == "full" else env
-    env = wrappers.ImgObsWrapper(env) if run.image_only else env
+    env = gym.make(f"MiniGrid-{grid}-v0")
+    env = _OneLayout(env) if grid in ONE_LAYOUT else env
+    env = wrappers.FullyObsWrapper(env) if view == "full" else env
+    return wrappers.ImgObsWrapper(env) if image_only else env
+
+
+def _final_return(run: GridRun) -> float:
+    env = grid_env(run.grid, run.view, run.image_only)
     agent, budget = dmfp.make_agent(run.agent, env, run.seed, **run.options), GRIDS[run.grid]
     history = dmfp.train(agent, env, steps=budget, seed=run.seed, progress=False)
     return float(history.returns[np.cumsum(history.steps) > 0.8 * budget].mean())

@@ -20,8 +20,8 @@ from ..cli.console import BENCHMARK_FOLDER, number, print_table
 from . import log_coverage, sepsis
 from .families import FAMILIES
 from .references import REPORT_SEEDS
-from .scale import in_fresh_process
 from .simulated import simulate
+from .timing import in_fresh_process
 
 _CLEARLY_BETTER = 0.785
 

@@ -1,12 +1,9 @@
 """`dmfp benchmark scale`."""
 
 import math
-import multiprocessing
 import shutil
-import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -22,9 +19,10 @@ from dmfp.experiments.settings import Settings
 from dmfp.report.curves import finish, styles
 from dmfp_agents.registry import MODEL_BASED
 from dmfp_core.storage.recorder import Recorder
+from dmfp_envs.tasks.dirichlet_mdp import dirichlet_mdp
 
 from ..cli.console import number, print_table
-from .timing import best_seconds
+from .timing import best_seconds, in_fresh_process
 
 HORIZON = 50
 Part = Literal["states", "episodes", "workers", "runs"]
@@ -32,7 +30,7 @@ Part = Literal["states", "episodes", "workers", "runs"]
 
 @dataclass(frozen=True)
 class Args:
-    """Measure how time and memory grow. Each run gets a fresh process; memory needs Unix."""
+    """Measure how time and memory grow. Each run gets a fresh process."""
 
     parts: tuple[Part, ...] = ("states", "episodes", "workers", "runs")
     """Against the number of states, of episodes, of workers, or of runs to load."""
@@ -52,13 +50,32 @@ def run(args: Args) -> int:
         print_table(["episodes", "seconds", "peak MB"], (list(map(number, row)) for row in rows))
     if "workers" in args.parts:
         one, two = _sweep_seconds(1), _sweep_seconds(2)
-        print(
-            f"A sweep takes {one:.1f} s on one worker and {two:.1f} s on two: {one / two:.2f} times"
-        )
+        header = ["40 runs on one worker, s", "on two, s", "times as fast"]
+        print_table(header, [list(map(number, (one, two, one / two)))])
     if "runs" in args.parts:
         header = ["runs", "episodes", "load_results, s", "pandas on each file, s", "times as fast"]
         print_table(header, map(_loading, (1000, 10_000)))
     return 0
+
+
+def against_targets(quick: bool) -> None:
+    """For `dmfp benchmark speed`."""
+    sizes, states = ((100, 1000, 10_000), 200) if quick else ((10_000, 100_000, 10**6), 5000)
+    (small, _), (large, _), (_, peak) = (in_fresh_process(_explored_grid, "dmfp", n) for n in sizes)
+    (_, idle), (table, built) = (in_fresh_process(_dirichlet_megabytes, n) for n in (2, states))
+    added = built - idle
+    rows = [
+        (f"time an episode at {sizes[1]:,} states over that at {sizes[0]:,}", large / small, 12),
+        (f"peak MB, training on {sizes[2]:,} states", peak, 2000),
+        (f"memory to build {states:,} Dirichlet states, over their table's", added / table, 3),
+    ]
+    print_table(["figure", "measured", "target"], ([x, *map(number, rest)] for x, *rest in rows))
+
+
+def _dirichlet_megabytes(states: int) -> float:
+    """Builds the task, and gives the size of its probabilities as an array [S, A, S]."""
+    mdp = dirichlet_mdp(states).mdp
+    return 8 * mdp.n_states**2 * mdp.n_actions / 1e6
 
 
 def _by_states(args: Args) -> None:
@@ -96,19 +113,6 @@ def _explored_grid(agent: str, n_states: int) -> float:
 def _five_rooms(episodes: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         return dmfp.train("dmfp", "dmfp/FiveRooms-v0", episodes, out=folder, progress=False).seconds
-
-
-def in_fresh_process(function: object, *arguments: object) -> tuple[float, float]:
-    """What the function returns, and the peak megabytes of a new process that runs it."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result(), pool.submit(_peak).result()  # type: ignore[arg-type]
-
-
-def _peak() -> float:
-    import resource
-
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
 def _sweep_seconds(workers: int) -> float:

@@ -7,7 +7,7 @@ import tempfile
 import time
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,27 +17,36 @@ from dmfp_agents.registry import MODEL_BASED
 from dmfp_envs.tasks.five_rooms import five_rooms
 
 from ..cli.console import number, print_table
+from . import scale, speed_tasks
 from .dense_psrl import dense_psrl_plan
 from .timing import Ratio, best_seconds
 
-Part = Literal["episodes", "solver", "start", "posterior", "deep"]
+Part = Literal[
+    "episodes", "solver", "start", "posterior", "deep", "tasks", "scale", "regret", "sepsis"
+]
 _DENSE = "dense NumPy PSRL, planning alone"
-_TARGETS = {"psrl": 10.0, "dmfp": 8.0, "incr-bayes-ucbvi": 1 / 3}
+_TARGETS = {"dmfp": 18.0, "psrl": 11.0}
+_OWN_TABLES = {
+    "tasks": speed_tasks.against_stepping,
+    "scale": scale.against_targets,
+    "regret": speed_tasks.cost_of_laziness,
+    "sepsis": speed_tasks.sepsis_returns,
+}
 
 
 @dataclass(frozen=True)
 class Args:
-    """Time the suite against its peers in one run, on one core. The parts solver and deep need
-    the extra `peers`."""
+    """Time the suite against its peers in one run, on one core. The parts solver, deep, tasks and
+    sepsis need the extra `peers`."""
 
-    parts: tuple[Part, ...] = ("episodes", "solver", "start", "posterior", "deep")
+    parts: tuple[Part, ...] = get_args(Part)
     """What to measure."""
     quick: bool = False
     """Do less work, for rough ratios."""
 
 
 def run(args: Args) -> int:
-    own = {"episodes": _episodes, "solver": _solver, "start": _start}
+    own: dict[str, Any] = {"episodes": _episodes, "solver": _solver, "start": _start} | _OWN_TABLES
     ratios: list[Ratio] = []
     for part in args.parts:
         try:
@@ -45,50 +54,48 @@ def run(args: Args) -> int:
                 own.get(part) or importlib.import_module(f".speed_{part}", __package__).measure
             )
             with threadpool_limits(1):
-                ratios += measure(args.quick)
+                ratios += measure(args.quick) or ()
         except ModuleNotFoundError as error:
-            print(f'Skipped {part}: it needs {error.name}; pip install ".[peers]"', file=sys.stderr)
-    print_table(
-        ["work", "ms", "peer", "peer's ms", "times as fast", "target"],
-        (
-            [
-                r.name,
-                number(1e3 * r.seconds),
-                r.peer_name,
-                number(1e3 * r.peer_seconds),
-                f"{r.speedup:,.2f}",
-                number(r.target) if r.target else "",
-            ]
-            for r in ratios
-        ),
-    )
+            missing = (error.__cause__ or error).name  # type: ignore[attr-defined]
+            print(f'Skipped {part}: it needs {missing}; pip install ".[peers]"', file=sys.stderr)
+    if ratios:
+        print_table(
+            ["work", "ms", "peer", "peer's ms", "times as fast", "target"], map(_row, ratios)
+        )
     return 0
 
 
+def _row(r: Ratio) -> list[str]:
+    ours, theirs = number(1e3 * r.seconds), number(1e3 * r.peer_seconds)
+    target = number(r.target) if r.target else ""
+    return [r.name, ours, r.peer_name, theirs, f"{r.speedup:,.2f}", target]
+
+
 def _episodes(quick: bool) -> list[Ratio]:
-    """Whole runs on five rooms, as `dmfp train` makes them: plan, act, learn, regret and log."""
-    names = ("psrl", "dmfp", "ce", "beb", "vbrb", "ucbvi", "rlsvi", "k-learning")
-    episodes, best = 20 if quick else 2000, dict.fromkeys((_DENSE, *names), np.inf)
-    slower = [name for name in MODEL_BASED if name not in names]
+    """Whole runs on five rooms, as `dmfp train` makes them: plan, act, learn, regret and log.
+
+    The peer is timed on both sides of each run, so that a busy moment favours nobody.
+    """
+    episodes, plans = (20, 2) if quick else (20_000, 100)
     for name in MODEL_BASED:  # compiles
         dmfp.train(name, "dmfp/FiveRooms-v0", 2, 0, progress=False)
     tables = _recorded_run("psrl", episodes)[1].belief.tables()
     concentration = tables.concentration()[:, :-1].reshape(129, 4, 129)
-    rewards, rng = (
-        (tables.reward_mean[0], np.sqrt(tables.reward_variance[0])),
-        np.random.default_rng(0),
-    )
-    for _ in range(1 if quick else 3):  # in turns, so that a busy moment favours nobody
-        dense = best_seconds(
-            lambda: [dense_psrl_plan(concentration, *rewards, 30, rng) for _ in range(50)],
-            clock=time.perf_counter,  # as a run times itself
-        )
-        best[_DENSE] = min(best[_DENSE], dense / 50)
-        for name in names:
-            best[name] = min(best[name], _recorded_run(name, episodes)[0])
-    best |= {name: _recorded_run(name, episodes)[0] for name in slower}
-    dense = best.pop(_DENSE)
-    return [Ratio(f"{x}, whole episode", _DENSE, best[x], dense, _TARGETS.get(x)) for x in best]
+    rewards = tables.reward_mean[0], np.sqrt(tables.reward_variance[0])
+    rng = np.random.default_rng(0)
+
+    def dense() -> float:
+        def work() -> object:
+            return [dense_psrl_plan(concentration, *rewards, 30, rng) for _ in range(plans)]
+
+        return best_seconds(work, 1, time.perf_counter) / plans  # the clock of a run
+
+    ratios = []
+    for name in MODEL_BASED:
+        before, ours, after = dense(), _recorded_run(name, episodes)[0], dense()
+        peer = (before + after) / 2
+        ratios.append(Ratio(f"{name}, whole episode", _DENSE, ours, peer, _TARGETS.get(name)))
+    return ratios
 
 
 def _recorded_run(agent: str, episodes: int) -> tuple[float, Any]:

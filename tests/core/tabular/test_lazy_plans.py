@@ -1,0 +1,148 @@
+"""A plan outlives its episode until there is news, and a checkpoint holds it."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.spaces import Discrete
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse.csgraph import shortest_path
+
+from dmfp_agents import load_agent, make_agent, save_agent
+from dmfp_agents.registry import MODEL_BASED
+from dmfp_core import Belief, Task, train
+from dmfp_core.run.loop import Loop
+from dmfp_core.tabular import model_based, news, patch
+
+
+def counting_plans(agent):
+    calls, renew = [], agent._renew_plan
+    agent._renew_plan = lambda planner: calls.append(agent.plans) or renew(planner)
+    return calls
+
+
+def settled_bandit(name="ce", **options):
+    """Action 0 has paid 1 a thousand times, and action 1 has paid 0.9."""
+    agent = make_agent(name, Task(Discrete(3), Discrete(2), 2), 0, **options)
+    for action, reward in [(0, 1.0), (1, 0.9)] * 1000:
+        agent.observe(0, action, reward, 0, True, False)
+    pull(agent)
+    return agent
+
+
+def pull(agent, reward=1.0):
+    action = agent.act(0)
+    agent.observe(0, action, reward, 0, True, False)
+    return action
+
+
+def test_a_plan_is_kept_for_as_long_as_the_rule_says():
+    agent = settled_bandit()
+    calls, paid = counting_plans(agent), 1 + 1 / agent._plan_news._price
+    kept = next(k for k in range(1, 100) if (4 * k / 1000) ** 2 * k * paid >= 1)
+    for _ in range(kept):
+        pull(agent)
+    assert kept > 1
+    assert calls == [kept + 1]
+
+
+def test_a_fixed_policy_is_planned_in_every_episode():
+    agent = settled_bandit(fixed_policy=True)
+    calls = counting_plans(agent)
+    assert [pull(agent) for _ in range(4)] == [0] * 4
+    assert calls == [2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("told", ["in an episode", "with no act", "through the belief"])
+def test_a_kept_plan_yields_to_a_surprise(told):
+    agent = settled_bandit()
+    if told == "in an episode":
+        pull(agent, -500.0)
+    elif told == "with no act":
+        agent.observe(0, 0, -500.0, 0, True, False)
+    else:
+        agent.belief.add(0, 0, -500.0, None, 0)
+    assert agent.act(0) == 1
+
+
+def test_a_kept_plan_is_not_loaded_with_other_options(tmp_path):
+    env = gym.make("dmfp/RiverSwim-v0", size=2, horizon=2)
+    agent = make_agent("ce", env, 0)
+    train(agent, env, 1000, 0)
+    while not agent._last_plan:
+        Loop(agent, env, 0).play(0)
+    save_agent(agent, tmp_path / "agent")
+    assert load_agent(tmp_path / "agent", env)._last_plan
+    assert load_agent(tmp_path / "agent", env, prior_mass=5)._last_plan is None
+
+
+def test_a_sample_is_drawn_ever_more_often_than_the_root_of_the_episodes():
+    """Keeping it for up to sqrt(t) / 20 episodes leaves 40 sqrt(t) - 400 draws."""
+    agent = settled_bandit("psrl")
+    calls = counting_plans(agent)
+    for _ in range(3600):
+        pull(agent)
+    assert calls[:500] == list(range(2, 502))
+    assert 40 * 60 - 400 <= len(calls) < 3300
+
+
+@pytest.mark.parametrize("name", MODEL_BASED)
+def test_a_saved_agent_goes_on_with_the_plan_that_it_had_kept(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(news, "_WORK_PER_STEP", 30)
+    monkeypatch.setattr(model_based, "_SAMPLE_PACE", 1)
+    env = gym.make("dmfp/RiverSwim-v0", size=3, horizon=6)
+    agent = make_agent(name, env, 0)
+    loop = Loop(agent, env, 0, regret="gaps")
+    loop.history(60)
+    kept = next((n for n in range(60, 100) if loop.play(n) and agent._last_plan), None)
+    assert (kept is None) == (name == "boss")
+    save_agent(agent, tmp_path / "agent")
+    again = Loop(load_agent(tmp_path / "agent", env), env, 0, regret="gaps")
+    calls = [counting_plans(x.agent) for x in (loop, again)]
+    assert [loop.play(n) for n in range(100, 130)] == [again.play(n) for n in range(100, 130)]
+    assert calls[0] == calls[1]
+
+
+def diffuse_task(states=60):
+    """Any step may lead anywhere. One in eight ends the episode, and pays 0 or 1."""
+    rng = np.random.default_rng(0)
+    agent = make_agent("dmfp", Task(Discrete(states), Discrete(20), 500, (0, 1)), 0)
+
+    def play(steps, act):
+        state = 0
+        for _ in range(steps):
+            ends, arrived = rng.random() < 1 / 8, int(rng.integers(states))
+            action = agent.act(state) if act else int(rng.integers(20))
+            agent.observe(state, action, float(ends and rng.random() < 0.7), arrived, ends, False)
+            state = arrived
+
+    return agent, play
+
+
+def test_luck_in_a_diffuse_task_calls_for_no_long_lookahead_and_few_plans():
+    agent, play = diffuse_task()
+    play(4000, False)
+    for _ in range(20):
+        agent.belief.learn_prior()
+    calls = counting_plans(agent)
+    play(800, True)
+    assert agent.objective.horizon < 40
+    assert len(calls) < agent.plans / 3
+
+
+def test_a_plan_whose_values_are_too_many_to_keep_still_learns(monkeypatch):
+    monkeypatch.setattr(news, "_WORK_PER_STEP", 2000)
+    monkeypatch.setattr(patch, "_MOST_VALUES", 0)
+    env = gym.make("CliffWalking-v1", max_episode_steps=50)
+    assert train(make_agent("dmfp", env, 0), env, 60, 0).returns[-5:].max() == -13
+
+
+@given(seed=st.integers(0, 10**6))
+def test_depth_is_the_longest_shortest_path_from_the_first_state(seed):
+    rng, belief, state = np.random.default_rng(seed), Belief(12, 2), 0
+    moves = np.zeros((12, 12))
+    for arrived in rng.integers(12, size=15).tolist():
+        belief.add(state, int(rng.integers(2)), 0, arrived, 0)
+        belief.add(state, 0, 0, None, 0)
+        moves[state, arrived], state = 1, arrived
+    assert belief.depth() == shortest_path(moves, indices=0)[belief.codes].max()
