@@ -2,34 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .arrays import Bools, Floats, Ints
-from .checks import NEGLIGIBLE, rounding_slack, sum_to_one
+from .checks import sum_to_one
 from .errors import require
+from .induction import induct
+from .packing import as_given, pack_unsorted
 from .planning.forward import follow
-from .planning.greedy import solve_values
-from .planning.rows import Objective, expect
-from .rows import Rows
+from .planning.rows import Objective
+from .table import Outcomes, Table
 
 if TYPE_CHECKING:
     from .graph import Graph
 
 _TOTAL = Objective(None, 1.0)
-
-
-class Table(NamedTuple):
-    """The arrays of an `Mdp`, for compiled code."""
-
-    first_outcome: Ints
-    probability: Floats
-    successor: Ints
-    reward: Floats
-    terminates: Bools
-    noise: Floats
-    mean_reward: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,37 +58,21 @@ class Mdp:
         layers: int = 1,
     ) -> "Mdp":
         """Check and sort outcomes given in any order; a scalar applies to all of them."""
-        start = np.asarray(start, float)
-        given = (pair, probability, successor, reward, terminates, noise)
-        types = (int, float, int, float, bool, float)
-        columns = [x.ravel() for x in np.broadcast_arrays(*map(np.asarray, given, types))]
-        pair, probability, successor, reward, _, noise = columns
-        require(
-            (probability >= -NEGLIGIBLE).all(),
-            "transition probabilities must not be negative or NaN",
+        start, given = (
+            _start(start),
+            Outcomes(pair, probability, successor, reward, terminates, noise),
         )
-        probability = probability.clip(0)
-        require(np.isfinite(reward).all(), "rewards must be finite, without NaN")
-        require(((noise >= 0) & (noise < np.inf)).all(), "reward noise must be finite and >= 0")
-        require(((successor >= 0) & (successor < start.size)).all(), "a successor is not a state")
-        require(
-            start.ndim == 1 and sum_to_one(start),
-            "start must be a probability distribution over the states",
-        )
-        start = start.clip(0)
-        totals: Any = np.bincount(pair, probability, layers * start.size * n_actions)
-        excess = abs(totals - 1) - rounding_slack(pair, probability, totals)
-        worst = int(np.argmax(excess))
-        require(
-            excess[worst] <= 0,
-            f"the transition probabilities of state {worst // n_actions % start.size}, "
-            f"action {worst % n_actions} sum to {totals[worst]:.6g}, not 1",
-        )
-        columns[1] = probability / totals[pair]
-        kept = np.flatnonzero(probability)
-        kept = kept[np.argsort(pair[kept], kind="stable")]
-        p, w, t, r, d, z = (column[kept] for column in columns)
-        return cls(n_actions, start / start.sum(), p, w, t, r, d, z, layers)
+        return of_table(pack_unsorted((layers, start.size, n_actions), given), start, kind=cls)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """The columns take 41 bytes an outcome, so each is unpacked only if it is asked for."""
+            if name not in Outcomes._fields:
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            column = vars(self)[name] = self.packed.column(name)
+            column.flags.writeable = column.base is not None  # a change to a copy would be lost
+            return column
 
     @property
     def n_states(self) -> int:
@@ -108,30 +81,33 @@ class Mdp:
     @cached_property
     def first_outcome(self) -> Ints:
         """Pair p owns the outcomes from entry p up to entry p + 1 of this array."""
-        return np.searchsorted(self.pair, np.arange(self.pair[-1] + 2))
+        return self.packed.first.astype(np.int64)
 
-    @cached_property
+    @property
     def mean_reward(self) -> Floats:
         """[layers, S, A]."""
-        totals: Any = np.bincount(self.pair, self.probability * self.reward)
-        return np.reshape(totals, (self.layers, self.n_states, self.n_actions))
+        return self.packed.mean_reward
 
     @cached_property
-    def table(self) -> Table:
-        return Table._make(getattr(self, name) for name in Table._fields)
+    def packed(self) -> Table:
+        columns = Outcomes._make(getattr(self, name) for name in Outcomes._fields)
+        return as_given((self.layers, self.n_states, self.n_actions), columns)
+
+    @property
+    def table(self) -> tuple[Any, ...]:
+        columns = map(self.packed.column, Outcomes._fields[1:])
+        return self.packed.first.astype(np.int64), *columns, self.mean_reward
 
     def outcomes(self, pair: int) -> list[tuple[int, float, bool, float]]:
         """Each outcome of a pair as (successor, reward, terminates, noise)."""
-        span = slice(self.first_outcome[pair], self.first_outcome[pair + 1])
-        columns = (self.successor, self.reward, self.terminates, self.noise)
-        return list(zip(*(column[span].tolist() for column in columns), strict=True))
+        return self.packed.row(pair)
 
     def optimal_value(
         self, horizon: int | None = None, gamma: float = 1.0, allowed: Bools | None = None
     ) -> float:
         """V* of the start distribution, over the actions `allowed` [S, A] (default: all)."""
         if self._objective(horizon, gamma) == _TOTAL:  # states out of reach may be unbounded
-            pairs = self._usable(allowed)
+            pairs = self.usable(allowed)
             pairs = pairs & self._graph.reached(pairs.ravel(), self.start > 0)[:, None]
             values = np.where(self.start > 0, self._optimal_totals(pairs).max(axis=1), 0)
         else:
@@ -142,18 +118,15 @@ class Mdp:
         self, horizon: int | None = None, gamma: float = 1.0, allowed: Bools | None = None
     ) -> Floats:
         """V* of each state at the first stage."""
-        objective = self._objective(horizon, gamma)
+        gamma = self._objective(horizon, gamma).gamma
         if horizon is None:
             return np.asarray(self.optimal_q(None, gamma, allowed).max(axis=1))
-        return solve_values(self._rows, self._rewards(allowed), objective)
+        return induct(self.packed, self.usable(allowed), horizon, gamma, horizon)[-1, :-1]
 
-    def values_by_stage(self, objective: Objective, allowed: Bools, last: Floats) -> Floats:
-        """V* [H + 1, S + 1] by steps to go, from the values `last` after the final step."""
-        self._objective(*objective)
-        values = np.zeros((objective.sweeps + 1, self.n_states + 1))
-        values[0] = last
-        solve_values(self._rows, self._rewards(allowed), objective, values)
-        return values
+    def values_by_stage(self, horizon: int, gamma: float, allowed: Bools, every: int) -> Floats:
+        """V* at every so many steps to go, as `induct` gives it."""
+        gamma = self._objective(horizon, gamma).gamma
+        return induct(self.packed, self.usable(allowed), horizon, gamma, every)
 
     def optimal_q(
         self, horizon: int | None = None, gamma: float = 1.0, allowed: Bools | None = None
@@ -163,13 +136,13 @@ class Mdp:
         It is -inf for an action that is missing or not `allowed`.
         """
         if self._objective(horizon, gamma) == _TOTAL:
-            return self._optimal_totals(self._usable(allowed))
-        reward = self._rewards(allowed)
+            return self._optimal_totals(self.usable(allowed))
+        reward = np.where(self.usable(allowed), self.mean_reward, -np.inf)
+        moves = [self._moves(layer) for layer in range(self.layers)]
 
         def backup(value: Floats, layer: int) -> Floats:
-            future = np.empty(reward[0].size)
-            expect(self._rows, layer * future.size, np.append(value, 0), future)
-            return np.transpose(reward[layer] + gamma * future.reshape(reward[0].shape))
+            future: Floats = moves[layer] @ np.append(value, 0)
+            return np.asarray(reward[layer] + gamma * future.reshape(reward[0].shape))
 
         value = np.zeros(self.n_states)
         if horizon is not None:
@@ -178,7 +151,7 @@ class Mdp:
                 q[stage] = backup(value, stage % self.layers)
                 value = q[stage].max(axis=1)
             return q
-        states, actions = np.arange(self.n_states), reward[0].argmax(axis=0)
+        states, actions = np.arange(self.n_states), reward[0].argmax(axis=1)
         while True:
             q = backup(self._discounted_values(np.eye(self.n_actions)[actions], gamma), 0)
             value = q.max(axis=1)
@@ -201,7 +174,7 @@ class Mdp:
         require(sum_to_one(weights), "policy must hold probabilities that sum to 1")
         weights = weights.clip(0)
         table = np.ascontiguousarray(weights.reshape(-1, *shape)[::-1].swapaxes(1, 2), float)
-        objective, existing = self._objective(horizon, gamma), self._usable(None)
+        objective, existing = self._objective(horizon, gamma), self.usable(None)
         taken = table.any(axis=0).T
         if (missing := taken & ~existing).any():
             missing &= self._graph.reached((taken & existing).ravel(), self.start > 0)[:, None]
@@ -217,7 +190,7 @@ class Mdp:
         Only `allowed` actions are taken; a state with column -1 picks among them uniformly.
         """
         if self.allowed is not None:
-            allowed = self._usable(allowed)
+            allowed = self.usable(allowed)
         if objective.horizon is None:
             weights = allowed.astype(float)
             weights[column >= 0] *= table[-1].T[column[column >= 0]]
@@ -228,7 +201,7 @@ class Mdp:
 
                 return float(start @ policy_totals(self._graph, self._net_reward, weights, start))
             return float(start @ self._discounted_values(weights, objective.gamma))
-        sparse = (*self._by_pair, self.mean_reward, start)
+        sparse = (*self.packed[:3], self.mean_reward, start)
         return follow(*sparse, table, column, allowed, objective.horizon, objective.gamma)
 
     def _objective(self, horizon: int | None, gamma: float) -> Objective:
@@ -237,7 +210,7 @@ class Mdp:
         require(self.layers in (1, horizon), f"this MDP has {self.layers} stages; use that horizon")
         return Objective(horizon, float(gamma))
 
-    def _usable(self, allowed: Bools | None) -> Bools:
+    def usable(self, allowed: Bools | None) -> Bools:
         """A state with no allowed action is never acted in, and must still have a finite value."""
         shape = self.n_states, self.n_actions
         existing = np.ones(shape, bool) if self.allowed is None else self.allowed
@@ -245,12 +218,6 @@ class Mdp:
             return existing
         both = existing & np.asarray(allowed, bool)
         return np.where(both.any(axis=-1, keepdims=True), both, existing)
-
-    def _rewards(self, allowed: Bools | None) -> Floats:
-        reward = self.mean_reward
-        if allowed is not None or self.allowed is not None:
-            reward = np.where(self._usable(allowed), reward, -np.inf)
-        return np.ascontiguousarray(reward.swapaxes(1, 2))
 
     def _optimal_totals(self, pairs: Bools) -> Floats:
         from .undiscounted import optimal_totals
@@ -262,38 +229,53 @@ class Mdp:
         """The mean reward by pair, exactly 0 for a fair bet."""
         from .undiscounted import without_rounding
 
-        size: Any = np.bincount(self.pair, self.probability * abs(self.reward))
+        column = self.packed.column
+        size: Any = np.bincount(column("pair"), self.probability * abs(column("reward")))
         return without_rounding(self.mean_reward.ravel(), size)
 
     @property
     def _graph(self) -> "Graph":
         from .graph import Graph
 
-        pair = self.pair % (self.n_states * self.n_actions)
-        outcome = np.where(self.terminates, self.n_states, self.successor)
-        return Graph(self.n_states, self.n_actions, pair, outcome, self.probability)
+        pair = self.packed.column("pair") % (self.n_states * self.n_actions)
+        return Graph(self.n_states, self.n_actions, pair, self.packed.outcome, self.probability)
 
     def _discounted_values(self, policy: Floats, gamma: float) -> Floats:
-        from scipy.sparse import csc_array, eye_array
+        from scipy.sparse import csr_array, eye_array
         from scipy.sparse.linalg import spsolve
 
-        flow = policy.ravel()[self.pair] * self.probability * ~self.terminates
-        n, state = self.n_states, self.pair // self.n_actions
-        system = eye_array(n, format="csc") - gamma * csc_array(
-            (flow, (state, self.successor)), (n, n)
-        )
-        return np.atleast_1d(spsolve(system, (policy * self.mean_reward[0]).sum(axis=1)))
+        n, (state, action) = self.n_states, policy.nonzero()
+        taken = np.array([state, state * self.n_actions + action], np.int32)
+        weights = csr_array((policy[state, action], taken), (n, policy.size))
+        system = eye_array(n) - gamma * (weights @ self._moves(0))[:, :n]
+        return np.atleast_1d(spsolve(system.tocsc(), (policy * self.mean_reward[0]).sum(axis=1)))
 
-    @cached_property
-    def _by_pair(self) -> tuple[Ints, Ints, Floats]:
-        outcome = np.where(self.terminates, self.n_states, self.successor)
-        return self.first_outcome.astype(np.uint32), outcome.astype(np.uint32), self.probability
+    def _moves(self, layer: int) -> Any:
+        """A layer's probabilities as a sparse matrix [S * A, S + 1], on the table's own memory."""
+        from scipy.sparse import csr_array
 
-    @cached_property
-    def _rows(self) -> Rows:
-        layer, state, action = np.unravel_index(self.pair, self.mean_reward.shape)
-        row = (layer * self.n_actions + action) * self.n_states + state
-        order = np.argsort(row, kind="stable")
-        start = np.searchsorted(row[order], np.arange(row.max() + 2)).astype(np.uint32)
-        no_prior = np.zeros(len(start) - 1), np.zeros(self.n_states + 1)
-        return Rows(start, self._by_pair[1][order], self.probability[order], *no_prior)
+        first, outcome, probability = self.packed[:3]
+        width = self.n_states * self.n_actions
+        first = first[layer * width : (layer + 1) * width + 1].view(np.int32)
+        span = slice(first[0], first[-1])
+        rows = probability[span], outcome[span].view(np.int32), first - first[0]
+        return csr_array(rows, (width, self.n_states + 1))
+
+
+def of_table(table: Table, start: Any, allowed: Bools | None = None, kind: type[Mdp] = Mdp) -> Mdp:
+    """The MDP that holds this table alone, until one of its columns is asked for."""
+    (layers, _, n_actions), start = table.mean_reward.shape, _start(start)
+    mdp = object.__new__(kind)
+    vars(mdp).update(
+        n_actions=n_actions, start=start / start.sum(), layers=layers, allowed=allowed, packed=table
+    )
+    return mdp
+
+
+def _start(given: Any) -> Floats:
+    start = np.asarray(given, float)
+    require(
+        start.ndim == 1 and sum_to_one(start),
+        "start must be a probability distribution over the states",
+    )
+    return start.clip(0)

@@ -1,6 +1,8 @@
 """The one Gymnasium class behind every task: it samples from an `Mdp`."""
 
+from array import array
 from bisect import bisect_right
+from itertools import accumulate
 from typing import Any
 
 import gymnasium as gym
@@ -12,12 +14,15 @@ from dmfp_core.mdp import Mdp
 from .render import Layout, draw_ansi, draw_rgb
 
 RENDER_MODES = ["ansi", "rgb_array"]
-_Row = tuple[list[float], list[tuple[int, float, bool, float]]]
+_Outcome = tuple[int, float, bool, float]
+_LISTED_OUTCOMES = 2**17
+"""The first rows used are kept as Python lists, which are fast but take 200 bytes an outcome."""
 
 
 def range_of(mdp: Mdp) -> tuple[float, float]:
     """The narrowest range that holds 0 and all rewards; [0, 1] if they are all 0."""
-    low, high = min(float(mdp.reward.min()), 0.0), max(float(mdp.reward.max()), 0.0)
+    reward = mdp.packed.reward
+    low, high = min(float(reward.min()), 0.0), max(float(reward.max()), 0.0)
     return low, high if high > low else 1.0
 
 
@@ -46,9 +51,11 @@ class TableEnv(gym.Env[Any, Any]):
         self.action_space = gym.spaces.Discrete(mdp.n_actions)
         self._n_actions = mdp.n_actions
         self._layer_pairs = mdp.n_states * mdp.n_actions if mdp.layers > 1 else 0
-        self._starts = np.flatnonzero(mdp.start).tolist()
-        self._start_edges = np.cumsum(mdp.start[self._starts])[:-1].tolist()
-        self._rows: dict[int, _Row] = {}
+        starts = np.flatnonzero(mdp.start)
+        self._starts = array("q", starts.astype(np.int64).tobytes())
+        self._start_edges = array("d", np.cumsum(mdp.start[starts])[:-1].tobytes())
+        self._rows: dict[int, tuple[list[float], list[_Outcome]]] = {}
+        self._room = _LISTED_OUTCOMES
         self._uniforms: list[float] = []
         self.state, self._steps = self._starts[0], 0
 
@@ -67,10 +74,12 @@ class TableEnv(gym.Env[Any, Any]):
         pair = self.state * self._n_actions + int(action)
         if self._layer_pairs:
             pair += self._steps % self.mdp.layers * self._layer_pairs
-        edges, outcomes = self._rows.get(pair) or self._row(pair)
         if not self._uniforms:
             self._uniforms = self.np_random.random(256).tolist()
-        self.state, reward, terminated, noise = outcomes[bisect_right(edges, self._uniforms.pop())]
+        row, uniform = self._rows.get(pair), self._uniforms.pop()
+        self.state, reward, terminated, noise = (
+            row[1][bisect_right(row[0], uniform)] if row else self._draw(pair, uniform)
+        )
         if noise:
             reward += noise * self.np_random.standard_normal()
         self._steps += 1
@@ -82,9 +91,13 @@ class TableEnv(gym.Env[Any, Any]):
         draw = draw_ansi if self.render_mode == "ansi" else draw_rgb
         return draw(self.layout, self.state)
 
-    def _row(self, pair: int) -> _Row:
-        """A pair's outcomes as Python lists, which are faster than arrays one step at a time."""
-        begin, end = self.mdp.first_outcome[pair : pair + 2]
-        edges = np.cumsum(self.mdp.probability[begin : end - 1]).tolist()
-        self._rows[pair] = (edges, self.mdp.outcomes(pair))
-        return self._rows[pair]
+    def _draw(self, pair: int, uniform: float) -> _Outcome:
+        """From the table itself. The row is listed for the next time if there is room."""
+        table = self.mdp.packed
+        begin, end = table.first.item(pair), table.first.item(pair + 1)
+        chances, size = table.probability[begin : end - 1], end - begin
+        edges: Any = chances.cumsum() if size > 16 else list(accumulate(chances.tolist()))
+        if size < self._room:
+            self._rows[pair] = list(map(float, edges)), table.row(pair)
+            self._room -= size + 1
+        return table.entry(pair, begin + bisect_right(edges, uniform))

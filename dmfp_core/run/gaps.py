@@ -2,73 +2,152 @@
 
 The sum telescopes, so its mean is V* minus the mean return however the actions were chosen. On a
 deterministic task it is V* minus the return itself.
+
+A large task keeps V* only between blocks of stages. An episode then solves each of its blocks
+again, but only for the states that it could have reached within that block.
 """
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import require
-from ..mdp import Mdp, Table
-from ..numerics.jit import kernel
+from ..induction import sweep
+from ..mdp import Mdp
+from ..numerics.jit import inline_kernel, kernel
 from ..planning.rows import Objective
 
 KEPT_VALUES = 2**25
-"""More values of V* than this are not held at once; blocks of stages are then solved on demand."""
+"""If V* has more values than this, blocks are long enough to keep about half as many."""
+_SHORTEST_BLOCK = 8
 
 
 class Gaps:
     def __init__(self, mdp: Mdp, objective: Objective, allowed: Bools) -> None:
-        self._mdp, self._objective, self._allowed = mdp, objective, allowed
+        self._table = *mdp.packed[:3], mdp.mean_reward
         horizon, width = objective.horizon, mdp.n_states + 1
+        self._horizon, self._gamma, self._block = horizon or 0, float(objective.gamma), 1
         if horizon is None:
             self._values = np.append(mdp.optimal_values(*objective, allowed), 0.0)[None]
         else:
-            self._block = horizon if mdp.layers > 1 else max(KEPT_VALUES // width, 1)
-            self._firsts = list(range(0, horizon, self._block))
-            self._ends = {self._firsts[-1]: np.zeros(width)}
-            """For each block's first step, V* after its last."""
-            for first in reversed(self._firsts):
-                self._solve(first)
-                self._ends[first - self._block] = self._values[-1].copy()
-            self._opening = self._values
-        self.optimal_values: Floats = self._values[-1, :-1].copy()
+            if horizon * width > KEPT_VALUES and mdp.layers == 1:
+                self._block = max(-(-2 * horizon * width // KEPT_VALUES), _SHORTEST_BLOCK)
+            self._values = mdp.values_by_stage(horizon, self._gamma, allowed, self._block)
+            if self._block > 1 and len(self._values) * self._block * width <= KEPT_VALUES:
+                self._block, sweeps = 1, len(self._values) * self._block  # the values settled
+                self._values = mdp.values_by_stage(sweeps, self._gamma, allowed, 1)
+        if self._block > 1:
+            ring, queue = np.zeros((2, width)), np.empty(width, np.uint32)
+            self._work = mdp.usable(allowed), ring, queue, np.arange(width) == mdp.n_states
+        self.optimal_values: Floats = self._values[-1, :-1]
         """V* of each state at the first step."""
         require(np.isfinite(self.optimal_values).all(), "its optimal values are not finite")
 
     def total(self, states: Ints, actions: Ints) -> float:
-        table, (horizon, gamma) = self._mdp.table, self._objective
-        if horizon is None:
-            return _sum(table, self._values, states, actions, 0, gamma)
-        total = 0.0
-        for first in range(0, actions.size, self._block):
-            values, steps = self._solve(first) if first else self._opening, slice(first, None)
-            taken = actions[first : first + self._block]
-            total += _sum(table, values, states[steps], taken, first, gamma)
+        horizon, gamma, block = self._horizon, self._gamma, self._block
+        if block == 1:
+            return _sum(*self._table, self._values, states, actions, horizon, gamma)
+        total, step = 0.0, 0
+        while step < min(actions.size, horizon):
+            row = (horizon - step - 1) // block
+            last, end = self._values[min(row, len(self._values) - 1)], horizon - row * block
+            played = states[step:end], actions[step:end]
+            total += gamma**step * _sum_block(
+                *self._table, last, *played, end - step, gamma, *self._work
+            )
+            step = end
         return total
 
-    def _solve(self, first: int) -> Floats:
-        """V* from after the last step of a block back to its first."""
-        stages = min(self._block, self._objective.sweeps - first)
-        self._values = self._mdp.values_by_stage(
-            Objective(stages, self._objective.gamma), self._allowed, self._ends[first]
-        )
-        return self._values
+
+@inline_kernel
+def _gap(value: float, reward: float, future: float, gamma: float) -> float:
+    """Rounding is dropped, NaN is not."""
+    gap = value - reward - gamma * future
+    if abs(gap) <= 1e-12 * (abs(value) + abs(future)):
+        return 0.0
+    return gap
 
 
 @kernel
 def _sum(
-    table: Table, values: Floats, states: Ints, actions: Ints, first_step: int, gamma: float
+    first: Ints,
+    outcome: Ints,
+    probability: Floats,
+    reward: Floats,
+    values: Floats,
+    states: Ints,
+    actions: Ints,
+    horizon: int,
+    gamma: float,
 ) -> float:
-    first, probability, successor, _, terminates, _, reward = table
+    """Row k of `values` is for k steps to go, and its last row for any more."""
     layers, n_states, n_actions = reward.shape
     total, last = 0.0, len(values) - 1
     for i in range(actions.size):
-        now, later = values[max(last - i, 0)], values[max(last - i - 1, 0)]
-        layer, s, a = (first_step + i) % layers, states[i], actions[i]
+        now, later = min(max(horizon - i, 0), last), min(max(horizon - i - 1, 0), last)
+        layer, s, a = i % layers, states[i], actions[i]
         pair, future = (layer * n_states + s) * n_actions + a, 0.0
         for e in range(first[pair], first[pair + 1]):
-            future += 0.0 if terminates[e] else probability[e] * later[successor[e]]
-        gap = now[s] - reward[layer, s, a] - gamma * future
-        if not abs(gap) <= 1e-12 * (abs(now[s]) + abs(future)):  # rounding is dropped, NaN is not
-            total += gamma ** (first_step + i) * gap
+            future += probability[e] * values[later, outcome[e]]
+        gap = _gap(values[now, s], reward[layer, s, a], future, gamma)
+        if gap != 0:
+            total += gamma**i * gap
     return total
+
+
+@kernel
+def _sum_block(
+    first: Ints,
+    outcome: Ints,
+    probability: Floats,
+    reward: Floats,
+    last: Floats,
+    states: Ints,
+    actions: Ints,
+    stages: int,
+    gamma: float,
+    allowed: Bools,
+    ring: Floats,
+    queue: Ints,
+    queued: Bools,
+) -> float:
+    """The gaps of the first steps of a block, after whose `stages` the values are `last`."""
+    n_actions = reward.shape[2]
+    within = _reach(first, outcome, n_actions, states[: actions.size], stages, queue, queued)
+    total, later = 0.0, last
+    for i in range(stages - 1, -1, -1):
+        now, near = ring[i % 2], queue[: within[i]]
+        sweep(first, outcome, probability, reward, allowed, 0, gamma, near, later, now)
+        if i < actions.size:
+            s, a = states[i], actions[i]
+            pair, future = s * n_actions + a, 0.0
+            for e in range(first[pair], first[pair + 1]):
+                future += probability[e] * later[outcome[e]]
+            total = _gap(now[s], reward[0, s, a], future, gamma) + gamma * total
+        later = now
+    return total
+
+
+@kernel
+def _reach(
+    first: Ints,
+    outcome: Ints,
+    n_actions: int,
+    states: Ints,
+    stages: int,
+    queue: Ints,
+    queued: Bools,
+) -> Ints:
+    """Queue the states breadth first from those visited, and count those in reach by each stage."""
+    within, done, n = np.empty(stages, np.int64), 0, 0
+    for i in range(stages):
+        for s in queue[done:n]:
+            for t in outcome[first[s * n_actions] : first[(s + 1) * n_actions]]:
+                if not queued[t]:
+                    queued[t], queue[n], n = True, t, n + 1
+            done += 1
+        if i < states.size and not queued[states[i]]:
+            queued[states[i]], queue[n], n = True, states[i], n + 1
+        within[i] = n
+    for s in queue[:n]:
+        queued[s] = False
+    return within

@@ -17,11 +17,14 @@ import numpy as np
 
 from ..agent import State
 from ..arrays import Bools, Floats, Ints
-from ..mdp import Mdp, Table
+from ..mdp import Mdp
 from ..numerics.jit import kernel
+from ..table import place
 
 FALSE_ALARM = 1e-7
 _K = 16.0
+_MOST_VISITS = 2**32 - 1
+"""A pair then stops betting, so that its counts fit four bytes."""
 
 
 class Trajectory(NamedTuple):
@@ -35,8 +38,9 @@ class Trajectory(NamedTuple):
 
 class TableCheck:
     def __init__(self, mdp: Mdp) -> None:
-        self._table, n_pairs = mdp.table, mdp.mean_reward.size
-        self._counts = np.zeros(mdp.pair.size)
+        self._table, n_pairs = mdp.packed[:5], mdp.mean_reward.size
+        self._sizes = mdp.n_states, mdp.n_actions
+        self._counts = np.zeros(mdp.packed.outcome.size, np.uint32)
         self._log_stakes = np.zeros(n_pairs + 1)
         """By pair, and then their sum."""
         self._residuals = np.zeros(3)
@@ -46,7 +50,7 @@ class TableCheck:
         """Take in an episode, and say how the table has been contradicted, if it has."""
         states, actions, rewards, terminated = episode
         tally = self._counts, self._log_stakes, self._residuals
-        step, highest = _take_in(self._table, episode, *tally)
+        step, highest = _take_in(*self._table, *self._sizes, *episode, *tally)
         if step >= 0:
             return (
                 f"its table does not allow the step from state {states[step]} by action "
@@ -67,7 +71,7 @@ class TableCheck:
         outcomes, pairs = np.flatnonzero(self._counts), np.flatnonzero(self._log_stakes)
         return {
             "residuals": self._residuals.tolist(),
-            "counts": np.stack([outcomes, self._counts[outcomes]]),
+            "counts": np.array([outcomes, self._counts[outcomes]], np.uint32),
             "stakes": np.stack([pairs, self._log_stakes[pairs]]),
         }
 
@@ -76,35 +80,56 @@ class TableCheck:
         for name, array in ("counts", self._counts), ("stakes", self._log_stakes):
             where, values = state.get(name, np.empty((2, 0)))  # format 1 has neither
             kept = where < array.size
-            array[where[kept].astype(int)] = values[kept]
+            array[where[kept].astype(int)] = values[kept].clip(max=_MOST_VISITS)
 
 
 @kernel
 def _take_in(
-    table: Table, episode: Trajectory, counts: Floats, log_stakes: Floats, residuals: Floats
+    first: Ints,
+    outcome: Ints,
+    probability: Floats,
+    reward: Floats,
+    noise: Floats,
+    n_states: int,
+    n_actions: int,
+    states: Ints,
+    actions: Ints,
+    rewards: Floats,
+    terminated: bool,
+    counts: Ints,
+    log_stakes: Floats,
+    residuals: Floats,
 ) -> tuple[int, float]:
-    """The first impossible step or -1, and the largest evidence against the table."""
-    first, probability, successor, reward, terminates, noise, mean_reward = table
-    (states, actions, rewards, terminated), (_, n_states, n_actions) = episode, mean_reward.shape
+    """The first impossible step or -1, and the largest evidence against the table.
+
+    Numba takes plain arguments faster than it takes named tuples.
+    """
     n_pairs, highest = first.size - 1, 0.0
+    prior = math.log(n_pairs)
     for t in range(actions.size):
-        ends = terminated and t + 1 == actions.size
+        arrived = n_states if terminated and t + 1 == actions.size else states[t + 1]
         pair = ((t * n_states + states[t]) * n_actions + actions[t]) % n_pairs
-        found, p, visits = -1, 0.0, 0.0
-        for e in range(first[pair], first[pair + 1]):
+        found, p, visits, error, deviation = -1, 0.0, 0.0, 0.0, 0.0
+        for e in range(np.int64(first[pair]), np.int64(first[pair + 1])):
             visits += counts[e]
-            paid = noise[e] > 0 or abs(rewards[t] - reward[e]) <= 1e-6 * abs(reward[e]) + 1e-12
-            if paid and terminates[e] == ends and (ends or successor[e] == states[t + 1]):
-                found, p = e if found < 0 else found, p + probability[e]  # it may be listed twice
+            if outcome[e] == arrived:
+                mean = reward[place(reward.size, e, outcome.size, pair, n_pairs)]
+                spread = noise[place(noise.size, e, outcome.size, pair, n_pairs)]
+                if spread > 0 or abs(rewards[t] - mean) <= 1e-6 * abs(mean) + 1e-12:
+                    p += probability[e]  # it may be listed twice
+                    if found < 0:
+                        found, error, deviation = e, rewards[t] - mean, spread
         if found < 0 or states[t] < 0:
             return t, highest
-        if noise[found] > 0:
-            z = (rewards[t] - reward[found]) / noise[found]
+        if deviation > 0:
+            z = error / deviation
             residuals[0], residuals[1] = residuals[0] + 1, residuals[1] + z
             residuals[2] += z * z
+        if visits >= _MOST_VISITS:
+            continue
         gain = math.log((counts[found] / p + _K) / (visits + _K))
         counts[found] += 1
         log_stakes[pair] += gain
         log_stakes[n_pairs] += gain
-        highest = max(highest, log_stakes[pair] - math.log(n_pairs), log_stakes[n_pairs])
+        highest = max(highest, log_stakes[pair] - prior, log_stakes[n_pairs])
     return -1, highest

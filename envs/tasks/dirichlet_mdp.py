@@ -1,10 +1,16 @@
 """Random MDPs whose transition rows are drawn from a symmetric Dirichlet law."""
 
+from collections.abc import Iterator
+from itertools import starmap
+
 import numpy as np
 
+from dmfp_core.arrays import Floats, Ints
 from dmfp_core.checks import number, whole
 from dmfp_core.errors import require, unknown
-from dmfp_core.mdp import Mdp
+from dmfp_core.mdp import of_table
+from dmfp_core.packing import pack
+from dmfp_core.table import BLOCK, Outcomes
 
 from ..limits import MAX_OUTCOMES, MAX_REWARD, MAX_STATES, steps
 from ..table_env import TableEnv
@@ -39,25 +45,36 @@ def dirichlet_mdp(
     require(reward_law == "beta" or not bernoulli, "Bernoulli rewards need reward_law 'beta'")
     layers = steps(horizon, 20) if stage_dependent else 1
     pairs = layers * states * actions
+    size = pairs * states * (1 + bernoulli)
     require(
-        pairs * states * (1 + bernoulli) <= MAX_OUTCOMES,
+        size <= MAX_OUTCOMES,
         f"a Dirichlet MDP may have at most {MAX_OUTCOMES:,} transitions; lower states or actions",
     )
 
     rng = np.random.default_rng(layout_seed)
-    # Below alpha 0.1 NumPy breaks sticks, so rows do not underflow to zero as gamma draws would.
-    rows = rng.dirichlet(np.full(states, alpha), pairs)[:, :, None]
+    for _ in _rows(rng, pairs, states, alpha):  # they come first in the stream, and are drawn again
+        pass
     mean = rng.beta(1, 1, (pairs, 1, 1)) if reward_law == "beta" else rng.normal(size=(pairs, 1, 1))
-    mdp = Mdp.from_outcomes(
-        n_actions=actions,
-        start=np.arange(states) == 0,
-        pair=np.arange(pairs)[:, None, None],
-        probability=rows * np.where([False, True], mean, 1 - mean) if bernoulli else rows,
-        successor=np.arange(states)[:, None],
-        reward=[0.0, 1.0] if bernoulli else mean,
-        noise=0.0 if bernoulli else noise,
-        layers=layers,
-    )
+
+    def outcomes(pair: Ints, rows: Floats) -> Outcomes:
+        own, successor = mean[pair.ravel()], np.arange(states)[:, None]
+        if bernoulli:
+            return Outcomes(pair, rows * np.where([False, True], own, 1 - own), successor, [0, 1])
+        return Outcomes(pair, rows, successor, own, noise=noise)
+
+    blocks = starmap(outcomes, _rows(np.random.default_rng(layout_seed), pairs, states, alpha))
+    mdp = of_table(pack((layers, states, actions), blocks, size), np.arange(states) == 0)
     bound = max(3.0, float(np.ceil(abs(mean).max())))
     reward_range = (0.0, 1.0) if reward_law == "beta" else (-bound, bound)
     return TableEnv(mdp, steps(horizon, 20), reward_range, None, render_mode)
+
+
+def _rows(
+    rng: np.random.Generator, pairs: int, states: int, alpha: float
+) -> Iterator[tuple[Ints, Floats]]:
+    """A few pairs [n, 1, 1] at a time, and their rows [n, S, 1]."""
+    # Below alpha 0.1 NumPy breaks sticks, so rows do not underflow to zero as gamma draws would.
+    at_once = max(BLOCK // states, 1)
+    for begin in range(0, pairs, at_once):
+        pair = np.arange(begin, min(begin + at_once, pairs))
+        yield pair[:, None, None], rng.dirichlet(np.full(states, alpha), pair.size)[:, :, None]

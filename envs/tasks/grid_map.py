@@ -59,7 +59,7 @@ def parse_map(text: str | Sequence[str], symbols: str) -> NDArray[np.str_]:
             f"the map's header gives a height and width of {stated}, but it has "
             f"{len(lines)} rows of {width} cells",
         )
-    return np.array([list(row) for _, row in lines])
+    return np.array([row for _, row in lines]).view("U1").reshape(len(lines), width)
 
 
 def _trimmed(text: str | Sequence[str]) -> str:

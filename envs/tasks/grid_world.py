@@ -6,15 +6,18 @@ otherwise goes to one of the other free neighbours, uniformly.
 """
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dmfp_core.arrays import Bools, Floats
 from dmfp_core.checks import number
 from dmfp_core.errors import require
-from dmfp_core.mdp import Mdp
+from dmfp_core.mdp import of_table
+from dmfp_core.packing import pack
+from dmfp_core.table import BLOCK, Outcomes
 
 from ..limits import MAX_REWARD, steps
 from ..render import Layout
@@ -59,28 +62,38 @@ def grid_world(
     kind = layout.symbols[tuple(layout.cells.T)]
     require("S" in kind, "the map has no start; mark one with S")
 
-    n = len(kind)
-    index = np.full(np.add(layout.symbols.shape, 2), -1)
-    index[tuple(layout.cells.T + 1)] = state = np.arange(n)
-    neighbour = np.stack([index[tuple((layout.cells + 1 + move).T)] for move in MOVES], axis=1)
+    symbols, code = np.unique(kind, return_inverse=True)
+    reward = np.array([pays.get(symbol, 0.0) for symbol in symbols.tolist()], float)[code]
     ends = np.isin(kind, list(terminal))
-    free = (neighbour >= 0) & ~(ends | np.isin(kind, list(absorbing)))[:, None]
-    others = free.sum(axis=1) - 1
-    slip = free[:, :, None] * free[:, None, :] * ((1 - success) / others.clip(1))[:, None, None]
-    intended = np.where(free & (others > 0)[:, None], success, 1.0)
-    probability = np.where(np.eye(4, dtype=bool), intended[:, :, None], slip)
-    reward = np.array([pays.get(symbol, 0.0) for symbol in kind.tolist()], float)
-    mdp = Mdp.from_outcomes(
-        n_actions=4,
-        start=(kind == "S") / np.sum(kind == "S"),
-        pair=np.arange(4 * n).reshape(n, 4, 1),
-        probability=probability,
-        successor=np.where(free, neighbour, state[:, None])[:, None, :],
-        reward=reward[:, None, None],
-        terminates=ends[:, None, None],
-    )
+    blocks = _outcomes(layout, reward, ends, ends | np.isin(kind, list(absorbing)), success)
+    table = pack((1, kind.size, 4), blocks, kind.size * (4 if success == 1 else 16))
+    mdp = of_table(table, (kind == "S") / np.sum(kind == "S"))
     horizon = steps(horizon, 2 * sum(layout.symbols.shape))
     return TableEnv(mdp, horizon, range_of(mdp), layout, render_mode)
+
+
+def _outcomes(
+    layout: Layout, reward: Floats, ends: Bools, stays: Bools, success: float
+) -> Iterator[Outcomes]:
+    """[states, action, direction taken], for a few states at a time."""
+    n = len(layout.cells)
+    index = np.full(np.add(layout.symbols.shape, 2), -1, np.int32)
+    index[tuple(layout.cells.T + 1)] = np.arange(n)
+    for begin in range(0, n, BLOCK // 16):
+        state = np.arange(begin, min(begin + BLOCK // 16, n))
+        cells = layout.cells[state] + 1
+        neighbour = np.stack([index[tuple((cells + move).T)] for move in MOVES], axis=1)
+        free = (neighbour >= 0) & ~stays[state, None]
+        others = free.sum(axis=1) - 1
+        slip = free[:, :, None] * free[:, None, :] * ((1 - success) / others.clip(1))[:, None, None]
+        intended = np.where(free & (others > 0)[:, None], success, 1.0)
+        yield Outcomes(
+            pair=4 * state[:, None, None] + np.arange(4)[:, None],
+            probability=np.where(np.eye(4, dtype=bool), intended[:, :, None], slip),
+            successor=np.where(free, neighbour, state[:, None])[:, None, :],
+            reward=reward[state, None, None],
+            terminates=ends[state, None, None],
+        )
 
 
 def _cells(
