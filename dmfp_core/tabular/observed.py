@@ -68,12 +68,12 @@ class Observed(NamedTuple):
         """The first of `least`, twice that and so on that is far enough ahead to lose nothing.
 
         One who looks h steps ahead sees the deadline coming, and plays the last h as well as any.
-        A share of the value that is below `unseen` is no loss, since luck can explain it.
+        Choosing among rows that lack outcomes gains by luck, so a share `unseen`^2 is no loss.
         """
         if len(self.reward) > 1 or 2 * least > objective.sweeps:
             return None
         value, slack = self._worth(self.reward - 2 * self.error, objective)
-        slack *= max(self.unseen / LOSS_TOLERANCE, 1)
+        slack *= max(self.unseen**2 / LOSS_TOLERANCE, 1)
         for steps, policy in self._impatient(objective, least):
             last = solve_values(self.rows, self.reward, Objective(steps, objective.gamma))
             before = Objective(objective.sweeps - steps, objective.gamma)
