@@ -22,7 +22,7 @@ from dmfp_envs.tasks.grid_world import grid_world
 from ..cli.console import BENCHMARK_FOLDER, print_table
 from ..paper.report import standard_belief
 
-GAMMA, LEVEL, TARGET = 0.95, 0.9, (0.86, 0.94)
+GAMMA, LEVEL = 0.95, 0.9
 METHODS = ("mean-field", "propagated", "linear-response")
 
 
@@ -43,7 +43,6 @@ class Args:
 class Case(NamedTuple):
     name: str
     belief: Belief
-    has_target: bool = False
     horizon: int | None = None
     """If given, the task is undiscounted and its first stage is judged."""
 
@@ -70,9 +69,9 @@ def coverage(posterior: QPosterior, draws: Floats) -> float:
 
 def _cases(seed: int, quick: bool) -> Iterator[Case]:
     for alpha in (1,) if quick else (10, 1, 0.1, 0.01, 0.003, 0.001):
-        yield Case(f"200 x 2, alpha {alpha}", standard_belief(200, 2, alpha), alpha >= 0.01)
+        yield Case(f"200 x 2, alpha {alpha}", standard_belief(200, 2, alpha))
     for visits in (10, 100) if quick else (2, 10, 100):
-        yield Case(f"grid, {visits} visits", grid_belief(visits, seed), visits >= 10)
+        yield Case(f"grid, {visits} visits", grid_belief(visits, seed))
     if quick:
         return
     for visits in (2, 10, 100):
@@ -98,13 +97,11 @@ def _row(case: Case, samples: int, seed: int) -> list[str]:
     assert draws is not None and noise is not None and feedback is not None
     errors = [np.abs(posterior.mean - truth.mean).mean() for posterior in found]
     covered = [coverage(posterior, draws) for posterior in found]
-    verdict = "met" if TARGET[0] <= covered[-1] <= TARGET[1] else "MISSED"
     return [
         case.name,
         *(f"{value:.3f}" for value in (noise.mean(), *errors)),
         *(f"{share:.1%}" for share in covered),
         f"{feedback.mean():.2f}",
-        verdict if case.has_target else "",
     ]
 
 
@@ -141,9 +138,11 @@ def run(args: Args) -> int:
     with threadpool_limits(1):
         rows = [_row(case, samples, args.seed) for case in _cases(args.seed, args.quick)]
         groups = list(_by_feedback(4 if args.quick else 120, min(samples, 400), args.seed))
-    measures = [f"{what} {method}" for what in ("error", "cover") for method in ("MF", "P", "LR")]
+    measures = [
+        f"{what} {method}" for what in ("error", "coverage") for method in ("MF", "P", "LR")
+    ]
     print_table(
-        ["belief", "sampling error", *measures, "feedback", "LR in 86-94%"],
+        ["belief", "sampling error", *measures, "feedback"],
         rows,
         f"Mean absolute error and coverage of 90% intervals, against {samples:,} sampled MDPs.\n"
         "MF is mean-field, P propagated and LR linear response.",

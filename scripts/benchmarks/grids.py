@@ -10,7 +10,7 @@ from dmfp_core.errors import require, unknown
 from ..cli.console import BENCHMARK_FOLDER, print_table
 from ..cli.flags import agent_entries
 from .grid_runs import GRIDS, VIEWS, GridRun, final_returns
-from .references import REPORT_SEEDS, recorded
+from .references import recorded, report_seeds
 
 
 @dataclass(frozen=True)
@@ -30,16 +30,17 @@ class Args:
 
 
 def run(args: Args) -> int:
-    require(0 < args.seeds <= 10_000 and args.grids, "give a grid, and from 1 to 10,000 seeds")
+    seeds = report_seeds(args.seeds)
+    require(args.grids, "--grids needs at least one grid")
     for grid in set(args.grids) - set(GRIDS):
         raise unknown("grid", grid, GRIDS)
     agents = agent_entries(args.agents)
     cases = [(grid, view) for view in VIEWS for grid in args.grids]
     runs = [
-        GridRun(*case, *agent, REPORT_SEEDS[0] + seed)
+        GridRun(*case, *agent, seed)
         for case in cases
         for agent in agents.values()
-        for seed in range(args.seeds)
+        for seed in seeds
     ]
     returns = np.reshape(final_returns(runs, args.workers), (len(cases), len(agents), -1))
     print_table(

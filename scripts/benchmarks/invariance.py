@@ -12,7 +12,7 @@ from ..cli.console import BENCHMARK_FOLDER, interval, print_table
 from ..cli.flags import agent_entries
 from .families import FAMILIES, TUNING
 from .families.writing import Writing
-from .references import REPORT_SEEDS
+from .references import report_seeds
 from .suite import SUITE
 from .suite_runs import Run, results
 
@@ -49,15 +49,16 @@ class Args:
 
 
 def run(args: Args) -> int:
-    require(0 < args.seeds <= 10_000 and args.tasks, "give a task, and from 1 to 10,000 seeds")
+    seeds = report_seeds(args.seeds)
+    require(args.tasks, "--tasks needs at least one task")
     for task in set(args.tasks) - {*SUITE, *FAMILIES}:
         raise unknown("task", task, [*SUITE, *FAMILIES])
     (agent,) = agent_entries([args.agent]).values()
     runs = [
-        Run(task, *agent, REPORT_SEEDS[0] + seed, writing)
+        Run(task, *agent, seed, writing)
         for before, after in CHANGES.values()
         for task in args.tasks
-        for seed in range(args.seeds)
+        for seed in seeds
         for writing in (after, before)
     ]
     found = [result.regret for result in results(runs, args.out, args.workers)]

@@ -26,6 +26,12 @@ AGENTS = ("psrl", "dmfp")
 _FILE = Path(__file__).with_name("references.csv")
 
 
+def report_seeds(count: int, first: int = REPORT_SEEDS[0]) -> range:
+    require(0 < count <= 10_000, "--seeds must be from 1 to 10,000")
+    require(first >= 0, "--first-seed must not be negative")
+    return range(first, first + count)
+
+
 def recorded(task: str, agent: str, seeds: Sequence[int] | None = None) -> Floats:
     """The release's regret on these seeds, or on all that were run. On MiniGrid, its return."""
     values = _table().get((task, agent), {})

@@ -18,7 +18,7 @@ from ..cli.console import BENCHMARK_FOLDER, interval, number, print_table
 from ..cli.flags import agent_entries
 from .ablations import ABLATIONS, PICKED
 from .families import FAMILIES, HELD_OUT, TUNING
-from .references import REPORT_SEEDS, recorded
+from .references import REPORT_SEEDS, recorded, report_seeds
 from .suite import SUITE, UNDECLARED
 from .suite_runs import regret_tables
 
@@ -57,8 +57,8 @@ class Args:
 
 
 def run(args: Args) -> int:
-    require(0 < args.seeds <= 10_000 and args.tasks, "give a task, and from 1 to 10,000 seeds")
-    require(args.first_seed >= 0, "--first-seed must not be negative")
+    seeds = report_seeds(args.seeds, args.first_seed)
+    require(args.tasks, "--tasks needs at least one task")
     tasks = list(dict.fromkeys(x for name in args.tasks for x in GROUPS.get(name, [name])))
     for task in set(tasks) - {*SUITE, *FAMILIES, *UNDECLARED}:
         raise unknown("task", task, [*GROUPS, *SUITE, *FAMILIES, *UNDECLARED])
@@ -75,7 +75,6 @@ def run(args: Args) -> int:
     if args.authors:
         agents |= _authors_settings([name for name, _ in agents.values()])
     agents[peer] = peer, {}
-    seeds = range(args.first_seed, args.first_seed + args.seeds)
     regret, stuck = regret_tables(agents, tasks, seeds, args.out, args.workers)
     ratio = {label: x.mean(axis=1) / regret[peer].mean(axis=1) for label, x in regret.items()}
     ranked = sorted(agents, key=lambda label: float(np.log(ratio[label]).sum()))

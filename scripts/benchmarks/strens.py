@@ -8,9 +8,9 @@ from dmfp_core.errors import require
 
 from ..cli.console import BENCHMARK_FOLDER, interval, number, print_table
 from ..cli.flags import agent_entries
-from .references import REPORT_SEEDS, recorded
+from .references import recorded, report_seeds
 from .suite import STRENS
-from .suite_runs import Run, loop_of, regret_tables, table_of
+from .suite_runs import optimal_value, regret_tables
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,14 @@ class Args:
 
 
 def run(args: Args) -> int:
-    require(0 < args.seeds <= 10_000, "--seeds must be from 1 to 10,000")
+    seeds = report_seeds(args.seeds)
     agents = agent_entries(args.agents)
     discounted = any(options.get("gamma") for _, options in agents.values())
     require(not discounted, "the totals come from undiscounted regret, so give no agent a gamma")
-    seeds = range(REPORT_SEEDS[0], REPORT_SEEDS[0] + args.seeds)
     regret = regret_tables(agents, list(STRENS), seeds, args.out, args.workers)[0]
     rows = []
     for i, (name, task) in enumerate(STRENS.items()):
-        with loop_of(Run(name, "ce", {}, 0)) as (loop, _, _):
-            best = table_of(loop).optimal_value(loop.limit)
+        best = optimal_value(name)
         ours = [interval(mean_over_seeds(best - x[i])) for x in regret.values()]
         old = [
             "" if task.known_rewards else interval(mean_over_seeds(best - recorded(name, agent)))

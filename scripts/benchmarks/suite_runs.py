@@ -125,6 +125,11 @@ def table_of(loop: Loop) -> Mdp:
     return loop.meter.mdp
 
 
+def optimal_value(task: str) -> float:
+    with loop_of(Run(task, "ce", {}, 0)) as (loop, _, _):
+        return table_of(loop).optimal_value(loop.limit)
+
+
 def _code_of(agent: str) -> Any:
     """The fingerprint of the agent, and of the modules that define the tasks."""
     tasks = with_imports(f"{__package__}.{x}" for x in ("families", "families.writing", "suite"))

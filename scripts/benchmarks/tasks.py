@@ -12,7 +12,7 @@ from dmfp_agents.registry import TABULAR
 
 from ..cli.console import BENCHMARK_FOLDER, number, print_table
 from .solving import episodes_to_solve
-from .suite_runs import Run, loop_of, results
+from .suite_runs import Run, optimal_value, results
 
 Part = Literal["gymnasium", "deep-sea", "river-swim", "stuck"]
 
@@ -66,10 +66,8 @@ def run(args: Args) -> int:
         )
     if "river-swim" in args.parts:
         runs = [Run("river-swim", x, {}, seed) for x in TABULAR for seed in range(5)]
-        with loop_of(runs[0]) as (loop, _, _):
-            best = loop.meter and loop.meter.optimal_value
         final = np.reshape([r.final_regret for r in results(runs, args.out, args.workers)], (-1, 5))
-        shares = zip(TABULAR, final.max(axis=1) / best, strict=True)
+        shares = zip(TABULAR, final.max(axis=1) / optimal_value("river-swim"), strict=True)
         print_table(
             ["agent", "last tenth's regret over V*, worst of 5 seeds"],
             ([x, f"{y:.2%}"] for x, y in shares),

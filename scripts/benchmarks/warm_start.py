@@ -19,7 +19,7 @@ from ..cli.flags import agent_entries
 from .families import FAMILIES
 from .families.writing import Writing
 from .logged import RANDOMNESS, logged
-from .references import REPORT_SEEDS
+from .references import report_seeds
 from .suite import SUITE
 from .suite_runs import Run, loop_of
 
@@ -49,7 +49,8 @@ class Args:
 
 
 def run(args: Args) -> int:
-    require(0 < args.seeds <= 10_000 and args.tasks, "give a task, and from 1 to 10,000 seeds")
+    seeds = report_seeds(args.seeds)
+    require(args.tasks, "--tasks needs at least one task")
     require(min(args.episodes, args.log_episodes) > 0, "give at least one episode, and one to log")
     require(args.logs, "--logs needs at least one kind of log")
     for task in set(args.tasks) - {*SUITE, *FAMILIES}:
@@ -57,7 +58,6 @@ def run(args: Args) -> int:
     for kind in set(args.logs) - set(RANDOMNESS):
         raise unknown("log", kind, RANDOMNESS)
     agents = agent_entries(args.agents)
-    seeds = range(REPORT_SEEDS[0], REPORT_SEEDS[0] + args.seeds)
     jobs = [(args, task, seed) for task in args.tasks for seed in seeds]
     done = in_parallel(_regrets, jobs, args.workers)
     found = dict(progress_bar(None, len(jobs), "seeds", iterable=done))

@@ -29,18 +29,17 @@ def test_the_regret_benchmark_reports_what_training_gives_and_keeps_its_runs(mon
     )
     assert dmfp(line) == 0
     rows, env = table("out/regret.csv"), gym.make("CliffWalking-v1", max_episode_steps=50)
-    mean = {
-        name: np.mean(
-            [
-                train(make_agent(name, env, s), env, 300, s, regret="gaps").regret.sum()
-                for s in (5, 6)
-            ]
-        )
+    totals = {
+        name: [
+            train(make_agent(name, env, s), env, 300, s, regret="gaps").regret.sum() for s in (5, 6)
+        ]
         for name in ("ce", "psrl")
     }
+    assert {row["agent"] for row in rows} == set(totals)
     for row in rows:
-        assert float(row["ratio"]) == pytest.approx(mean[row["agent"]] / mean["psrl"])
-        assert row["worst_seed"] in ("5", "6")
+        own = totals[row["agent"]]
+        assert float(row["ratio"]) == pytest.approx(sum(own) / sum(totals["psrl"]))
+        assert int(row["worst_seed"]) == 5 + np.argmax(own)
     monkeypatch.setattr(suite_runs, "new_loop", None)
     assert dmfp(line) == 0
     assert table("out/regret.csv") == rows
@@ -107,7 +106,7 @@ def test_a_familys_writing_does_not_change_its_task(family):
 
 def test_the_release_is_recorded_on_every_task():
     for task in (*SUITE, *FAMILIES):
-        assert all((recorded(task, x, REPORT_SEEDS) >= 0).all() for x in ("psrl", "dmfp"))
+        assert all(recorded(task, x, REPORT_SEEDS).mean() > 0 for x in ("psrl", "dmfp"))
 
 
 def test_the_ablations_stage_is_the_agents_when_nothing_is_left_out():
