@@ -40,10 +40,10 @@ class News:
     @classmethod
     def since(cls, model: Model, work: float) -> "News":
         """Under a prior mass c, a visit moves a row by 1 / c at most. So where a plan is dear, up
-        to c^2 times as much must be paid for it."""
+        to (2 c)^2 times as much must be paid for it."""
         price = work / _WORK_PER_STEP
         arrays = model.visits, model.reward_mean, model.reward_variance
-        patience = max(min(model.prior_mass**2, price), 1.0)
+        patience = max(min((2 * model.prior_mass) ** 2, price), 1.0)
         return cls([x[0, :, : model.n_seen] for x in arrays], price, patience)
 
     @staticmethod
