@@ -276,7 +276,7 @@ def test_the_command_never_overwrites_its_log(here, capsys):
     assert "--out" in capsys.readouterr().err and len(pd.read_csv("actions.csv")) == 2
 
 
-def test_the_benchmark_judges_every_family(capsys):
+def test_the_benchmark_judges_every_family(capsys, here):
     assert main(["benchmark", "logs", "--logs", "1"]) == 0
     totals = [line.split("|") for line in capsys.readouterr().out.splitlines() if "| all " in line]
     assert len(totals) == 2 and all(int(row[3].partition("%")[0]) >= 60 for row in totals)
