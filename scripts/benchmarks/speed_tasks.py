@@ -68,7 +68,7 @@ def _stepping_seconds(env: gym.Env[Any, Any], steps: int) -> float:
 def sepsis_returns(quick: bool) -> None:
     episodes, seeds = (200, REPORT_SEEDS[:1]) if quick else (100_000, REPORT_SEEDS[:3])
     env, rows = _sepsis(), []
-    for agent in ("dmfp", "q-learning"):
+    for agent in ("dmfp", "ce", "q-learning"):
         figures = []
         for seed in seeds:
             run = dmfp.train(agent, env, episodes, seed, progress=False)
