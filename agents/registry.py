@@ -104,10 +104,16 @@ def make_agent(
     known_rewards: Any = None,
     **options: Any,
 ) -> Any:
-    """An agent for `env`, of which it learns the spaces, time limit and declared reward range.
+    """Build an agent, with the methods `act` and `observe`, for an environment.
 
-    `name` is a built-in agent, a class or `module:Class`. `known_rewards`, [S, A] or [H, S, A],
-    gives a tabular agent the mean rewards, so that it learns only the transitions.
+    Args:
+        name: a built-in agent such as "dmfp", a subclass of `Agent`, or `module:Class`.
+        env: an environment or a `Task`. The agent is told only its spaces, its time limit and its
+            declared reward range, and does not keep it.
+        seed: seeds the agent's own random numbers.
+        known_rewards: the mean rewards, [S, A] or [H, S, A]. A model-based agent then learns only
+            the transitions.
+        options: the agent's options, such as `gamma=0.95`.
     """
     require(seed is None or seed >= 0, f"seed must not be negative, got {seed}")
     cls = agent_class(name)

@@ -31,7 +31,10 @@ def describe(agent: Agent) -> dict[str, Any]:
 
 
 def save_agent(agent: Agent, path: str | Path) -> None:
-    """Write all that the agent has learned. Loaded, it is at the start of an episode."""
+    """Write the agent's options and all that it has learned to one file, for `load_agent`.
+
+    The file holds arrays and JSON, and no pickle. The loaded agent is at the start of an episode.
+    """
     state = agent.state_dict()
     require(state is not None, f"{type(agent).__name__} defines no state_dict()")
     write_checkpoint(Path(path), describe(agent), state)
@@ -40,10 +43,13 @@ def save_agent(agent: Agent, path: str | Path) -> None:
 def load_agent(
     path: str | Path, env: gym.Env[Any, Any] | VectorEnv[Any, Any, Any], **options: Any
 ) -> Any:
-    """The agent in a file or run folder, for an environment with the spaces that it learned on.
+    """Load an agent that `save_agent` or a recorded run has saved.
 
-    `options` replace the saved ones, `device="cpu"` for instance. One that shapes what was learned,
-    such as the horizon of a belief with stages, is refused.
+    Args:
+        path: the file, or the run folder.
+        env: an environment with the spaces that the agent learned on.
+        options: replace the saved ones, `device="cpu"` for instance. One that shapes what was
+            learned, such as the horizon of a belief with stages, is refused.
     """
     path = Path(path) / CHECKPOINT if Path(path).is_dir() else Path(path)
     saved = read_checkpoint(path, arrays=False)

@@ -18,7 +18,10 @@ State = dict[str, Any]
 
 
 class Agent(ABC):
-    """`act` and `observe` are all that a loop needs; the other methods serve the commands.
+    """The base class of every agent. A subclass must define `act` and `observe`.
+
+    The other methods are optional, and serve evaluation, TensorBoard and checkpoints. An agent has
+    its `task`, its `options`, and `rng`, a NumPy generator for all its random numbers.
 
     A subclass declares its options as a dataclass named `Options`, each with a default and a
     docstring. They become keywords of `make_agent` and flags of `dmfp train`.
@@ -80,4 +83,5 @@ class Agent(ABC):
         return {}
 
     def load_state_dict(self, state: State) -> None:
+        """Restore what `state_dict` returned, in an agent that has just been made."""
         raise InputError(f"{type(self).__name__} defines no load_state_dict(), so it cannot load")

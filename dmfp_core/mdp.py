@@ -34,18 +34,25 @@ class Table(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Mdp:
-    """Outcome i of pair[i] = (layer * S + state) * A + action, sorted by pair.
+    """A known MDP with S states and A actions, and its exact solvers.
 
-    It has `probability[i]`, leads to `successor[i]`, pays `reward[i]` plus normal noise of
-    deviation `noise[i]`, and ends the episode if `terminates[i]`. There is one layer, or one
-    for each stage when the dynamics depend on the stage.
+    `from_arrays(...).mdp` is one, and each built-in task has one as `env.unwrapped.mdp`. The
+    solvers take their own `horizon` and discount `gamma`. With no horizon and a discount of 1, they
+    give the expected total reward.
+
+    The table is stored as arrays with an entry for each outcome, sorted by `pair`, which is `(layer
+    * S + state) * A + action`. Outcome i has `probability[i]` and leads to `successor[i]`. It pays
+    `reward[i]` plus normal noise of deviation `noise[i]`, and ends the episode if `terminates[i]`.
+    There is one layer, or one for each stage when the dynamics depend on the stage.
 
     If some actions exist only in some states, `allowed` [S, A] says which. The one outcome of a
     missing pair merely holds its place: no solver uses it.
     """
 
     n_actions: int
+    """The number of actions, A."""
     start: Floats
+    """The probability that an episode starts in each state, [S]."""
     pair: Ints
     probability: Floats
     successor: Ints
@@ -103,6 +110,7 @@ class Mdp:
 
     @property
     def n_states(self) -> int:
+        """The number of states, S."""
         return self.start.size
 
     @cached_property
@@ -112,7 +120,7 @@ class Mdp:
 
     @cached_property
     def mean_reward(self) -> Floats:
-        """[layers, S, A]."""
+        """The expected reward of each state and action, [layers, S, A]."""
         totals: Any = np.bincount(self.pair, self.probability * self.reward)
         return np.reshape(totals, (self.layers, self.n_states, self.n_actions))
 
@@ -141,7 +149,7 @@ class Mdp:
     def optimal_values(
         self, horizon: int | None = None, gamma: float = 1.0, allowed: Bools | None = None
     ) -> Floats:
-        """V* of each state at the first stage."""
+        """V* of each state at the first stage, [S], over the actions `allowed` [S, A]."""
         objective = self._objective(horizon, gamma)
         if horizon is None:
             return np.asarray(self.optimal_q(None, gamma, allowed).max(axis=1))

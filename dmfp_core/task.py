@@ -21,19 +21,25 @@ class Task:
     """All that an agent may know before it acts. It never holds the environment itself."""
 
     observation_space: gym.Space[Any]
+    """The Gymnasium space of the observations."""
     action_space: gym.Space[Any]
+    """The Gymnasium space of the actions."""
     time_limit: int | None = None
+    """The most steps in an episode, or None if the environment states no limit."""
     reward_range: tuple[float, float] | None = None
+    """The lowest and highest mean reward, or None if the environment declares no range."""
     limit_is_bound: bool = False
     """`time_limit` is only where the loop would cut; the environment may have a hidden one."""
 
     @classmethod
     def of(cls, env: gym.Env[Any, Any]) -> "Task":
+        """Read the task from an environment and its wrappers."""
         require_single(env)
         return cls(env.observation_space, env.action_space, time_limit(env), _reward_range(env))
 
     @property
     def stated_limit(self) -> int | None:
+        """The time limit, or None if it is only where the loop would cut."""
         return None if self.limit_is_bound else self.time_limit
 
 

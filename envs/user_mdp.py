@@ -30,16 +30,24 @@ def from_arrays(
     noise: float = 0.0,
     render_mode: str | None = None,
 ) -> TableEnv:
-    """An environment, with exact regret, from transition probabilities and mean rewards.
+    """Make an environment, with exact regret, from transition probabilities and mean rewards.
 
-    `transitions` is [S, A, S] if the `layout` is "state-first", and [A, S, S] if "action-first".
-    It may be dense or sparse: whole, listed along its first axis, or with its first two axes
-    stacked. With no layout named, a list of matrices [S, S] is action-first and all else is
-    state-first. `rewards` is [S] or [S, A] in either layout, or is laid out as the transitions.
+    Args:
+        transitions: [S, A, S] or [A, S, S], dense or sparse. It may also be listed along its first
+            axis, or have its first two axes stacked.
+        rewards: [S] or [S, A] in either layout, or laid out as the transitions. A reward of -inf
+            marks an action that does not exist in that state.
+        layout: "state-first" for [S, A, S], or "action-first" for [A, S, S]. With none named, a
+            list of matrices [S, S] is action-first and all else is state-first.
+        allowed: booleans [S, A] that say which actions exist in each state.
+        horizon: the step at which an episode is truncated.
+        start: the first state, or a distribution over the states.
+        terminal: the states that end the episode on entry, listed or as booleans.
+        noise: the standard deviation of normal noise on every reward.
+        render_mode: "ansi" or "rgb_array".
 
-    An action is missing from a state where `allowed` [S, A] is false or its reward is -inf.
-    `start` is a state or a distribution. Entering a `terminal` state ends the episode. `noise` is
-    the deviation of normal noise on every reward.
+    Returns:
+        A Gymnasium environment. Its attribute `mdp` is an `Mdp`, which has the exact solvers.
     """
     limit = None if horizon is None else steps(horizon, 1)
     pair, successor, probability, reward, missing = read_arrays(transitions, rewards, layout)

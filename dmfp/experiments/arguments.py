@@ -28,15 +28,22 @@ _NAMES = ("agent", "env", "log")
 
 
 class RunArguments(EnvArguments, total=False):
-    """What `train` and `compare` share. Each but `options` is also a flag of their commands."""
+    """The keywords that `train` and `compare` share. Each but `options` is also a flag."""
 
     options: Mapping[str, Any]
+    """The options of the agent, or of all the agents of a comparison."""
     task_seed: str | None
+    """The argument of the environment that gets the run's seed, so that each draws a task."""
     reset_options: Mapping[str, Any] | None
+    """The `options` of every `reset`."""
     known_rewards: bool
+    """Give a model-based agent the table's mean rewards, so that it learns only transitions."""
     regret: Literal["auto", "gaps"]
+    """"auto" evaluates the policy where it is fixed. "gaps" always sums the actions' gaps."""
     regret_every: int
+    """Measure regret in every Nth episode only."""
     num_envs: int
+    """Step this many copies of the environment side by side, for a deep agent."""
 
 
 def check_arguments(

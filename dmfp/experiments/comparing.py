@@ -56,14 +56,35 @@ def compare(
 ) -> Results:
     """Run each agent on each task and seed, and return the results as data frames.
 
-    An agent is a name, a class, or (name, options), where a list as an option's value is a sweep.
-    An environment is a name, a function that makes it, or an instance to copy. Either may come as a
-    list, or as a dictionary by label. `env_grid` sweeps the environment's arguments, and
-    `task_seed` names the one that draws a new task for each seed.
+    Args:
+        agents: one agent, a list of them, or a dictionary of them by your own label. An agent is a
+            name, a class, or a pair of either and its options. A list as an option's value is a
+            sweep.
+        env: one environment, a list of them, or a dictionary of them by label. An environment is a
+            name, a function that makes it, or an instance, which is copied for each run.
+        seeds: how many seeds to run, or a list of seeds.
+        first_seed: where a count of `seeds` starts.
+        episodes: the budget of each run in episodes. It is 2,000 unless `steps` is given.
+        steps: the budget of each run in steps. A run ends with the episode that reaches it.
+        env_grid: arguments of the environment to sweep, with a list of values for each.
+        out: a folder that keeps the runs, `summary.csv` and the figures. A further call does only
+            what is missing there. Without it, nothing is kept.
+        on_change: what to do with saved runs whose code or files have changed since. "refuse"
+            raises an error, "redo" makes them again, and "keep" goes on with them.
+        workers: how many runs go at a time, by default one for each core. With 1 they run in this
+            process, where a debugger works.
+        scheduler: a Dask cluster to run on, as an address, a cluster or a client.
+        progress: whether to show a progress bar. By default it shows in a terminal or a notebook.
+        labels: your own text for agents, environments and swept names in the saved figures.
+        reference_scores: a CSV file with the columns game, random and reference, by which
+            `Results.scores` normalises returns.
+        action_masks: obey the environment's action masks.
+        checkpoint_seconds: the time between a run's checkpoints.
+        arguments: the keywords that `train` also takes, such as `options`, `env_kwargs`, `horizon`
+            and `task_seed`. `RunArguments` lists them.
 
-    With `out`, the runs, `summary.csv` and figures stay in that folder, and a further call does
-    only what is missing. If code or files have changed since, `on_change` refuses, runs the stale
-    runs again ("redo"), or goes on with them ("keep").
+    Returns:
+        The results. A run that fails is left out with a warning, and is listed in `failures`.
     """
     check_arguments(arguments, on_change, checkpoint_seconds)
     worker_count(workers)

@@ -26,10 +26,13 @@ _recipes: WeakKeyDictionary[Env, dict[str, Any]] = WeakKeyDictionary()
 
 
 def make_env(env: EnvSource, /, **arguments: Any) -> Env:
-    """An environment from an id, `module:Id`, `module:factory`, or a function that makes one.
+    """Make a Gymnasium environment, with any time limit, wrappers and bins.
 
-    `horizon`, `bins`, `bounds`, `action_bins`, `wrapper`, `preset` and `env_kwargs` do what their
-    flags do. A wrapper may also be a function. Any other keyword goes to the environment.
+    Args:
+        env: an id, `module:Id` for an id that the module registers, `module:factory` for a function
+            or class in the module, or that function itself.
+        arguments: `horizon`, `bins`, `bounds`, `action_bins`, `wrapper`, `preset` and `env_kwargs`,
+            which `RunArguments` describes. Any other keyword goes to the environment.
     """
     require(not isinstance(env, gym.Env), "make_env takes a name or a function, not an environment")
     ours = {name: arguments.pop(name) for name in ENV_SETTINGS if name in arguments}

@@ -38,9 +38,23 @@ def evaluate(
 ) -> History:
     """Play the policy that the agent believes best, without exploring or learning.
 
-    `agent` may be a run folder, which is not changed; `env` is then by default the run's own.
-    `video` records the episodes in a GIF or MP4 file, and `render` shows them as they are played.
-    There are 100 episodes, or 3 with either of those.
+    Args:
+        agent: a trained agent, or a run folder, which is not changed.
+        env: an environment, its name, or a function that makes it. For a run folder it is by
+            default the run's own.
+        episodes: how many to play. The default is 100, or 3 with `video` or `render`.
+        seed: seeds the environment.
+        action_masks: obey the environment's action masks. A run that was trained with them does so
+            in any case.
+        reset_options: the `options` of every `reset`.
+        regret: "gaps" measures regret by the gaps of the actions taken, even where "auto" would
+            evaluate the policy on the table.
+        video: a GIF or MP4 file in which to record the episodes.
+        render: show the episodes as they are played.
+        device: the Torch device on which to load the deep agent of a run folder.
+
+    Returns:
+        The steps, return and regret of each episode.
     """
     require(seed is None or seed >= 0, "`seed` must not be negative")
     if episodes is None:

@@ -30,10 +30,14 @@ _FEWEST_SAMPLES, _MOST_SAMPLES = 40, 400
 
 
 class Inspection(NamedTuple):
+    """What `inspect` returns."""
+
     title: str
+    """The title of the figures, which names the run, the prior and the method."""
     table: pd.DataFrame
-    """What q.csv holds."""
+    """What q.csv holds: a row for each state and action, with its visits and the posterior."""
     files: list[Path]
+    """The files that were written."""
 
 
 class _Request(NamedTuple):
@@ -64,11 +68,23 @@ def inspect(
     seed: int = 0,
     prior: Prior = "neutral",
 ) -> Inspection:
-    """Draw what the tabular agent of a run folder believes: q.png, q.csv, and maps.png for a grid.
+    """Draw what the model-based agent of a run folder believes about the optimal action values.
 
-    They go to `out`, by default RUN/inspect. `stage` is the step of the episode, `level` that of
-    the intervals, and `states` how many of the most visited q.png shows. The "neutral" `prior` is
-    for inference from the run's transitions; "agent" is the hopeful one that it explores with.
+    It writes q.png and q.csv, and maps.png for a task on a grid.
+
+    Args:
+        run: the run folder.
+        env: the environment, where the folder cannot make it again by name.
+        out: where to write the files. The default is the folder `inspect` inside the run's.
+        method: how `q_posterior` finds the posterior. The default is "monte-carlo" if that takes
+            seconds, and otherwise "propagated".
+        samples: how many MDPs Monte Carlo draws. The default is 40 to 400, by the task's size.
+        stage: the step of the episode whose values are shown, from 0.
+        level: the probability that an interval holds.
+        states: how many of the most visited states q.png shows.
+        seed: seeds Monte Carlo.
+        prior: "neutral" is for inference from the run's transitions. "agent" is the hopeful prior
+            that the agent explores with.
     """
     require(0 < level < 1, f"`level` must lie between 0 and 1, not {level}")
     require(0 < states <= 200, "`states` must be from 1 to 200")

@@ -71,12 +71,16 @@ class Results:
         y: Measure | None = None,
         labels: Mapping[str, str] | None = None,
     ) -> Any:
-        """Draw means over seeds with 95% intervals, and return the matplotlib axes.
+        """Draw means over seeds with 95% intervals, with a panel for each task.
 
-        `x` is a swept name, by default the first, or "episode" for learning curves. `y` is
-        "regret", "return", or a function from one run's episodes to a number. `labels` renames
-        agents, tasks, swept names and `y`. Each task gets a panel, and several panels come as an
-        array. `ax` gives the axes to draw in: one for each panel, or one for all.
+        Args:
+            ax: the matplotlib axes to draw in: one for each panel, or one for all.
+            x: a swept name, by default the first, or "episode" for learning curves.
+            y: "regret", "return", or a function from the frame of one run's episodes to a number.
+            labels: your own text for agents, tasks, swept names and `y`.
+
+        Returns:
+            The matplotlib axes. Several panels come as an array.
         """
         return chart(self._design, self._cells, x, y, labels or {}).draw(ax)
 

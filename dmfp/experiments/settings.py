@@ -35,12 +35,19 @@ Wrapper = str | Callable[..., gym.Env[Any, Any]]
 
 class EnvArguments(TypedDict, total=False):
     env_kwargs: Mapping[str, Any]
+    """The arguments of the environment itself."""
     horizon: int | None
+    """The steps in an episode. Default: the environment's time limit."""
     bins: int | Sequence[int]
+    """Bin continuous observations, with one count for all dimensions or one for each."""
     bounds: Sequence[Any]
+    """The low and high ends of those bins, once or for each dimension. Default: the space's."""
     action_bins: int | Sequence[int]
+    """Offer the centres of this many equal bins of a continuous action."""
     wrapper: Wrapper | Sequence[Wrapper]
+    """Wrappers, innermost first: functions, or texts such as "ClipReward(0, 1)"."""
     preset: Literal["atari", "minatar"] | None
+    """The wrappers, and the deep agents' options, for a family of games."""
 
 
 ENV_SETTINGS = tuple(EnvArguments.__annotations__)

@@ -50,12 +50,17 @@ class Trained(History):
     """The episodes of a run, from its first, and the agent that played them."""
 
     agent: Any
+    """The agent, which can be evaluated, saved or trained further."""
     title: str
+    """The names of the agent and the environment, as a figure shows them."""
     seconds: float
+    """The time that the episodes took."""
     optimal_value: float | None
     """V*, where the run has regret and starts as its table says."""
     folder: Path | None = None
+    """The run folder, if the run was recorded."""
     figure: Path | None = None
+    """The file with the learning curves, if the run was recorded."""
 
 
 class Stopped(KeyboardInterrupt):
@@ -83,15 +88,34 @@ def train(
     checkpoint_seconds: float = 30,
     **arguments: Unpack[RunArguments],
 ) -> Trained:
-    """Let an agent learn for `episodes`, or until the episode that reaches `steps`.
+    """Let one agent learn on one environment, in memory or into a run folder.
 
-    `agent` is one from `make_agent`, a name, a class, or (name, options). `env` is an environment,
-    its name, or a function that makes it. With `out`, the run is recorded in that folder. `resume`
-    continues the run in a folder; other arguments may then repeat its settings or raise its budget.
-    If its code or files have changed, `on_change` refuses, starts again ("redo") or goes on
-    ("keep"). Without a `seed`, a recorded run takes 0 and any other a fresh one.
-    With `log`, a file or a data frame, a tabular agent first learns from it as by `warm_start`.
-    A deep agent also takes a vector environment, or `num_envs` copies of one that is named.
+    Args:
+        agent: a name, a class, a pair of either and its options, or an agent from `make_agent`,
+            which goes on from what it knows.
+        env: an environment, its name, or a function that makes it. A deep agent also takes a vector
+            environment.
+        episodes: the budget in episodes. It is 2,000 unless `steps` is given.
+        seed: seeds the environment, and the agent unless it is already made. Without one, a
+            recorded run takes 0 and any other a fresh one.
+        action_masks: obey the environment's action masks.
+        steps: the budget in steps. The run ends with the episode that reaches it.
+        log: logged transitions, as a file or a data frame. A tabular agent first learns from them,
+            as by `warm_start`.
+        out: a folder in which to record the run, so that it can be resumed, evaluated and watched
+            in TensorBoard.
+        overwrite: replace the run that `out` already holds.
+        resume: the folder of a run to continue. The other arguments may then repeat its settings or
+            raise its budget, which counts from the run's first episode.
+        on_change: what to do if the code or files of that run have changed. "refuse" raises an
+            error, "redo" starts again, and "keep" goes on.
+        progress: whether to show a progress bar. By default it shows in a terminal or a notebook.
+        checkpoint_seconds: the time between the checkpoints of a recorded run.
+        arguments: the keywords that `compare` also takes, such as `options`, `env_kwargs`,
+            `horizon` and `num_envs`. `RunArguments` lists them.
+
+    Returns:
+        The steps, return and regret of each episode, and the trained `agent`.
     """
     check_arguments(arguments, on_change, checkpoint_seconds)
     require(resume or (agent is not None and env is not None), "train needs an agent and an env")

@@ -15,10 +15,12 @@ FILES = ("policy.csv", "actions.csv", "values.csv", "values.png")
 
 @dataclass(frozen=True, eq=False)
 class Advice:
+    """What `FittedModel.recommend` returns: a policy, and what it is worth."""
+
     policy: dict[Hashable, Hashable] = field(repr=False)
     """{state: action}, for every state of the log."""
     value: ValuePosterior
-    """Cross-fitted, so that choosing does not inflate it."""
+    """The value of `policy`, judged on rows that were held out from choosing it (cross-fitted)."""
     logged: ValuePosterior
     """The value of the policy that made the log."""
     table: pd.DataFrame = field(repr=False)
@@ -26,7 +28,7 @@ class Advice:
 
     @property
     def gain(self) -> ValuePosterior:
-        """Over the logged policy."""
+        """The recommended value minus the logged one."""
         return self.value - self.logged
 
     def summary(self, level: float = 0.9) -> pd.DataFrame:

@@ -33,16 +33,19 @@ from .support import Support, SupportWarning, too_short
 
 
 def fit(log: Any, gamma: float = 0.95, *, allowed: Any = None, **columns: Any) -> "FittedModel":
-    """Learn a neutral belief from logged transitions.
+    """Learn a model from logged transitions, to value policies and to recommend one.
 
     Args:
         log: a DataFrame, a CSV or Parquet file, or a Minari data set. Its columns are episode,
             state, action, reward, next_state and terminated.
         gamma: the discount. It may be 1 if episodes terminate.
-        allowed: the actions that exist in each state: {state: actions}, a function of the state,
-            or a table with a row for each pair.
+        allowed: the actions that exist in each state: {state: actions}, a function of the state, or
+            a table with a row for each pair.
         columns: other names for the columns, such as `state=("stock", "weekday")`, and how to read
-            an ambiguous file. docs/log-format.md lists them.
+            an ambiguous file. `Columns` lists them.
+
+    Returns:
+        The model, whose methods `value` and `recommend` answer those two questions.
     """
     gamma = checks.number("`gamma`", gamma, 0, 1)
     read = read_log(log, allowed=allowed, **columns)
@@ -61,7 +64,7 @@ def fit(log: Any, gamma: float = 0.95, *, allowed: Any = None, **columns: Any) -
 
 
 class FittedModel:
-    """What a log says about the value of any policy."""
+    """What `fit` returns: all that a log says about the value of any policy."""
 
     def __init__(self, log: Log, gamma: float) -> None:
         self.log, self.gamma = log, gamma
@@ -69,7 +72,7 @@ class FittedModel:
         """The log's names, in the order of the belief's rows and columns."""
         self._rows, self._names = SortedRows(log), Names(log)
         self.belief = self._rows.belief().neutral(gamma)
-        """For `q_posterior`."""
+        """The belief about the MDP, under the neutral prior. `q_posterior` takes it."""
         self._pooled, self._gamma = (
             Pooled.learned(self.belief.own_rows(), gamma),
             min(gamma, ALMOST_ONE),
@@ -110,7 +113,12 @@ class FittedModel:
     def support(
         self, policy: Policy | Literal["logged"] = "logged", start: Any = None
     ) -> pd.DataFrame:
-        """The pairs that a policy uses, with the least supported first."""
+        """A row for each state and action that a policy uses, with the least supported first.
+
+        `support` counts the pair's rows in the log, and `share_of_steps` is its share of the
+        policy's discounted steps. `supported` is false where the log has too few rows for that use.
+        The arguments are those of `value`.
+        """
         return self._judged(policy, start)[1].table()
 
     def recommend(

@@ -20,7 +20,12 @@ _FEWEST_SPANS = 10
 
 
 class SupportWarning(UserWarning):
-    """A value rests on more than the log can show."""
+    """A value rests on more than the log can show.
+
+    It comes when a policy relies on actions that the log has hardly tried, when the log is too
+    short, or when the policy was chosen from the same log. `FittedModel.support` shows the pairs
+    that a policy relies on.
+    """
 
 
 @dataclass(frozen=True)

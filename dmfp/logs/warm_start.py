@@ -25,9 +25,14 @@ _OTHERS = "(any other action)"
 def warm_start(agent: Agent, log: Any, **columns: Any) -> None:
     """Let a tabular agent learn from logged transitions, before it goes on online.
 
-    `log` is a data frame, a file or a Minari data set, whose states and actions are the
-    environment's. The keywords name its columns, and `allowed` gives the actions that exist in each
-    state. A log that does not fit the agent's spaces is refused before anything is learned.
+    A log that does not fit the agent's spaces is refused before anything is learned.
+
+    Args:
+        agent: an agent from `make_agent`, which is changed in place.
+        log: a data frame, a file or a Minari data set. Its states and actions must be those of the
+            agent's environment.
+        columns: the keywords of `fit` that name the columns, and `allowed`, which gives the actions
+            that exist in each state.
     """
     _require_tabular(agent)
     log = _read(log, **columns)

@@ -28,12 +28,23 @@ _BATCH = 2**20
 
 
 class Belief:
-    """Dirichlet transitions, with termination as one more outcome, and a belief about rewards.
+    """A posterior over MDPs: Dirichlet transitions, and a belief about the mean rewards.
+
+    Termination is one more outcome of a transition. A model-based agent keeps a belief as
+    `agent.belief`, and `from_arrays` writes one down directly. `q_posterior` turns it into a
+    posterior over the optimal action values.
 
     Its parts `transition_prior` and `reward_model` follow from the options, and can be replaced.
 
-    States are known by integer codes below `n_states`, which may be astronomically large. They
-    are stored in order of first sight, so what is learned does not depend on the codes.
+    States are known by integer codes below `n_states`, which may be astronomically large. They are
+    stored in order of first sight, so what is learned does not depend on the codes.
+
+    Args:
+        n_states: how many states the task declares.
+        n_actions: how many actions it has.
+        options: the priors. By default they are learned.
+        layers: 1, or the horizon if each step of an episode has dynamics of its own.
+        declared_range: the lowest and highest mean reward, unless the options give a range.
     """
 
     def __init__(
@@ -68,7 +79,14 @@ class Belief:
     def from_arrays(
         cls, concentration: ArrayLike, reward_mean: ArrayLike, reward_variance: ArrayLike
     ) -> "Belief":
-        """Dirichlet rows `concentration` [S, A, S] and beliefs [S, A] about the mean rewards."""
+        """A belief with the given parameters, for `q_posterior`.
+
+        Args:
+            concentration: the Dirichlet parameters of each pair's next state, [S, A, S]. They are
+                usually counts plus a prior.
+            reward_mean: the mean of the normal belief about each pair's mean reward, [S, A].
+            reward_variance: the variance of that belief, [S, A].
+        """
         alpha = finite("concentration", concentration)
         require(
             alpha.ndim == 3 and alpha.size and alpha.shape[0] == alpha.shape[2],
@@ -123,7 +141,15 @@ class Belief:
         return self.index[code]
 
     def add(self, code: int, action: int, reward: float, next_code: int | None, layer: int) -> None:
-        """Learn from one transition; `next_code` is None if it terminated."""
+        """Learn from one transition.
+
+        Args:
+            code: the state, as an integer below `n_states`.
+            action: the action, as an integer below `n_actions`.
+            reward: the reward that followed.
+            next_code: the next state, or None if the episode terminated.
+            layer: the step of the episode if the belief has a layer for each, and otherwise 0.
+        """
         last = self.n_states - 1
         self.add_checked(
             whole("code", code, 0, last),
@@ -206,6 +232,7 @@ class Belief:
 
     @property
     def reward_range(self) -> tuple[float, float]:
+        """The declared range of the mean rewards, or else one that covers the rewards seen."""
         self._evidence()
         return self._declared or seen_range(self._extremes, self.options.presumed_top)
 

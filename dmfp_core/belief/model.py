@@ -23,13 +23,15 @@ class Model(NamedTuple):
     edge: Ints
     """For each entry that was seen, a number that stays the same while the belief lives."""
     visits: Floats
+    """How often each action has been taken in each state."""
     reward_mean: Floats
-    """-inf where an action mask rules the action out."""
+    """The posterior mean of each pair's mean reward; -inf where a mask rules the action out."""
     reward_variance: Floats
-    """Of the belief about the mean reward."""
+    """The posterior variance of each pair's mean reward."""
     prior_mass: float
     """That of a state without evidence."""
     n_seen: int
+    """How many states have been seen. The stand-ins come after them."""
     uniform: float
     """The prior probability of any one seen state. Termination's is the last of `rows.base`."""
     weights: Floats

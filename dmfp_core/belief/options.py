@@ -7,6 +7,8 @@ from ..errors import require
 
 @dataclass(frozen=True)
 class BeliefOptions:
+    """The priors and limits of a `Belief`. Every model-based agent has these among its options."""
+
     reward_range: tuple[float, float] | None = None
     """Lowest and highest mean reward. Default: the environment's, else that of the rewards seen."""
     prior_mass: float | None = None

@@ -15,25 +15,41 @@ _DRAWS_AT_ONCE = 2**20
 
 
 class MaxMoments(NamedTuple):
+    """What `max_moments` returns."""
+
     expected_max: Floats
+    """The expected maximum."""
     variance: Floats
+    """The variance of the maximum."""
     probabilities: Floats
-    """That each variable is the largest; also the gradient of the exact `expected_max`."""
+    """The probability that each variable is the largest, which is the exact E max's gradient."""
 
 
 class Estimate(NamedTuple):
+    """What `sampled_expected_max` returns."""
+
     value: Floats
+    """The mean of the sampled maxima."""
     standard_error: Floats
+    """The standard error of that mean."""
 
 
 def expected_max(
     mean: ArrayLike, std: ArrayLike, method: str = "exact", *, ross_c: float | None = None
 ) -> Floats:
-    """E max of independent normals, or an approximation to it or a bound on it.
+    """The expected maximum of independent normal variables, or an approximation or a bound.
 
-    Exact: "exact", "afonja", "identical". Approximate: "clark", "gumbel". Lower bounds: "jensen",
-    "kamath-lower". Upper bounds: "ross" (at the best c, or at `ross_c`), "aven", "bertsimas-max",
-    "bertsimas-min", "bertsimas-tight", "bertsimas-identical", "kamath-upper".
+    Args:
+        mean: the means. The maximum is over the last axis, and the other axes are a batch.
+        std: the standard deviations, which broadcast against `mean` and may be 0.
+        method: the formula. The exact ones are "exact", "afonja" and "identical", and the
+            approximate ones "clark" and "gumbel". The lower bounds are "jensen" and "kamath-lower".
+            The upper bounds are "ross", "aven", "bertsimas-max", "bertsimas-min",
+            "bertsimas-tight", "bertsimas-identical" and "kamath-upper".
+        ross_c: the constant c of the bound "ross". By default it is the best one.
+
+    Returns:
+        An array without the last axis, or a float for a single set of variables.
     """
     chosen = formula("method", method, ross_c)
     m, s = arguments.independent(mean, std)
@@ -42,7 +58,13 @@ def expected_max(
 
 
 def max_moments(mean: ArrayLike, std: ArrayLike, method: str = "exact") -> MaxMoments:
-    """E max, Var max and the argmax probabilities of independent normals: "exact" or "clark"."""
+    """The mean and variance of the maximum of independent normals, and which is likely the largest.
+
+    Args:
+        mean: the means. The maximum is over the last axis, and the other axes are a batch.
+        std: the standard deviations, which broadcast against `mean` and may be 0.
+        method: "exact", "afonja" (exact, for up to 8 variables) or "clark" (approximate).
+    """
     chosen = moments_formula("method", method, INDEPENDENT)
     m, s = arguments.independent(mean, std)
     k = m.shape[-1]
@@ -51,7 +73,16 @@ def max_moments(mean: ArrayLike, std: ArrayLike, method: str = "exact") -> MaxMo
 
 
 def correlated_expected_max(mean: ArrayLike, cov: ArrayLike, method: str = "exact") -> Floats:
-    """E max of N(mean, cov): "exact" (Afonja's formula, up to 8 variables) or "clark"."""
+    """The expected maximum of k jointly normal variables.
+
+    Args:
+        mean: the means, [..., k]. The leading axes are a batch.
+        cov: the covariance matrix, [..., k, k], which may be singular.
+        method: "exact" (Afonja's formula, for up to 8 variables) or "clark" (approximate).
+
+    Returns:
+        An array without the last axis, or a float for a single set of variables.
+    """
     chosen = moments_formula("method", method, CORRELATED)
     m, c = arguments.correlated(mean, cov)
     k = m.shape[-1]
@@ -66,7 +97,15 @@ def sampled_expected_max(
     samples: int = 100_000,
     seed: int = 0,
 ) -> Estimate:
-    """E max by Monte Carlo, with its standard error. Give either `std` or `cov`."""
+    """Estimate the expected maximum of normal variables by Monte Carlo, with its standard error.
+
+    Args:
+        mean: the means. The maximum is over the last axis, and the other axes are a batch.
+        std: the standard deviations of independent variables.
+        cov: the covariance matrix of correlated ones. Give either this or `std`.
+        samples: how many draws to make.
+        seed: seeds the draws.
+    """
     require((std is None) != (cov is None), "give either std or cov")
     samples = checks.whole("samples", samples, 2)
     rng = np.random.default_rng(checks.whole("seed", seed, 0))

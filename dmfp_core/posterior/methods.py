@@ -39,16 +39,24 @@ def q_posterior(
     """The posterior over the optimal action values, for a discount, a horizon, or both.
 
     Args:
+        belief: a `Belief`, such as the `belief` of a model from `fit`. For a trained agent, give
+            `agent.belief.neutral(gamma)`, since its own belief is a hopeful one.
+        gamma: the discount.
         method: "certainty-equivalent" (the mean MDP, no variance), "mean-field" (the paper's),
             "propagated" (the agent's), "linear-response" (calibrated; up to 2,000 states), or
-            "monte-carlo" (solves `samples` MDPs drawn with `seed`).
+            "monte-carlo" (solves MDPs drawn from the belief).
+        horizon: the steps in an episode, or None for a future without end.
         maximum: the formula for the maximum over actions. Mean-field takes any method of
             `expected_max`, with `ross_c`; propagated and linear response take "exact" or "clark".
             The default is "exact", but "clark" for linear response with more than 4 actions.
+        ross_c: the constant of the maximum "ross", as in `expected_max`.
         rewards: a frozen continuous `scipy.stats` distribution with parameters [S, A], which
             replaces the belief's normal laws over the mean rewards. Mean-field or Monte Carlo only.
-        tolerance: the relative change at which an iteration stops. One that has not stopped after
-            `max_iterations`, or that runs away, warns and sets `converged` to False.
+        samples: how many MDPs Monte Carlo draws.
+        seed: seeds those draws.
+        tolerance: the relative change at which an iteration stops.
+        max_iterations: an iteration that has not stopped after this many, or that runs away, warns
+            and sets `converged` to False.
     """
     if method not in METHODS:
         raise unknown("method", method, METHODS)

@@ -51,9 +51,14 @@ class _Term(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ValuePosterior:
-    """A normal posterior. Subtract two of the same model to get that of their difference."""
+    """A normal posterior over a policy's expected discounted return.
+
+    Subtract two of the same model to get the posterior of their difference, in which the errors
+    that they share cancel.
+    """
 
     mean: float
+    """The posterior mean, which is the estimate of the value."""
     _pooled: Pooled
     _terms: tuple[_Term, ...]
     _loads: Floats
@@ -65,6 +70,7 @@ class ValuePosterior:
 
     @cached_property
     def std(self) -> float:
+        """The posterior standard deviation."""
         variance = self._loads @ self._loads + np.abs(self._gaps).sum() ** 2
         variance += sum(load**2 for load in self._own.values())
         unbiased = 1 + 1 / np.maximum(self._pooled.concentration, 1)
@@ -82,6 +88,7 @@ class ValuePosterior:
         return self.mean - reach, self.mean + reach
 
     def probability_above(self, value: float = 0.0) -> float:
+        """The posterior probability that the true value exceeds `value`."""
         gap = self.mean - checks.number("value", value)
         return float(scipy.special.ndtr(gap / self.std) if self.std else gap > 0)
 

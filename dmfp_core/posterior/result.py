@@ -13,18 +13,24 @@ from .reward_laws import RewardLaws
 
 @dataclass(frozen=True, eq=False)
 class QPosterior:
-    """Arrays are [S, A] under a discount alone, and [H, S, A] for a horizon, first stage first."""
+    """What `q_posterior` returns: the posterior over the optimal action values, Q*.
+
+    Arrays are [S, A] under a discount alone, and [H, S, A] for a horizon, first stage first.
+    """
 
     method: str
+    """The method that found it."""
     mean: Floats = field(repr=False)
-    """-inf for an action that a mask rules out."""
+    """The posterior mean of Q*. It is -inf for an action that a mask rules out."""
     variance: Floats = field(repr=False)
+    """The posterior variance of Q*."""
     probability_best: Floats = field(repr=False)
-    """That each action has the largest Q* of its state."""
+    """The probability that each action has the largest Q* of its state."""
     iterates: Floats = field(repr=False)
     """[T, S, A], the mean on its way: Newton's iterates under a discount, or for a horizon the
     sweeps of value iteration from 0. Monte Carlo under a discount has only its final mean."""
     converged: bool
+    """Whether the iteration settled. If it did not, the numbers cannot be trusted."""
     states: list[int] = field(repr=False)
     """The observation code of each row; -1 stands for states never seen, in a space too large to
     list."""
@@ -39,6 +45,7 @@ class QPosterior:
 
     @property
     def std(self) -> Floats:
+        """The posterior standard deviation of Q*."""
         return np.sqrt(self.variance)
 
     @property

@@ -27,7 +27,18 @@ def mean_field_jacobian(
     maximum: str = "exact",
     ross_c: float | None = None,
 ) -> Floats:
-    """[S * A, S * A], at the means `at` [S, A] or else at the fixed point. Up to 5,000 pairs."""
+    """The Jacobian of the mean-field map, which takes the means of Q* to their next iterate.
+
+    Args:
+        belief: a `Belief` with at most 5,000 pairs of a state and an action.
+        gamma: the discount.
+        at: the means [S, A] at which to differentiate. The default is the map's fixed point.
+        maximum: the formula for the maximum over actions: any method of `expected_max` but "clark".
+        ross_c: the constant of the maximum "ross".
+
+    Returns:
+        A matrix [S * A, S * A], in which state s and action a have the index s * A + a.
+    """
     chosen = formula("maximum", maximum, ross_c)
     require(maximum != "clark", "maximum 'clark' has no exact gradient here; use 'exact'")
     problem = Problem(belief, gamma, None)

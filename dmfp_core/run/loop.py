@@ -28,11 +28,14 @@ class Episode(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    """One entry an episode. Regret is NaN where it is not known."""
+    """What happened in a series of episodes. Each array has one entry for each episode."""
 
     steps: Ints
+    """The length of each episode."""
     returns: Floats
+    """The sum of each episode's rewards, without a discount."""
     regret: Floats
+    """The regret of each episode, or NaN where it is not known."""
     regret_kind: RegretKind | None = None
     """Whether regret comes from evaluating a fixed policy, or from the gaps of the actions."""
 
@@ -237,9 +240,16 @@ def train(
     reset_options: Mapping[str, Any] | None = None,
     regret: Literal["auto", "gaps"] = "auto",
 ) -> History:
-    """Let the agent learn. `seed` seeds the environment; give another one to a further call.
+    """Let an agent learn in memory. `dmfp.train` does the same, and also takes names and folders.
 
-    `reset_options` go to every `reset`. `regret="gaps"` uses gaps even for a fixed policy.
+    Args:
+        agent: an agent from `make_agent`, which goes on from what it knows.
+        env: a Gymnasium environment.
+        episodes: how many to play.
+        seed: seeds the environment. Give another one to a further call.
+        action_masks: obey the environment's action masks.
+        reset_options: the `options` of every `reset`.
+        regret: "gaps" measures regret by the gaps of the actions taken, even for a fixed policy.
     """
     return Loop(agent, env, seed, action_masks, True, reset_options, regret).learned(episodes)
 
@@ -254,5 +264,9 @@ def evaluate(
     reset_options: Mapping[str, Any] | None = None,
     regret: Literal["auto", "gaps"] = "auto",
 ) -> History:
-    """Play the policy that the agent believes best, without exploring or learning."""
+    """Play the policy that the agent believes best, without exploring or learning.
+
+    The arguments are those of `dmfp_core.train`. `dmfp.evaluate` does the same, and also takes a
+    run folder and records video.
+    """
     return Loop(agent, env, seed, action_masks, False, reset_options, regret).history(episodes)
