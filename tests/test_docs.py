@@ -1,5 +1,9 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its links lead somewhere, and its reference is whole."""
 
+import ast
+import functools
+import importlib
+import inspect
 import re
 import runpy
 import sys
@@ -11,59 +15,148 @@ from commands import ROOT, dmfp
 from matplotlib import pyplot
 
 import dmfp as package
+from dmfp_agents.registry import BUILT_IN
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+OWN, EXPERIMENTS = DOCS / "your-own.md", DOCS / "experiments.md"
 RUNNABLE_COMMANDS = ("your-own.md", "command-line.md", "logs.md", "authors.md")
 """The commands on the other pages are long measurements."""
+SAVED = r"Save this as (\w+\.py)"
 
 
-OWN, EXPERIMENTS = (ROOT / "docs" / name for name in ("your-own.md", "experiments.md"))
-
-
-def run(code):
-    Path("example.py").write_text(code)
-    sys.path.insert(0, str(Path.cwd()))
-    return runpy.run_path("example.py", run_name="__main__")
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_resolve(page, here):
-    for name, code in zip(("mbie", "counting"), blocks(OWN, "python")[-2:], strict=True):
-        Path(f"{name}.py").write_text(code)
-    for code in blocks(page, "python"):
-        if "savefig" not in code:
-            run(code)
-    for block in blocks(page, "sh") if page.name in RUNNABLE_COMMANDS else ():
-        for line in block.splitlines():
-            assert dmfp(line.removeprefix("dmfp ")) == 0, line
-    for target, anchor in re.findall(
-        r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()
-    ):
-        path = page.parent / target if target else page
-        assert path.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
-
-
-@pytest.mark.parametrize("figure", ["deep-sea.png", "dirichlet.png", "bonus.png"])
-def test_an_experiment_takes_ten_lines_and_draws_the_manuals_figure(figure, here, monkeypatch):
-    compare = package.compare  # with two seeds, to be quick
+@pytest.fixture
+def quickly(here, monkeypatch):
+    """Comparisons get two seeds, and start no workers."""
+    compare = package.compare
     monkeypatch.setattr(
         package, "compare", lambda *x, **y: compare(*x, **y | {"seeds": 2, "workers": 1})
     )
+    sys.path.insert(0, str(here))
+    yield
+    pyplot.close("all")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def run(code):
+    Path("example.py").write_text(code, "utf-8")
+    return runpy.run_path("example.py", run_name="__main__")
+
+
+def save_files(page):
+    for code in blocks(page, "python"):
+        for name in re.findall(SAVED, code):
+            Path(name).write_text(code, "utf-8")
+
+
+def run_commands(page):
+    for line in "".join(blocks(page, "sh")).splitlines():
+        assert dmfp(line.removeprefix("dmfp ")) == 0, line
+
+
+def follow(tutorial):
+    """From top to bottom, as one script. Returns its variables."""
+    page = DOCS / "tutorials" / tutorial
+    save_files(page)
+    variables = run("\n".join(x for x in blocks(page, "python") if not re.search(SAVED, x)))
+    run_commands(page)
+    return variables
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, quickly):
+    save_files(OWN)
+    for code in blocks(page, "python"):
+        if "savefig" not in code:
+            run(code)
+    if page.name in RUNNABLE_COMMANDS:
+        run_commands(page)
+
+
+def test_links_resolve():
+    for page in (ROOT / "README.md", *DOCS.rglob("*.md")):
+        text = page.read_text("utf-8")
+        for target, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", text):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+                slugs = [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+                assert anchor in slugs, (page.name, target)
+
+
+@pytest.mark.parametrize("figure", ["deep-sea.png", "dirichlet.png", "bonus.png"])
+def test_an_experiment_takes_ten_lines_and_draws_the_manuals_figure(figure, quickly):
     (code,) = (x for x in blocks(EXPERIMENTS, "python") if f'"{figure}"' in x)
     assert len(code.splitlines()) <= 10
-    Path("counting.py").write_text(blocks(OWN, "python")[-1])
+    save_files(OWN)
     summary = run(code)["result"].summary
     drawn = [line.get_ydata() for line in pyplot.gca().lines]
-    pyplot.close()
     assert Path(figure).exists()
     assert len(drawn) == summary.agent.nunique()
     assert np.isfinite(np.concatenate(drawn)).all()
     if figure == "deep-sea.png":  # no agent can try the pairs of a sea in fewer episodes than this
         assert all(line[-1] > 20 > line[0] for line in drawn)
+
+
+def test_the_tutorial_on_comparing_shows_what_it_says(quickly):
+    regret = follow("compare-agents.md")["result"].summary.set_index("agent")["mean"]
+    assert regret["q-learning"] == pytest.approx(330, abs=5)
+    assert regret["dmfp"] < regret["q-learning"] / 3
+
+
+def test_the_tutorial_on_environments_shows_what_it_says(quickly):
+    shown, day = follow("plug-in-an-environment.md"), importlib.import_module("shop").day
+
+    @functools.cache
+    def best(stock, days):
+        orders = [[day(stock, order, customers) for customers in range(4)] for order in range(4)]
+        return days and max(np.mean([r + best(s, days - 1) for s, r in x]) for x in orders)
+
+    plain, known = shown["run"], shown["known"]
+    assert known.optimal_value == pytest.approx(best(0, 20)) == 58.5
+    assert known.regret[-20:].mean() < known.regret[:5].mean() / 2
+    assert np.isnan(plain.regret).all()
+    assert np.array_equal(plain.returns, known.returns)
+
+
+def test_the_tutorial_on_logs_shows_what_it_says(quickly):
+    with pytest.warns(package.SupportWarning, match="'discount' in state 'active'"):
+        shown = follow("decide-from-a-log.md")
+    advice, truth = shown["advice"], shown["truth"]
+    assert advice.policy == {"new": "call", "active": "wait", "lapsing": "discount"}
+    best = truth.optimal_value(gamma=0.95)
+    assert truth.evaluate(shown["chosen"], gamma=0.95) == pytest.approx(best)
+    present = truth.evaluate([*shown["habits"], [1, 0, 0]], gamma=0.95)
+    for posterior, value in (advice.value, best), (shown["present"], present), (shown["change"], 0):
+        low, high = posterior.interval(0.9)
+        assert low < value < high
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return runpy.run_path(str(DOCS / "hooks" / "reference.py"))
+
+
+def test_each_public_name_has_a_docstring_and_one_page(reference):
+    pages = [entry for entries in reference["sections"]().values() for entry in entries]
+    assert len({page.path.lower() for page in pages}) == len(pages)
+    assert {page.name for page in pages} >= BUILT_IN.keys()
+    for home in ("dmfp", "dmfp_core", "dmfp_agents", "dmfp_envs", "dmfp_core.maxima"):
+        module = importlib.import_module(home)
+        for thing in (getattr(module, name) for name in module.__all__):
+            heading = f"::: {thing.__module__}.{thing.__qualname__}\n"
+            assert sum(page.markdown.startswith(heading) for page in pages) == 1, thing
+    for thing in reference["objects"]():  # from the source, as a dataclass makes one up
+        assert ast.get_docstring(ast.parse(inspect.getsource(thing)).body[0]), thing
+
+
+def test_each_option_of_an_agent_has_its_meaning_and_default(reference):
+    env = package.make_env("dmfp/RiverSwim-v0")
+    for agent in BUILT_IN:
+        assert [name for name, _, meaning in reference["option_rows"](agent) if not meaning] == []
+    made = vars(package.make_agent("beb", env).options)
+    assert {x[0]: ast.literal_eval(x[1]) for x in reference["option_rows"]("beb")} == made
