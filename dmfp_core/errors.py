@@ -8,7 +8,7 @@ MEMORY_LIMIT = 16 * 2**30
 
 
 class InputError(ValueError):
-    """A bad argument, file or environment.
+    """The `ValueError` for a bad argument, file or environment. Its message names the cause.
 
     A message puts an argument in backticks, as `bins` or `overwrite=True`, where the command line
     should show its flag instead.

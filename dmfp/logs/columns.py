@@ -8,8 +8,11 @@ Mark = Literal[".", ","]
 
 @dataclass(frozen=True)
 class Columns:
-    """Names match regardless of case, of surrounding space, and of a space or hyphen for an
-    underscore. An optional column that is named '' is not used."""
+    """The keywords of `fit` and `warm_start` that say how to read a log.
+
+    Names match regardless of case, of surrounding space, and of a space or hyphen for an
+    underscore. An optional column that is named '' is not used.
+    """
 
     episode: str | None = None
     """The column that names a row's episode. Default: episode, else episodes follow from the

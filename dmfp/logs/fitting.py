@@ -64,7 +64,11 @@ def fit(log: Any, gamma: float = 0.95, *, allowed: Any = None, **columns: Any) -
 
 
 class FittedModel:
-    """What `fit` returns: all that a log says about the value of any policy."""
+    """What `fit` returns: all that a log says about the value of any policy.
+
+    `states` and `actions` list the log's names, in the order of the rows and columns of `belief`.
+    `gamma` is the discount.
+    """
 
     def __init__(self, log: Log, gamma: float) -> None:
         self.log, self.gamma = log, gamma

@@ -11,9 +11,11 @@ from .scale import RewardScale
 
 
 class Model(NamedTuple):
-    """A snapshot of a belief. Arrays by pair are [layers, actions, states].
+    """The snapshot of a belief that an agent's `bonus` or `plan` is given.
 
-    The states are those seen, in the order they appeared, and then stand-ins for all the rest.
+    Arrays by pair are [layers, actions, states]. There is one layer, unless each step of an episode
+    has its own. The states are those seen, in the order they appeared, and then stand-ins for all
+    the rest.
     """
 
     rows: Rows
@@ -52,7 +54,7 @@ class Model(NamedTuple):
 
     @property
     def concentration(self) -> Floats:
-        """a0 = n + c, the total weight of each pair's Dirichlet law."""
+        """The total weight of each pair's Dirichlet law: its visits and its prior mass."""
         return self.visits + self.mass if self.total is None else self.total
 
     def first_layers(self, count: int | None) -> "Model":
@@ -79,7 +81,10 @@ class Model(NamedTuple):
         return self._replace(rows=rows, counts=counts, edge=edge, weights=counts)
 
     def transition_variance(self) -> Floats:
-        """The sum over outcomes of Var P, which is (1 - sum of Pbar^2) / (a0 + 1)."""
+        """For each pair, the sum of the posterior variances of its transition probabilities.
+
+        With P the posterior mean row, that is (1 - sum of P^2) / (concentration + 1).
+        """
         spread = _spread(self.rows, self.base_squares).reshape(self.visits.shape)
         return spread / (self.concentration + 1)
 

@@ -19,9 +19,10 @@ _TAILS = np.array([0, 1e-12, 1e-8, 1e-5, 1e-3, 0.02, 0.1, 0.25, 0.5])
 
 
 def distribution_expected_max(distributions: Sequence[Any]) -> float:
-    """E max of independent `scipy.stats` variables, continuous or discrete, with finite means.
+    """The expected maximum of independent `scipy.stats` variables with finite means.
 
     Each is a frozen distribution such as `beta(2, 5)`, or a random variable such as `Normal()`.
+    They may be continuous or discrete.
     """
     from scipy.integrate import tanhsinh  # Slow to import, and training never needs it.
 
