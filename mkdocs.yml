@@ -3,6 +3,7 @@ site_description: Bayesian exploration for Gymnasium, with exact regret
 site_dir: site
 use_directory_urls: false  # so that the built pages also open as plain files
 exclude_docs: hooks/
+extra_css: [style.css]
 watch: [README.md]
 
 hooks:
@@ -11,7 +12,7 @@ hooks:
 theme:
   name: material
   font: false  # the default ones are fetched from the web
-  features: [content.code.copy, navigation.footer, navigation.indexes, navigation.tabs]
+  features: [content.code.copy, navigation.footer, navigation.tabs]
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default
@@ -46,7 +47,7 @@ nav:
       - authors.md
       - paper.md
   - Reference:  # the hook adds the generated pages
-      - reference.md
+      - Overview: reference.md
 
 validation:
   omitted_files: warn
@@ -71,12 +72,14 @@ plugins:
           options:
             docstring_style: google
             docstring_section_style: list
+            filters: ["!^_"]
             heading_level: 1
             inherited_members: true
             line_length: 80
             members_order: source
             merge_init_into_class: true
             separate_signature: true
+            show_attribute_values: false
             show_bases: false
             show_if_no_docstring: true
             show_labels: false

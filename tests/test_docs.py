@@ -152,6 +152,10 @@ def test_each_public_name_has_a_docstring_and_one_page(reference):
             assert sum(page.markdown.startswith(heading) for page in pages) == 1, thing
     for thing in reference["objects"]():  # from the source, as a dataclass makes one up
         assert ast.get_docstring(ast.parse(inspect.getsource(thing)).body[0]), thing
+        ours = [x for x in getattr(thing, "__mro__", ()) if x.__module__.startswith("dmfp")]
+        for member in reference["MEMBERS"].get(thing.__name__, "").split():
+            defines = rf"def {member}\(|(    |self\.){member}(:| =)"
+            assert any(re.search(defines, inspect.getsource(x)) for x in ours), (thing, member)
 
 
 def test_each_option_of_an_agent_has_its_meaning_and_default(reference):

@@ -1,6 +1,5 @@
 """The hooks of MkDocs. They add the README as the home page, and the generated reference."""
 
-import re
 import tempfile
 import tomllib
 from pathlib import Path
@@ -43,4 +42,4 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
         for title, entries in _sections.items():
             markdown += f"\n## {title}\n\n| name | summary |\n|---|---|\n"
             markdown += "".join(f"| [`{x.name}`]({x.path}) | {x.summary} |\n" for x in entries)
-    return re.sub(r"\]\(((?:\.\./)*)\.\./README\.md", r"](\1index.md", markdown)
+    return markdown.replace("../README.md", "index.md")

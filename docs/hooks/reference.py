@@ -41,11 +41,10 @@ UNEXPORTED = (
 )
 """What the public functions take and return. A program meets them, and need not import them."""
 
-_TABULAR = "plan belief horizon objective reward_span exploit"
 MEMBERS = {
     "Agent": "act observe abandon_episode exploit action_probabilities metrics state_dict "
     "load_state_dict frozen_options",
-    "TabularAgent": _TABULAR,
+    "TabularAgent": "plan belief horizon objective reward_span",
     "BonusAgent": "bonus pointwise reward_span",
     "ModelFreeAgent": "choose update tables q visits allowed greedy key",
     "Belief": "from_arrays add fix_rewards restrict neutral reward_range",
@@ -53,7 +52,7 @@ MEMBERS = {
     "Mdp": "n_states n_actions start mean_reward optimal_value optimal_values optimal_q evaluate",
     "History": "steps returns regret regret_kind",
     "Trained": "steps returns regret regret_kind agent title seconds optimal_value folder figure",
-    "FittedModel": "value recommend support logged_policy actions belief",
+    "FittedModel": "value recommend support logged_policy belief",
 }
 """The members that are shown, of the classes whose other ones serve the library itself."""
 
@@ -101,10 +100,11 @@ def _object_page(thing: Any, name: str, guide: str) -> Entry:
         options["members"] = MEMBERS[thing.__name__].split()
     if "." not in name or thing.__name__ in ("Results", "QPosterior", "Mdp"):  # no user calls these
         options["merge_init_into_class"] = False
-        options["filters"] = ["!^_"]
+    if name == "Columns":  # its fields are keywords, so their defaults matter
+        options["show_attribute_values"] = True
     settings = "".join(f"      {key}: {value}\n" for key, value in options.items())
     markdown = f"::: {thing.__module__}.{thing.__qualname__}\n    options:\n{settings}\n"
-    markdown += f"[The guide](../{guide}) has more, with examples.\n"
+    markdown += f"See also [the guide](../{guide}).\n"
     return Entry(name, f"reference/{name}.md", _summary(thing.__doc__), markdown)
 
 
@@ -118,7 +118,7 @@ def _agent_page(name: str) -> Entry:
     about = re.sub(r"docs/([\w-]+\.md)", r"[\1](../../\1)", "\n\n".join(texts))
     guide = "[Deep agents](../../deep.md)" if name in DEEP else "[Agents](../../agents.md)"
     markdown = (
-        f"# {name}\n\n{about}\n\n{guide} sets it beside the others.\n\n## Options\n\n"
+        f"# {name}\n\n{about}\n\nSee also {guide}.\n\n## Options\n\n"
         f'Each option is a keyword of `dmfp.make_agent("{name}", env, ...)`. It is also a flag of '
         f"`dmfp train --agent {name}`, with hyphens for underscores.\n\n"
     )
@@ -129,7 +129,7 @@ def _agent_page(name: str) -> Entry:
         )
     markdown += "| option | default | meaning |\n|---|---|---|\n"
     markdown += "".join("| `{}` | `{}` | {} |\n".format(*row) for row in option_rows(name))
-    return Entry(name, f"reference/agents/{name}.md", _summary(texts[-1]), markdown)
+    return Entry(name, f"reference/agents/{name}.md", " ".join(map(_summary, texts)), markdown)
 
 
 def option_rows(name: str) -> list[tuple[str, str, str]]:
@@ -147,7 +147,7 @@ def option_rows(name: str) -> list[tuple[str, str, str]]:
         if typing.get_origin(hint) is typing.Literal:
             meaning += " One of " + ", ".join(f"`{x!r}`" for x in typing.get_args(hint)) + "."
         rows.append((field.name, repr(field.default), meaning))
-    return rows
+    return sorted(rows, key=lambda row: row[2].startswith("Retired"))
 
 
 def _summary(docstring: str) -> str:
