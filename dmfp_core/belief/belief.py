@@ -11,6 +11,7 @@ from ..arrays import Bools, Floats, Ints
 from ..checks import checked_reward, finite, number, whole
 from ..errors import require, require_memory
 from ..rows import Rows
+from .depth import depth
 from .evidence import END, Census, Evidence, pairs_of, record, record_sorted, survey
 from .model import Model
 from .options import BeliefOptions
@@ -74,6 +75,8 @@ class Belief:
         self._pending: list[float] = []
         self._shared: tuple[Census, Base, RewardScale]
         """As of the latest `model`."""
+        self.edits = 0
+        """Counts the changes that an agent's own steps did not make, and so its plan lacks."""
 
     @classmethod
     def from_arrays(
@@ -150,7 +153,7 @@ class Belief:
             next_code: the next state, or None if the episode terminated.
             layer: the step of the episode if the belief has a layer for each, and otherwise 0.
         """
-        last = self.n_states - 1
+        last, self.edits = self.n_states - 1, self.edits + 1
         self.add_checked(
             whole("code", code, 0, last),
             whole("action", action, 0, self.n_actions - 1),
@@ -158,6 +161,8 @@ class Belief:
             None if next_code is None else whole("next_code", next_code, 0, last),
             whole("layer", layer, 0, self.layers - 1),
         )
+        if len(self._pending) > _BATCH:
+            self._evidence()
 
     def add_checked(
         self, code: int, action: int, reward: float, next_code: int | None, layer: int
@@ -175,6 +180,7 @@ class Belief:
 
         They must be sorted by pair.
         """
+        self.edits += 1
         for first in range(0, len(pairs), _BATCH):  # room is made as if each were a new edge
             batch = pairs[first:][:_BATCH], outcomes[first:][:_BATCH], rewards[first:][:_BATCH]
             seen = self._seen = self._evidence().with_room(0, self._n_edges + len(batch[0]))
@@ -228,7 +234,7 @@ class Belief:
 
     @prior_mass.setter
     def prior_mass(self, mass: float) -> None:
-        self.transition_prior.mass = mass
+        self.transition_prior.mass, self.edits = mass, self.edits + 1
 
     @property
     def reward_range(self) -> tuple[float, float]:
@@ -261,6 +267,10 @@ class Belief:
         after them, and `rows.base` is left empty.
         """
         return self._laid_out(states, np.empty(0))
+
+    def depth(self) -> int:
+        """How many steps from the start the farthest state seen is."""
+        return depth(self._evidence(), len(self.codes), self._width)
 
     def reward_statistics(self) -> tuple[Floats, Floats]:
         """Each pair's average reward and sum of squared deviations, [L, A, states seen].
