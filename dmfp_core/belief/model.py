@@ -11,9 +11,11 @@ from .scale import RewardScale
 
 
 class Model(NamedTuple):
-    """A snapshot of a belief. Arrays by pair are [layers, actions, states].
+    """The snapshot of a belief that an agent's `bonus` or `plan` is given.
 
-    The states are those seen, in the order they appeared, and then stand-ins for all the rest.
+    Arrays by pair are [layers, actions, states]. There is one layer, unless each step of an episode
+    has its own. The states are those seen, in the order they appeared, and then stand-ins for all
+    the rest.
     """
 
     rows: Rows
@@ -23,13 +25,15 @@ class Model(NamedTuple):
     edge: Ints
     """For each entry that was seen, a number that stays the same while the belief lives."""
     visits: Floats
+    """How often each action has been taken in each state."""
     reward_mean: Floats
-    """-inf where an action mask rules the action out."""
+    """The posterior mean of each pair's mean reward; -inf where a mask rules the action out."""
     reward_variance: Floats
-    """Of the belief about the mean reward."""
+    """The posterior variance of each pair's mean reward."""
     prior_mass: float
     """That of a state without evidence."""
     n_seen: int
+    """How many states have been seen. The stand-ins come after them."""
     uniform: float
     """The prior probability of any one seen state. Termination's is the last of `rows.base`."""
     weights: Floats
@@ -50,7 +54,7 @@ class Model(NamedTuple):
 
     @property
     def concentration(self) -> Floats:
-        """a0 = n + c, the total weight of each pair's Dirichlet law."""
+        """The total weight of each pair's Dirichlet law: its visits and its prior mass."""
         return self.visits + self.mass if self.total is None else self.total
 
     def first_layers(self, count: int | None) -> "Model":
@@ -81,7 +85,10 @@ class Model(NamedTuple):
         return self._replace(rows=rows, counts=counts, edge=edge, weights=counts)
 
     def transition_variance(self) -> Floats:
-        """The sum over outcomes of Var P, which is (1 - sum of Pbar^2) / (a0 + 1)."""
+        """For each pair, the sum of the posterior variances of its transition probabilities.
+
+        With P the posterior mean row, that is (1 - sum of P^2) / (concentration + 1).
+        """
         spread = _spread(self.rows, self.base_squares).reshape(self.visits.shape)
         return spread / (self.concentration + 1)
 
