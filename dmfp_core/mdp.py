@@ -1,5 +1,6 @@
 """A known MDP and its exact solvers. Environments step by it; agents never see it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from .induction import induct
 from .packing import as_given, pack_unsorted
 from .planning.forward import follow
 from .planning.rows import Objective
-from .table import Outcomes, Table
+from .table import BLOCK, Outcomes, Table
 
 if TYPE_CHECKING:
     from .graph import Graph
@@ -94,9 +95,14 @@ class Mdp:
         return as_given((self.layers, self.n_states, self.n_actions), columns)
 
     @property
-    def table(self) -> tuple[Any, ...]:
-        columns = map(self.packed.column, Outcomes._fields[1:])
-        return self.packed.first.astype(np.int64), *columns, self.mean_reward
+    def table(self) -> Iterator[Any]:
+        """Every array but `start` and `pair`, in pieces, as a run's fingerprint reads them."""
+        table = self.packed
+        for begin in range(0, table.first.size, BLOCK):
+            yield table.first[begin : begin + BLOCK].astype(np.int64)
+        for name in Outcomes._fields[1:]:
+            yield from table.pieces(name)
+        yield table.mean_reward
 
     def outcomes(self, pair: int) -> list[tuple[int, float, bool, float]]:
         """Each outcome of a pair as (successor, reward, terminates, noise)."""

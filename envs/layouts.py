@@ -8,70 +8,60 @@
 Each is first stacked as it stands, so that the layout only says which pair a row belongs to.
 """
 
-import math
-import sys
-import warnings
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from dmfp_core.arrays import Bools, Floats, Ints
-from dmfp_core.errors import InputError, require, require_memory, unknown
+from dmfp_core.arrays import Bools, Ints
+from dmfp_core.errors import InputError, require, unknown
+from dmfp_core.table import Outcomes, blocks_of
+
+from .stacked import Given, at, nonzeros, rows_with_minus_infinity, warn, widths
 
 STATE_FIRST, ACTION_FIRST = LAYOUTS = ("state-first", "action-first")
 _NAME_IT = '`layout="state-first"` or `layout="action-first"`'
-_BYTES_AN_OUTCOME = 160
-"""At the peak of building a table."""
-
-
-class Given(NamedTuple):
-    """An argument's shape, and its entries as a matrix: three axes stacked, or one a column."""
-
-    shape: tuple[int, ...]
-    entries: Any
-    listed: bool
-
-    @classmethod
-    def of(cls, name: str, value: Any) -> "Given":
-        if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
-            value = list(value)
-        parts = value if isinstance(value, list | tuple) else ()
-        listed = any(getattr(part, "ndim", 0) == 2 for part in parts)
-        if listed:
-            parts = [_numbers(name, part) for part in parts]
-            shapes = list(dict.fromkeys(part.shape for part in parts))
-            require(len(shapes) == 1, f"`{name}` lists matrices of unlike shapes: {shapes[:2]}")
-            shape = (len(parts), *shapes[0])
-        else:
-            parts = [_numbers(name, value)]
-            shape = parts[0].shape
-        require(0 < len(shape) < 4 and all(shape), f"`{name}` cannot have the shape {shape}")
-        rows = math.prod(shape[:-1])
-        stored = sum(x.nnz if sparse.issparse(x) else np.count_nonzero(x) for x in parts)
-        require_memory(_BYTES_AN_OUTCOME * max(rows, int(stored)), f"a table of these `{name}`")
-        if len(shape) == 1:
-            return cls(shape, parts[0].reshape(-1, 1), False)
-        if not any(map(sparse.issparse, parts)):
-            whole = np.stack(parts) if listed else parts[0]
-            return cls(shape, whole.reshape(rows, -1), listed)
-        blocks = [sparse.coo_array(x).reshape(-1, shape[-1]) for x in parts]
-        return cls(shape, sparse.vstack(blocks, "coo", float), listed)
-
-    @property
-    def dense(self) -> Floats:
-        entries = self.entries
-        return np.asarray(entries.toarray() if sparse.issparse(entries) else entries, float)
 
 
 class Arrays(NamedTuple):
-    """Outcomes by pair = state * A + action, and the pairs [S, A] that -inf rules out."""
+    """The transitions and the stacked rewards, each with the layout of its rows."""
 
-    pair: Ints
-    successor: Ints
-    probability: Floats
-    reward: Floats
-    missing: Bools
+    n_states: int
+    n_actions: int
+    moves: Given
+    order: str
+    rewards: Any
+    reward_order: str
+
+    def blocks(self) -> Iterator[tuple[Ints, Outcomes]]:
+        """A few pairs = state * A + action at a time, and their outcomes."""
+        (n, n_actions), moves, rewards = self[:2], self.moves.entries, self.rewards
+        every = np.arange(n * n_actions)
+        rows, paying = (_pairs(every, x, n_actions, n) for x in (self.order, self.reward_order))
+        read = 1 + widths(moves)[rows] + sparse.issparse(rewards) * widths(rewards)[paying]
+        for begin, end in blocks_of(np.append(0, read.cumsum())):
+            row, successor, probability = nonzeros(moves, rows[begin:end])
+            reward = at(rewards, paying[begin:end], row, successor % rewards.shape[1])
+            yield every[begin:end], Outcomes(begin + row, probability, successor, reward)
+
+    def survey(self) -> tuple[Ints, Bools]:
+        """How many outcomes each pair [S, A] has, and whether -inf rules it out.
+
+        On a transition that cannot happen, -inf counts only if the pair's row is empty.
+        """
+        sizes, missing = np.zeros(self[:2], np.int64), np.zeros(self[:2], bool)
+        missing.flat[
+            _pairs(rows_with_minus_infinity(self.rewards), self.reward_order, *self[:2])
+        ] = 1
+        for pairs, block in self.blocks():
+            sizes.flat[pairs] = np.bincount(block.pair - pairs[0], minlength=pairs.size)
+            missing.ravel()[block.pair] = False
+            missing.ravel()[block.pair[block.reward == -np.inf]] = True
+        return sizes, missing
+
+    def pairs_as_written(self) -> Ints:
+        return _pairs(self.moves.rows_as_written(), self.order, *self[:2])
 
 
 def read_arrays(transitions: Any, rewards: Any, layout: str | None) -> Arrays:
@@ -79,8 +69,8 @@ def read_arrays(transitions: Any, rewards: Any, layout: str | None) -> Arrays:
         raise unknown("`layout`", layout, LAYOUTS)
     moves, pay = Given.of("transitions", transitions), Given.of("rewards", rewards)
     order = _order_of_transitions(moves, layout)
-    matrix, n = sparse.coo_array(moves.entries), moves.shape[-1]
-    n_actions = matrix.shape[0] // n
+    n = moves.shape[-1]
+    n_actions = moves.entries.shape[0] // n
     if layout is None and moves.listed and n == n_actions > 1:
         require(
             sparse.issparse(moves.entries),
@@ -102,27 +92,7 @@ def read_arrays(transitions: Any, rewards: Any, layout: str | None) -> Arrays:
             doubts.append(f"rewards as {own}")
     if doubts:
         warn(f"these shapes fit both layouts; reading {' and '.join(doubts)}. Name {_NAME_IT}")
-
-    kept = matrix.data != 0
-    pair, successor = _pairs(matrix.row[kept], order, n, n_actions), matrix.col[kept]
-    reward, missing = _paid(table, own, pair, successor, n)
-    return Arrays(pair, successor, matrix.data[kept], reward, missing.reshape(n, n_actions))
-
-
-def _paid(table: Any, order: str, pair: Ints, successor: Ints, n: int) -> tuple[Floats, Bools]:
-    """Each outcome's reward from stacked rows, and the pairs that -inf rules out.
-
-    On a transition that cannot happen, -inf counts only if the pair's row is empty.
-    """
-    size, width = table.shape
-    table = table.tocsr() if sparse.issparse(table) else table
-    row = _pairs(pair, order, size // n, n)  # the inverse of the map from rows to pairs
-    reward = table[row, successor % width] if pair.size else np.zeros(0)
-    missing = np.zeros(size, bool)
-    missing[_pairs((table == -np.inf).nonzero()[0], order, n, size // n)] = True
-    missing[pair] = False
-    missing[pair[reward == -np.inf]] = True
-    return reward, missing
+    return Arrays(n, n_actions, moves, order, table, own)
 
 
 def by_state(name: str, array: Any, n: int, n_actions: int) -> Any:
@@ -134,30 +104,6 @@ def by_state(name: str, array: Any, n: int, n_actions: int) -> Any:
         "a square one is read that way"
     )
     return array.T
-
-
-def warn(message: str) -> None:
-    """Blame the first caller outside this package."""
-    frame, level = sys._getframe(1), 2
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
-
-
-def _numbers(name: str, value: Any) -> Any:
-    if np.ma.isMaskedArray(value) and np.ma.is_masked(value):
-        warn(f"the mask of `{name}` is ignored; give the actions that exist in `allowed`")
-    try:
-        array = value if sparse.issparse(value) else np.asarray(value)
-        if isinstance(array, np.ndarray):
-            require_memory(8 * array.size, f"`{name}` as a dense array")
-        if array.dtype.kind != "c":
-            return array.astype(float, copy=False)
-    except InputError:
-        raise
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"`{name}` must be an array of real numbers, or a list of equal matrices")
 
 
 def _order_of_transitions(moves: Given, layout: str | None) -> str:
@@ -190,6 +136,7 @@ def _order_of_rewards(pay: Given, layout: str | None, order: str, n: int, n_acti
 
 
 def _pairs(row: Ints, order: str, n: int, n_actions: int) -> Ints:
+    """The pair of each stacked row. With the two sizes swapped, the row of each pair."""
     row = row.astype(np.int64)
     return row if order == STATE_FIRST else row % n * n_actions + row // n
 
@@ -198,5 +145,9 @@ def _reads_two_ways(given: Given, n: int) -> bool:
     """Whether the shape fits both layouts, and they make different things of the entries."""
     if len(given.shape) == 3 and len(set(given.shape)) > 1:
         return False
-    rows, size = sparse.csr_array(given.entries), given.entries.shape[0]
-    return bool((rows != rows[_pairs(np.arange(size), ACTION_FIRST, n, size // n)]).nnz)
+    matrix, size = given.entries, given.entries.shape[0]
+    other, width = _pairs(np.arange(size), ACTION_FIRST, n, size // n), widths(matrix)
+    for begin, end in blocks_of(np.append(0, (1 + width + width[other]).cumsum())):
+        if (matrix[begin:end] != matrix[other[begin:end]]).sum():
+            return True
+    return False

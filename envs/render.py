@@ -21,7 +21,7 @@ class Layout:
     @classmethod
     def of(cls, symbols: NDArray[np.str_]) -> "Layout":
         """States are the cells that are not walls, in reading order."""
-        return cls(symbols, np.argwhere(symbols != "#").astype(np.int32))
+        return cls(symbols, np.argwhere(symbols != "#"))
 
     @classmethod
     def strip(cls, n_states: int) -> "Layout":

@@ -1,7 +1,6 @@
 """Turn a user's own MDP into an environment."""
 
-from collections.abc import Set
-from dataclasses import replace
+from collections.abc import Iterator, Set
 from typing import Any, Literal
 
 import numpy as np
@@ -10,11 +9,14 @@ from scipy import sparse
 from dmfp_core.arrays import Bools, Floats
 from dmfp_core.checks import finite, sum_to_one, whole
 from dmfp_core.errors import InputError, require
-from dmfp_core.mdp import Mdp
+from dmfp_core.mdp import of_table
+from dmfp_core.packing import pack
+from dmfp_core.table import Outcomes
 
-from .layouts import ACTION_FIRST, by_state, read_arrays, warn
+from .layouts import ACTION_FIRST, Arrays, by_state, read_arrays
 from .limits import steps
 from .masked_env import MaskedEnv
+from .stacked import warn
 from .table_env import TableEnv, range_of
 
 
@@ -42,7 +44,8 @@ def from_arrays(
     the deviation of normal noise on every reward.
     """
     limit = None if horizon is None else steps(horizon, 1)
-    pair, successor, probability, reward, missing = read_arrays(transitions, rewards, layout)
+    arrays = read_arrays(transitions, rewards, layout)
+    sizes, missing = arrays.survey()
     n, n_actions = missing.shape
     ends, masked = _terminal(terminal, n), allowed is not None or missing.any()
     if allowed is not None:
@@ -54,27 +57,45 @@ def from_arrays(
     )
 
     # Nobody takes a missing action or acts from a terminal state, so those rows may be empty.
-    kept = ~missing.ravel()[pair]
-    empty = np.bincount(pair[kept], minlength=missing.size) == 0
-    unexplained = empty & ~(missing | ends[:, None]).ravel()
+    empty = missing | (sizes == 0)
+    unexplained = empty & ~(missing | ends[:, None])
     state, action = divmod(int(unexplained.argmax()), n_actions)
     require(
         not unexplained.any(),
         f"the transition probabilities of state {state}, action {action} sum to 0, not 1; if the "
         "action does not exist there, say so in `allowed` or with a reward of -inf",
     )
-    stays = np.flatnonzero(empty)
-    pair, successor = np.append(pair[kept], stays), np.append(successor[kept], stays // n_actions)
-    probability = np.append(probability[kept], np.ones(stays.size))
-    reward = np.pad(reward[kept], (0, stays.size))
-    require(finite("noise", noise).size in (1, pair.size), "`noise` must be one number")
-    mdp = Mdp.from_outcomes(
-        n_actions, _start(start, n), pair, probability, successor, reward, ends[successor], noise
-    )
-    if not masked:
-        return TableEnv(mdp, limit, range_of(mdp), None, render_mode)
-    mdp = replace(mdp, allowed=~missing | stuck[:, None])
-    return MaskedEnv(mdp, limit, range_of(mdp), None, render_mode)
+    size, weights = int(np.where(empty, 1, sizes).sum()), _start(start, n)
+    blocks = _outcomes(arrays, empty.ravel(), ends, _noise(noise, arrays, empty.ravel(), size))
+    existing = ~missing | stuck[:, None] if masked else None
+    mdp = of_table(pack((1, n, n_actions), blocks, size), weights, existing)
+    return (MaskedEnv if masked else TableEnv)(mdp, limit, range_of(mdp), None, render_mode)
+
+
+def _outcomes(arrays: Arrays, empty: Bools, ends: Bools, noise: Floats) -> Iterator[Outcomes]:
+    """An `empty` pair stays where it is, for no reward."""
+    done = 0
+    for pairs, block in arrays.blocks():
+        pair, probability, successor, reward = block[:4]
+        if (stays := pairs[empty[pairs]]).size:
+            kept = ~empty[pair]
+            places = pair[kept].searchsorted(stays)
+            own = stays, 1.0, stays // arrays.n_actions, 0.0
+            pair, probability, successor, reward = (
+                np.insert(x[kept], places, more) for x, more in zip(block[:4], own, strict=True)
+            )
+        span, done = slice(done, done + pair.size), done + pair.size
+        yield Outcomes(pair, probability, successor, reward, ends[successor], noise[span])
+
+
+def _noise(noise: Any, arrays: Arrays, empty: Bools, size: int) -> Floats:
+    """For each outcome. Release 0.1 also took one number an entry, in the order written."""
+    given = finite("noise", noise).ravel()
+    require(given.size in (1, size), "`noise` must be one number")
+    if given.size == 1:
+        return np.broadcast_to(given, size)
+    pair = arrays.pairs_as_written()
+    return given[np.append(pair[~empty[pair]], np.flatnonzero(empty)).argsort(kind="stable")]
 
 
 def _start(start: Any, n: int) -> Floats:

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from dmfp_core import InputError, Mdp, packing, table
 from dmfp_core.planning.rows import Objective
 from dmfp_core.run import gaps
 from dmfp_core.run.table_check import TableCheck
-from dmfp_envs import table_env
+from dmfp_envs import from_arrays, table_env
+from dmfp_envs.tasks import dirichlet_mdp as dirichlet
 from dmfp_envs.tasks.dirichlet_mdp import dirichlet_mdp
 from dmfp_envs.tasks.grid_world import grid_world
 
@@ -102,3 +104,21 @@ def test_a_slippery_grid_and_its_meter_take_under_600_bytes_a_state(monkeypatch)
 
     measured(3)
     assert peak_bytes(lambda: measured(200)) < 600 * 200**2
+
+
+@pytest.mark.parametrize("way", ["drawn", "outcomes", "dense", "action-first", "csr", "coo"])
+def test_a_dense_task_is_built_in_under_three_times_its_probabilities(way, monkeypatch):
+    for module in table, packing, dirichlet:
+        monkeypatch.setattr(module, "BLOCK", 2**11)
+    n, reward = 200, np.zeros((200, 4))
+    p, pair = np.full((n, 4, n), 1 / n), np.arange(4 * n).reshape(n, 4, 1)
+    csr, coo = sparse.csr_array(p.reshape(-1, n)), sparse.coo_array(p.reshape(-1, n))
+    build = {
+        "drawn": lambda: dirichlet_mdp(n),
+        "outcomes": lambda: Mdp.from_outcomes(4, p[0, 0], pair, p, np.arange(n), 0),
+        "dense": lambda: from_arrays(p, reward),
+        "action-first": lambda: from_arrays(p.swapaxes(0, 1), reward, layout="action-first"),
+        "csr": lambda: from_arrays(csr, reward, layout="state-first"),
+        "coo": lambda: from_arrays(coo, reward, layout="state-first"),
+    }[way]
+    assert peak_bytes(build) < 3 * (csr.data.nbytes + csr.indices.nbytes if way == "coo" else p.nbytes)

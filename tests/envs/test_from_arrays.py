@@ -215,3 +215,10 @@ def test_the_environment_gives_its_mask_and_refuses_a_missing_action():
     assert env.reward_range == (0, 1)
     with pytest.raises(InputError, match="action 1 does not exist in state 0"):
         env.step(1)
+
+
+def test_sparse_entries_keep_their_order_and_repeats_and_may_each_have_their_noise():
+    moves = sparse.coo_array(([1, 0.25, 0.5, 0.25], ([1, 0, 0, 0], [0, 1, 0, 1])), (2, 2))
+    mdp = from_arrays(moves, [5, 6], noise=[1, 2, 3, 4]).mdp
+    assert mdp.outcomes(0) == [(1, 5, False, 2), (0, 5, False, 3), (1, 5, False, 4)]
+    assert mdp.outcomes(1) == [(0, 6, False, 1)]
