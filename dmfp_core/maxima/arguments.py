@@ -7,10 +7,13 @@ from ..arrays import Floats
 from ..checks import finite
 from ..errors import InputError, require
 
+LARGEST = 1e305
+"""Differences, and multiples of a deviation, must still be floats."""
+
 
 def independent(mean: ArrayLike, std: ArrayLike) -> tuple[Floats, Floats]:
     """Both as [..., k]. They broadcast, as one deviation for all or one row for a whole batch."""
-    m, s = finite("mean", mean), finite("std", std)
+    m, s = _sized("mean", mean), _sized("std", std)
     require(m.ndim and m.shape[-1], "mean needs at least one variable on its last axis")
     require((s >= 0).all(), "std must not be negative")
     mismatch = f"mean has shape {m.shape}, which std of shape {s.shape} does not match"
@@ -24,7 +27,7 @@ def independent(mean: ArrayLike, std: ArrayLike) -> tuple[Floats, Floats]:
 
 def correlated(mean: ArrayLike, cov: ArrayLike) -> tuple[Floats, Floats]:
     """As [..., k] and [..., k, k]. The leading axes broadcast."""
-    m, c = finite("mean", mean), finite("cov", cov)
+    m, c = _sized("mean", mean), _sized("cov", cov)
     require(m.ndim and m.shape[-1], "mean needs at least one variable on its last axis")
     k = m.shape[-1]
     mismatch = f"mean has shape {m.shape}, which cov of shape {c.shape} does not match"
@@ -40,3 +43,9 @@ def correlated(mean: ArrayLike, cov: ArrayLike) -> tuple[Floats, Floats]:
         np.array(np.broadcast_to(m, (*batch, k)), order="C"),
         np.array(np.broadcast_to(c, (*batch, k, k)), order="C"),
     )
+
+
+def _sized(name: str, values: ArrayLike) -> Floats:
+    array = finite(name, values)
+    require(abs(array).max(initial=0) <= LARGEST, f"{name} must be at most {LARGEST:g} in size")
+    return array

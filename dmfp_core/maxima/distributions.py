@@ -11,10 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..errors import InputError, require
 
 MOST_ATOMS = 100_000
+_FARTHEST = 1e307
+"""A tail that still has weight here would be cut short by the range of floats."""
 _TAILS = np.array([0, 1e-12, 1e-8, 1e-5, 1e-3, 0.02, 0.1, 0.25, 0.5])
 
 
@@ -29,14 +31,18 @@ def distribution_expected_max(distributions: Sequence[Any]) -> float:
         isinstance(distributions, Sequence) and len(distributions) > 0,
         "distributions must be a list of at least one scipy.stats distribution",
     )
-    cuts = [_cuts(law, f"distributions[{i}]") for i, law in enumerate(distributions)]
+    with np.errstate(over="ignore"):
+        cuts = [_cuts(law, f"distributions[{i}]") for i, law in enumerate(distributions)]
     centre = max(float(law.median()) for law in distributions)
     edges = np.unique(np.concatenate([[centre], *cuts]))
-    edges = edges[edges >= max(points.min() for points in cuts)] - centre
+    # Below the `floor` G is all but 0, so the cuts of a far variable need not set the scale.
+    floor = max(points[np.isfinite(points)].min() for points in cuts)
+    bottom = max(points.min() for points in cuts)
+    edges = np.unique(np.append(bottom, edges[edges >= floor])) - centre
     # Tanh-sinh maps an endless piece on a scale of 1, so measure in units of the spread.
     unit = float(np.abs(edges[np.isfinite(edges)]).max()) or 1.0
 
-    def integrand(x: Floats, above: Floats) -> Floats:
+    def integrand(x: Floats, above: Bools) -> Floats:
         at = centre + unit * x
         log_g = sum(np.log1p(-_survival(law, at)) for law in distributions)
         below = np.prod([law.cdf(_snap(law, at)) for law in distributions], axis=0)
@@ -49,9 +55,11 @@ def distribution_expected_max(distributions: Sequence[Any]) -> float:
         return centre
     with np.errstate(all="ignore"):
         pieces = tanhsinh(integrand, low, high, args=(low >= 0,), minlevel=5, atol=1e-20)
+        far = np.array([-1, 1]) * min(_FARTHEST / unit, _FARTHEST)
+        unseen = np.abs(far * integrand(far, far > 0))[np.isinf(edges[[0, -1]])]
     size = np.abs(pieces.integral).sum()
     require(
-        np.nansum(pieces.error) <= 1e-6 * size,
+        np.nansum(pieces.error) <= 1e-6 * size and np.nansum(unseen) <= 1e-9 * size,
         "Ross's integral does not converge for these distributions",
     )
     return float(centre + unit * pieces.integral.sum())

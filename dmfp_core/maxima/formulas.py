@@ -10,6 +10,7 @@ from ..checks import number
 from ..errors import InputError, require, unknown
 from . import bounds
 from .afonja import afonja
+from .arguments import LARGEST
 from .clark import clark, independent_clark
 from .exact import exact_rows
 from .identical import FACTORS, identical
@@ -60,7 +61,7 @@ def formula(argument: str, name: str, ross_c: float | None = None) -> Formula:
     chosen = FORMULAS[name]
     if ross_c is not None:
         require(name == "ross", f"ross_c applies to {argument} 'ross' only, not to {name!r}")
-        chosen = partial(bounds.ross_at, number("ross_c", ross_c))
+        chosen = partial(bounds.ross_at, number("ross_c", ross_c, -LARGEST, LARGEST))
 
     def apply(mean: Floats, std: Floats) -> tuple[Floats, Floats]:
         return chosen(mean, std) if mean.shape[1] > 1 else bounds.jensen(mean, std)

@@ -9,9 +9,14 @@ from .. import checks
 from ..arrays import Floats
 from ..errors import require
 from . import arguments
-from .formulas import CORRELATED, INDEPENDENT, formula, moments_formula
+from .formulas import CORRELATED, INDEPENDENT, Moments, formula, moments_formula
+from .scaling import Scaled, tails
 
 _DRAWS_AT_ONCE = 2**20
+_REACH, _FULL_REACH = 5.0, 8.0
+"""Beyond so many deviations the tails of independent variables add up, and of any are tiny."""
+_RESOLUTION = {"exact": 1e-290, "clark": 1e-145, "afonja": 1e-4}
+"""The least difference between two variables that a method sees, over the widest deviation."""
 
 
 class MaxMoments(NamedTuple):
@@ -37,16 +42,25 @@ def expected_max(
     """
     chosen = formula("method", method, ross_c)
     m, s = arguments.independent(mean, std)
-    k = m.shape[-1]
-    return _unflatten(chosen(m.reshape(-1, k), s.reshape(-1, k))[0], m)
+    rows = m.reshape(-1, m.shape[-1]), s.reshape(-1, m.shape[-1])
+    if method in INDEPENDENT:
+        return _unflatten(_moments(INDEPENDENT[method], *rows, _scaled(method, *rows))[0], m)
+    with np.errstate(over="ignore"):
+        return _unflatten(chosen(*rows)[0], m)
 
 
 def max_moments(mean: ArrayLike, std: ArrayLike, method: str = "exact") -> MaxMoments:
     """E max, Var max and the argmax probabilities of independent normals: "exact" or "clark"."""
     chosen = moments_formula("method", method, INDEPENDENT)
     m, s = arguments.independent(mean, std)
-    k = m.shape[-1]
-    value, variance, p = chosen(m.reshape(-1, k), s.reshape(-1, k))
+    rows = m.reshape(-1, m.shape[-1]), s.reshape(-1, m.shape[-1])
+    scaled = _scaled(method, *rows)
+    scaled.require_resolved(*rows, _RESOLUTION[method])
+    value, variance, p = _moments(chosen, *rows, scaled)
+    require(
+        np.isfinite(variance).all(),
+        "the variance of the maximum is too large for a float; expected_max still gives its mean",
+    )
     return MaxMoments(_unflatten(value, m), _unflatten(variance, m), p.reshape(m.shape))
 
 
@@ -55,7 +69,9 @@ def correlated_expected_max(mean: ArrayLike, cov: ArrayLike, method: str = "exac
     chosen = moments_formula("method", method, CORRELATED)
     m, c = arguments.correlated(mean, cov)
     k = m.shape[-1]
-    return _unflatten(chosen(m.reshape(-1, k), c.reshape(-1, k, k))[0], m)
+    rows = m.reshape(-1, k), _deviations(c).reshape(-1, k)
+    scaled = Scaled.of(*rows, _FULL_REACH)
+    return _unflatten(_moments(chosen, *rows, scaled, c.reshape(-1, k, k))[0], m)
 
 
 def sampled_expected_max(
@@ -72,10 +88,15 @@ def sampled_expected_max(
     rng = np.random.default_rng(checks.whole("seed", seed, 0))
     if cov is not None:
         m, c = arguments.correlated(mean, cov)
-        spectrum, axes = np.linalg.eigh(c)
-        scale = axes * np.sqrt(np.maximum(spectrum, 0))[..., None, :]
+        s = _deviations(c)
     elif std is not None:
-        m, scale = arguments.independent(mean, std)
+        m, s = arguments.independent(mean, std)
+    k = m.shape[-1]
+    scaled = Scaled.of(m.reshape(-1, k), s.reshape(-1, k), _FULL_REACH)
+    given, m, scale = m, scaled.mean, scaled.std
+    if cov is not None:
+        spectrum, axes = np.linalg.eigh(scaled.covariance(c.reshape(-1, k, k)))
+        scale = axes * np.sqrt(np.maximum(spectrum, 0))[..., None, :]
     top = m.max(axis=-1)
     gap = (m - top[..., None])[..., None]
     total, squares = np.zeros(top.shape), np.zeros(top.shape)
@@ -86,9 +107,38 @@ def sampled_expected_max(
         total += largest.sum(axis=-1)
         squares += (largest * largest).sum(axis=-1)
     variance = np.maximum(squares - total * total / samples, 0) / (samples - 1)
-    return Estimate(top + total / samples, np.sqrt(variance / samples))
+    value, error = top + total / samples, np.sqrt(variance / samples)
+    return Estimate(
+        _unflatten(scaled.shift + scaled.unit * value, given),
+        _unflatten(scaled.unit * error, given),
+    )
+
+
+def _scaled(method: str, mean: Floats, std: Floats) -> Scaled:
+    """Clark's result depends on the order of all variables that can matter."""
+    return Scaled.of(mean, std, _FULL_REACH if method == "clark" else _REACH)
+
+
+def _moments(
+    chosen: Moments, mean: Floats, std: Floats, scaled: Scaled, cov: Floats | None = None
+) -> tuple[Floats, Floats, Floats]:
+    """Of rows [n, k]. A variance that is too large for a float is not finite."""
+    value, variance, p = chosen(scaled.mean, scaled.std if cov is None else scaled.covariance(cov))
+    with np.errstate(over="ignore", invalid="ignore"):
+        value, variance = scaled.shift + scaled.unit * value, variance * scaled.unit * scaled.unit
+        if (aside := scaled.aside).any():
+            added = np.zeros((3, *mean.shape))
+            added[:, aside] = tails((value[:, None] - mean)[aside], std[aside])
+            lift, spread, chance = added.sum(axis=2)
+            return value + lift, variance + spread, p * (1 - chance[:, None]) + added[2]
+    return value, variance, p
+
+
+def _deviations(cov: Floats) -> Floats:
+    return np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1).clip(0))
 
 
 def _unflatten(values: Floats, mean: Floats) -> Floats:
     """One value for each family of variables; a NumPy float if there is only one."""
+    require(np.isfinite(values).all(), "the result is too large for a float")
     return values.reshape(mean.shape[:-1])[()]

@@ -121,4 +121,6 @@ def test_a_dense_task_is_built_in_under_three_times_its_probabilities(way, monke
         "csr": lambda: from_arrays(csr, reward, layout="state-first"),
         "coo": lambda: from_arrays(coo, reward, layout="state-first"),
     }[way]
-    assert peak_bytes(build) < 3 * (csr.data.nbytes + csr.indices.nbytes if way == "coo" else p.nbytes)
+    assert peak_bytes(build) < 3 * (
+        csr.data.nbytes + csr.indices.nbytes if way == "coo" else p.nbytes
+    )
