@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from .arrays import Bools, Floats, Ints
+from .table import Table
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,13 @@ class Graph:
     pair: Ints
     successor: Ints
     probability: Floats
+
+    @classmethod
+    def of(cls, table: Table) -> "Graph":
+        """The layers are laid over one another."""
+        _, n_states, n_actions = table.mean_reward.shape
+        pair = table.column("pair") % (n_states * n_actions)
+        return cls(n_states, n_actions, pair, table.outcome, table.probability)
 
     @cached_property
     def state(self) -> Ints:

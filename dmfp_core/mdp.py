@@ -16,9 +16,6 @@ from .planning.forward import follow
 from .planning.rows import Objective
 from .table import BLOCK, Outcomes, Table
 
-if TYPE_CHECKING:
-    from .graph import Graph
-
 _TOTAL = Objective(None, 1.0)
 
 
@@ -59,10 +56,8 @@ class Mdp:
         layers: int = 1,
     ) -> "Mdp":
         """Check and sort outcomes given in any order; a scalar applies to all of them."""
-        start, given = (
-            _start(start),
-            Outcomes(pair, probability, successor, reward, terminates, noise),
-        )
+        start = _start(start)
+        given = Outcomes(pair, probability, successor, reward, terminates, noise)
         return of_table(pack_unsorted((layers, start.size, n_actions), given), start, kind=cls)
 
     if not TYPE_CHECKING:
@@ -114,7 +109,7 @@ class Mdp:
         """V* of the start distribution, over the actions `allowed` [S, A] (default: all)."""
         if self._objective(horizon, gamma) == _TOTAL:  # states out of reach may be unbounded
             pairs = self.usable(allowed)
-            pairs = pairs & self._graph.reached(pairs.ravel(), self.start > 0)[:, None]
+            pairs = pairs & self._reached(pairs)
             values = np.where(self.start > 0, self._optimal_totals(pairs).max(axis=1), 0)
         else:
             values = self.optimal_values(horizon, gamma, allowed)
@@ -143,28 +138,11 @@ class Mdp:
         """
         if self._objective(horizon, gamma) == _TOTAL:
             return self._optimal_totals(self.usable(allowed))
-        reward = np.where(self.usable(allowed), self.mean_reward, -np.inf)
-        moves = [self._moves(layer) for layer in range(self.layers)]
+        from .action_values import endless_q, q_by_stage
 
-        def backup(value: Floats, layer: int) -> Floats:
-            future: Floats = moves[layer] @ np.append(value, 0)
-            return np.asarray(reward[layer] + gamma * future.reshape(reward[0].shape))
-
-        value = np.zeros(self.n_states)
-        if horizon is not None:
-            q = np.empty((horizon, self.n_states, self.n_actions))
-            for stage in reversed(range(horizon)):
-                q[stage] = backup(value, stage % self.layers)
-                value = q[stage].max(axis=1)
-            return q
-        states, actions = np.arange(self.n_states), reward[0].argmax(axis=1)
-        while True:
-            q = backup(self._discounted_values(np.eye(self.n_actions)[actions], gamma), 0)
-            value = q.max(axis=1)
-            better = value > q[states, actions] + 1e-13 * abs(value).max()
-            if not better.any():
-                return q
-            actions = np.where(better, q.argmax(axis=1), actions)
+        if horizon is None:
+            return endless_q(self.packed, self.usable(allowed), gamma)
+        return q_by_stage(self.packed, self.usable(allowed), horizon, gamma)
 
     def evaluate(self, policy: Any, horizon: int | None = None, gamma: float = 1.0) -> float:
         """The value of a policy from the start distribution.
@@ -183,7 +161,7 @@ class Mdp:
         objective, existing = self._objective(horizon, gamma), self.usable(None)
         taken = table.any(axis=0).T
         if (missing := taken & ~existing).any():
-            missing &= self._graph.reached((taken & existing).ravel(), self.start > 0)[:, None]
+            missing &= self._reached(taken & existing)
             state, action = divmod(int(missing.argmax()), self.n_actions)
             require(not missing.any(), f"policy: action {action} does not exist in state {state}")
         return self.value_of(table, np.arange(self.n_states), existing, objective, self.start)
@@ -205,16 +183,12 @@ class Mdp:
             if objective == _TOTAL:
                 from .undiscounted import policy_totals
 
-                return float(start @ policy_totals(self._graph, self._net_reward, weights, start))
-            return float(start @ self._discounted_values(weights, objective.gamma))
+                return float(start @ policy_totals(self.packed, weights, start))
+            from .action_values import endless_values
+
+            return float(start @ endless_values(self.packed, weights, objective.gamma))
         sparse = (*self.packed[:3], self.mean_reward, start)
         return follow(*sparse, table, column, allowed, objective.horizon, objective.gamma)
-
-    def _objective(self, horizon: int | None, gamma: float) -> Objective:
-        require(0 <= gamma <= 1, f"gamma must lie in [0, 1], got {gamma}")
-        require(horizon is None or horizon > 0, f"horizon must be positive, got {horizon}")
-        require(self.layers in (1, horizon), f"this MDP has {self.layers} stages; use that horizon")
-        return Objective(horizon, float(gamma))
 
     def usable(self, allowed: Bools | None) -> Bools:
         """A state with no allowed action is never acted in, and must still have a finite value."""
@@ -225,47 +199,22 @@ class Mdp:
         both = existing & np.asarray(allowed, bool)
         return np.where(both.any(axis=-1, keepdims=True), both, existing)
 
+    def _objective(self, horizon: int | None, gamma: float) -> Objective:
+        require(0 <= gamma <= 1, f"gamma must lie in [0, 1], got {gamma}")
+        require(horizon is None or horizon > 0, f"horizon must be positive, got {horizon}")
+        require(self.layers in (1, horizon), f"this MDP has {self.layers} stages; use that horizon")
+        return Objective(horizon, float(gamma))
+
     def _optimal_totals(self, pairs: Bools) -> Floats:
         from .undiscounted import optimal_totals
 
-        return optimal_totals(self._graph, self._net_reward, pairs.ravel(), self.start)
+        return optimal_totals(self.packed, pairs.ravel(), self.start)
 
-    @property
-    def _net_reward(self) -> Floats:
-        """The mean reward by pair, exactly 0 for a fair bet."""
-        from .undiscounted import without_rounding
-
-        column = self.packed.column
-        size: Any = np.bincount(column("pair"), self.probability * abs(column("reward")))
-        return without_rounding(self.mean_reward.ravel(), size)
-
-    @property
-    def _graph(self) -> "Graph":
+    def _reached(self, pairs: Bools) -> Bools:
+        """[S, 1]: the states to which these pairs [S, A] can lead from the start."""
         from .graph import Graph
 
-        pair = self.packed.column("pair") % (self.n_states * self.n_actions)
-        return Graph(self.n_states, self.n_actions, pair, self.packed.outcome, self.probability)
-
-    def _discounted_values(self, policy: Floats, gamma: float) -> Floats:
-        from scipy.sparse import csr_array, eye_array
-        from scipy.sparse.linalg import spsolve
-
-        n, (state, action) = self.n_states, policy.nonzero()
-        taken = np.array([state, state * self.n_actions + action], np.int32)
-        weights = csr_array((policy[state, action], taken), (n, policy.size))
-        system = eye_array(n) - gamma * (weights @ self._moves(0))[:, :n]
-        return np.atleast_1d(spsolve(system.tocsc(), (policy * self.mean_reward[0]).sum(axis=1)))
-
-    def _moves(self, layer: int) -> Any:
-        """A layer's probabilities as a sparse matrix [S * A, S + 1], on the table's own memory."""
-        from scipy.sparse import csr_array
-
-        first, outcome, probability = self.packed[:3]
-        width = self.n_states * self.n_actions
-        first = first[layer * width : (layer + 1) * width + 1].view(np.int32)
-        span = slice(first[0], first[-1])
-        rows = probability[span], outcome[span].view(np.int32), first - first[0]
-        return csr_array(rows, (width, self.n_states + 1))
+        return Graph.of(self.packed).reached(pairs.ravel(), self.start > 0)[:, None]
 
 
 def of_table(table: Table, start: Any, allowed: Bools | None = None, kind: type[Mdp] = Mdp) -> Mdp:

@@ -89,6 +89,6 @@ place = inline_kernel(_place)
 
 def blocks_of(first: Ints) -> Iterator[tuple[int, int]]:
     """Ranges of pairs with about a `BLOCK` of outcomes each. Pair p begins at `first[p]`."""
-    cuts = first.searchsorted(np.arange(BLOCK, first.item(-1), BLOCK, first.dtype))
+    cuts = first.searchsorted(np.arange(BLOCK, first.item(-1), BLOCK, dtype=first.dtype))
     edges = sorted({0, *cuts.tolist(), first.size - 1})
     return pairwise(edges)

@@ -12,6 +12,8 @@ Policy iteration then runs over the policies that surely end or stop. Their equa
 and a strict improvement of one is another. In a policy, the action -1 is to stop.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import eye_array
 from scipy.sparse.linalg import splu
@@ -19,6 +21,7 @@ from scipy.sparse.linalg import splu
 from .arrays import Bools, Floats, Ints
 from .errors import InputError, require
 from .graph import Graph
+from .table import Table
 
 _ROUNDING = 1e-13
 _BALANCED = 1e-10
@@ -28,8 +31,9 @@ _MOST_STEPS = 1e12
 """The relative error of a value is about 1e-16 times the mean length of an episode."""
 
 
-def optimal_totals(graph: Graph, reward: Floats, pairs: Bools, start: Floats) -> Floats:
+def optimal_totals(table: Table, pairs: Bools, start: Floats) -> Floats:
     """Q* [S, A] over these pairs, and -inf for the others. Its first maxima are a best policy."""
+    graph, reward = Graph.of(table), _net_reward(table)
     loops = graph.loops(pairs)
     swings = _cancelling(graph, reward, loops)
     idle = graph.loops(loops & (reward == 0))
@@ -59,22 +63,29 @@ def optimal_totals(graph: Graph, reward: Floats, pairs: Bools, start: Floats) ->
     return q
 
 
-def policy_totals(graph: Graph, reward: Floats, weights: Floats, start: Floats) -> Floats:
+def policy_totals(table: Table, weights: Floats, start: Floats) -> Floats:
     """The value of the policy `weights` [S, A] in the states that it reaches, and 0 elsewhere."""
+    graph, reward = Graph.of(table), _net_reward(table)
     n, weight = graph.n_states, weights.ravel()[graph.pair]
     used = weight > 0
     chain = Graph(
         n, 1, graph.state[used], graph.successor[used], (weight * graph.probability)[used]
     )
     paid = weights * reward.reshape(weights.shape)
-    mean = without_rounding(paid.sum(axis=1), abs(paid).sum(axis=1))
+    mean = _without_rounding(paid.sum(axis=1), abs(paid).sum(axis=1))
     reached = chain.reached(np.ones(n, bool), start > 0)
     loops = chain.loops(reached)
     _refuse(loops & (mean != 0), _POLICY_LOOPS)
     return _values(chain, mean, np.where(reached & ~loops, 0, -1), 1.0)
 
 
-def without_rounding(total: Floats, size: Floats) -> Floats:
+def _net_reward(table: Table) -> Floats:
+    """The mean reward by pair, exactly 0 for a fair bet."""
+    size: Any = np.bincount(table.column("pair"), table.probability * abs(table.column("reward")))
+    return _without_rounding(table.mean_reward.ravel(), size)
+
+
+def _without_rounding(total: Floats, size: Floats) -> Floats:
     """Sums, with 0 where their terms, of total magnitude `size`, cancel."""
     return np.where(abs(total) <= _ROUNDING * size, 0.0, total)
 

@@ -80,7 +80,7 @@ def _outcomes(arrays: Arrays, empty: Bools, ends: Bools, noise: Floats) -> Itera
         if (stays := pairs[empty[pairs]]).size:
             kept = ~empty[pair]
             places = pair[kept].searchsorted(stays)
-            own = stays, 1.0, stays // arrays.n_actions, 0.0
+            own: Any = stays, 1.0, stays // arrays.n_actions, 0.0
             pair, probability, successor, reward = (
                 np.insert(x[kept], places, more) for x, more in zip(block[:4], own, strict=True)
             )

@@ -135,7 +135,7 @@ def _moments(
 
 
 def _deviations(cov: Floats) -> Floats:
-    return np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1).clip(0))
+    return np.asarray(np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1).clip(0)))
 
 
 def _unflatten(values: Floats, mean: Floats) -> Floats:

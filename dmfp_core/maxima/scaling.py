@@ -32,8 +32,8 @@ class Scaled(NamedTuple):
     @classmethod
     def of(cls, mean: Floats, std: Floats, reach: float) -> "Scaled":
         """A variable contends if it is within `reach` of its own deviations from the top."""
-        n = len(mean)
-        scaled = cls(*np.empty((2, *mean.shape)), *np.empty((2, n)), np.empty(mean.shape, bool))
+        (m, s), (shift, unit) = np.empty((2, *mean.shape)), np.empty((2, len(mean)))
+        scaled = cls(m, s, shift, unit, np.empty(mean.shape, bool))
         _scale(mean, std, reach, *scaled)
         return scaled
 

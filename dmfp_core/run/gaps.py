@@ -23,7 +23,8 @@ _SHORTEST_BLOCK = 8
 
 class Gaps:
     def __init__(self, mdp: Mdp, objective: Objective, allowed: Bools) -> None:
-        self._table = *mdp.packed[:3], mdp.mean_reward
+        table = mdp.packed
+        self._table = table.first, table.outcome, table.probability, table.mean_reward
         horizon, width = objective.horizon, mdp.n_states + 1
         self._horizon, self._gamma, self._block = horizon or 0, float(objective.gamma), 1
         if horizon is None:

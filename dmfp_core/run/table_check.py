@@ -11,7 +11,7 @@ by Ville's inequality reach x with probability at most 1 / x.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,9 +38,9 @@ class Trajectory(NamedTuple):
 
 class TableCheck:
     def __init__(self, mdp: Mdp) -> None:
-        self._table, n_pairs = mdp.packed[:5], mdp.mean_reward.size
-        self._sizes = mdp.n_states, mdp.n_actions
-        self._counts = np.zeros(mdp.packed.outcome.size, np.uint32)
+        table, n_pairs = mdp.packed, mdp.mean_reward.size
+        self._table: Any = table[:5] + table.mean_reward.shape[1:]
+        self._counts = np.zeros(table.outcome.size, np.uint32)
         self._log_stakes = np.zeros(n_pairs + 1)
         """By pair, and then their sum."""
         self._residuals = np.zeros(3)
@@ -50,7 +50,7 @@ class TableCheck:
         """Take in an episode, and say how the table has been contradicted, if it has."""
         states, actions, rewards, terminated = episode
         tally = self._counts, self._log_stakes, self._residuals
-        step, highest = _take_in(*self._table, *self._sizes, *episode, *tally)
+        step, highest = _take_in(*self._table + episode + tally)
         if step >= 0:
             return (
                 f"its table does not allow the step from state {states[step]} by action "

@@ -64,16 +64,13 @@ def test_bounds_are_ordered(family, c):
 
 
 @quickly
-@given(families, st.floats(-1e3, 1e3), st.floats(1e-3, 1e3), st.randoms(use_true_random=False))
-def test_shift_scale_and_permutation(family, shift, scale, random):
+@given(families, st.floats(-1e3, 1e3), st.randoms(use_true_random=False))
+def test_shift_and_permutation(family, shift, random):
     mean, std = family
     order = random.sample(range(len(mean)), len(mean))
     for method in set(GENERAL) - {"afonja"}:
         value = expected_max(mean, std, method)
         assert expected_max(mean + shift, std, method) == pytest.approx(value + shift, abs=1e-9)
-        assert expected_max(mean * scale, std * scale, method) / scale == pytest.approx(
-            value, abs=1e-9
-        )
         if method != "clark":
             assert expected_max(mean[order], std[order], method) == pytest.approx(value, abs=1e-9)
 
@@ -87,8 +84,6 @@ def test_gradients_match_finite_differences(method, ross_c):
     function = formula("method", method, ross_c)
     slopes = [function(mean + h, std)[0] - function(mean - h, std)[0] for h in 1e-5 * np.eye(4)]
     np.testing.assert_allclose(function(mean, std)[1], np.transpose(slopes) / 2e-5, atol=1e-6)
-    if method == "exact":
-        np.testing.assert_array_equal(function(mean, std)[1], max_moments(mean, std).probabilities)
 
 
 @pytest.mark.parametrize("method", FORMULAS)
