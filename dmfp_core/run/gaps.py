@@ -51,10 +51,8 @@ class Gaps:
         while step < min(actions.size, horizon):
             row = (horizon - step - 1) // block
             last, end = self._values[min(row, len(self._values) - 1)], horizon - row * block
-            played = states[step:end], actions[step:end]
-            total += gamma**step * _sum_block(
-                *self._table, last, *played, end - step, gamma, *self._work
-            )
+            played = last, states[step:end], actions[step:end], end - step, gamma
+            total += gamma**step * _sum_block(*self._table + played + self._work)
             step = end
         return total
 
