@@ -23,7 +23,8 @@ _SHORTEST_BLOCK = 8
 
 class Gaps:
     def __init__(self, mdp: Mdp, objective: Objective, allowed: Bools) -> None:
-        self._table = *mdp.packed[:3], mdp.mean_reward
+        table = mdp.packed
+        self._table = table.first, table.outcome, table.probability, table.mean_reward
         horizon, width = objective.horizon, mdp.n_states + 1
         self._horizon, self._gamma, self._block = horizon or 0, float(objective.gamma), 1
         if horizon is None:
@@ -50,10 +51,8 @@ class Gaps:
         while step < min(actions.size, horizon):
             row = (horizon - step - 1) // block
             last, end = self._values[min(row, len(self._values) - 1)], horizon - row * block
-            played = states[step:end], actions[step:end]
-            total += gamma**step * _sum_block(
-                *self._table, last, *played, end - step, gamma, *self._work
-            )
+            played = last, states[step:end], actions[step:end], end - step, gamma
+            total += gamma**step * _sum_block(*self._table + played + self._work)
             step = end
         return total
 
