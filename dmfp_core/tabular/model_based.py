@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,28 +18,15 @@ from ..masks import checked_mask
 from ..planning.rows import Objective
 from ..task import DEFAULT_HORIZON, STEP_BOUND, Task
 from .finite import MAX_HORIZON, FiniteAgent
+from .lasting import LastingPlan
 from .lookahead import Lookahead
 from .news import News
 
 LONGEST_SAMPLE = 1000
 """A sample is held for a whole episode if the stated limit is at most this."""
 _NO_DEADLINE = 10**18
-_SAMPLE_PACE = 20
-"""In round t a sample is kept for at most sqrt(t) / this many rounds, so that draws stay many."""
 _PRIOR_STEPS = 20
 """Towards the transition prior that fits a log. A plan takes only one."""
-
-
-class Plan(NamedTuple):
-    """A policy that a later round may follow too."""
-
-    table: Any
-    known: int
-    objective: Objective
-    stages: int
-    """How many steps to go it covers."""
-    edits: int
-    """Those of the belief when it was made."""
 
 
 class TabularAgent(FiniteAgent):
@@ -101,9 +88,9 @@ class TabularAgent(FiniteAgent):
         self._plan_reach = Lookahead()
         self._greedy: dict[bool, Bools] = {}
         self._table: Any = None
-        self._last_plan: Plan | None = None
+        self._last_plan: LastingPlan | None = None
         self._plan_news: News | None = None
-        """Since `_last_plan`; both are None while the next round must plan."""
+        """That of `_last_plan`; both are None while the next round must plan."""
         self._known, self._to_go, self._round_left = 0, _NO_DEADLINE, 0
 
     @abstractmethod
@@ -132,22 +119,12 @@ class TabularAgent(FiniteAgent):
         if self._table is None:
             self._open_round()
             self.plans += 1
-            if last := self._plan_to_keep():
+            last = self._last_plan
+            if last and last.serves(self.plans, self.objective, self._to_go, self.belief):
                 self._table, self._known = last.table, last.known
             else:
                 self._renew_plan(self.plan)
         return self._table, self._known
-
-    def _plan_to_keep(self) -> Plan | None:
-        last, news = self._last_plan, self._plan_news
-        if not (last and news) or self._is_outdated(news):
-            return None
-        same = (last.objective, last.edits) == (self.objective, self.belief.edits)
-        return last if same and last.stages >= min(self.objective.sweeps, self._to_go) else None
-
-    def _is_outdated(self, news: News) -> bool:
-        worn = self.holds_sample and (_SAMPLE_PACE * (news.rounds + 1) / news.patience) ** 2
-        return news.outdated or worn > self.plans
 
     def _open_round(self) -> None:
         whole = self._whole_objective()
@@ -180,8 +157,10 @@ class TabularAgent(FiniteAgent):
         self._table, self._known = planner(model), model.n_seen
         if not self._keeps_policy:
             stages = min(objective.sweeps, self._to_go)
-            self._last_plan = Plan(self._table, self._known, objective, stages, belief.edits)
-            self._plan_news = News.since(model, self._plan_work(model))
+            news = self._plan_news = News.since(model, self._plan_work(model))
+            self._last_plan = LastingPlan(
+                self._table, self._known, objective, stages, belief.edits, news, self.holds_sample
+            )
 
     def _for_planner(self, model: Model) -> Model:
         logged = self.belief.reward_model.logged
@@ -231,9 +210,9 @@ class TabularAgent(FiniteAgent):
             self._close_round()
 
     def _close_round(self) -> None:
-        if news := self._plan_news:
-            news.rounds += self._table is not None
-            if self._is_outdated(news):
+        if last := self._last_plan:
+            last.news.rounds += self._table is not None
+            if last.is_outdated(self.plans):
                 self._drop_plan()
         self._table, self._to_go = None, _NO_DEADLINE
 
@@ -315,9 +294,9 @@ class TabularAgent(FiniteAgent):
             "lookahead": astuple(self._plan_reach),
             "logged_rewards": logged,
         }
-        last, news = self._last_plan, self._plan_news
-        if last and news and self._table is None and last.edits == self.belief.edits:
-            own |= news.state_dict() | {"plan_table": last.table, "plan": last[1:4]}
+        last = self._last_plan
+        if last and self._table is None and last.edits == self.belief.edits:
+            own |= last.state_dict()
         return self.belief.state_dict() | super().state_dict() | own
 
     def load_state_dict(self, state: State) -> None:
@@ -328,7 +307,6 @@ class TabularAgent(FiniteAgent):
         self.belief.reward_model.logged = Logged(*state.get("logged_rewards", ()))
         self._greedy = {}
         self._drop_plan()
-        if "plan" in state and not self._keeps_policy:
-            table, (known, objective, stages) = np.array(state["plan_table"]), state["plan"]
-            self._last_plan = Plan(table, known, Objective(*objective), stages, self.belief.edits)
-            self._plan_news = News.restored(state)
+        last = LastingPlan.restored(state, self.belief, self.holds_sample)
+        if last and not self._keeps_policy:
+            self._last_plan, self._plan_news = last, last.news

@@ -12,7 +12,7 @@ from dmfp_agents import load_agent, make_agent, save_agent
 from dmfp_agents.registry import MODEL_BASED
 from dmfp_core import Belief, Task, train
 from dmfp_core.run.loop import Loop
-from dmfp_core.tabular import model_based, news, patch
+from dmfp_core.tabular import lasting, news, patch
 
 
 def counting_plans(agent):
@@ -89,7 +89,7 @@ def test_a_sample_is_drawn_ever_more_often_than_the_root_of_the_episodes():
 @pytest.mark.parametrize("name", MODEL_BASED)
 def test_a_saved_agent_goes_on_with_the_plan_that_it_had_kept(name, tmp_path, monkeypatch):
     monkeypatch.setattr(news, "_WORK_PER_STEP", 30)
-    monkeypatch.setattr(model_based, "_SAMPLE_PACE", 1)
+    monkeypatch.setattr(lasting, "_SAMPLE_PACE", 1)
     env = gym.make("dmfp/RiverSwim-v0", size=3, horizon=6)
     agent = make_agent(name, env, 0)
     loop = Loop(agent, env, 0, regret="gaps")
