@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from ..agent import State
 from ..arrays import Bools, Floats, Ints
-from ..checks import checked_reward, finite, number, whole
+from ..checks import checked_reward, number, whole
 from ..errors import require, require_memory
 from ..rows import Rows
 from .depth import depth
 from .evidence import END, Census, Evidence, pairs_of, record, record_sorted, survey
+from .given import as_evidence, checked_concentration, reward_table
 from .model import Model
 from .options import BeliefOptions
 from .rewards import KnownRewards, LearnedRewards, RewardModel
@@ -72,26 +73,11 @@ class Belief:
         cls, concentration: ArrayLike, reward_mean: ArrayLike, reward_variance: ArrayLike
     ) -> "Belief":
         """Dirichlet rows `concentration` [S, A, S] and beliefs [S, A] about the mean rewards."""
-        alpha = finite("concentration", concentration)
-        require(
-            alpha.ndim == 3 and alpha.size and alpha.shape[0] == alpha.shape[2],
-            f"concentration must have shape [S, A, S], got {alpha.shape}",
-        )
-        require((alpha >= 0).all(), "concentration must not be negative")
-        require((alpha.sum(axis=2) > 0).all(), "concentration has a row that is all zero")
-        n_states, n_actions, _ = alpha.shape
-        belief = cls(n_states, n_actions)
+        alpha = checked_concentration(concentration)
+        belief = cls(len(alpha), alpha.shape[1])
         belief.fix_rewards(reward_mean, reward_variance)
-        flat = alpha.reshape(-1, n_states)
-        pair, outcome = np.nonzero(flat)
-        distinct = np.bincount(pair)
-        seen = belief._seen = belief._seen.with_room(len(flat), len(pair) + 1)
-        belief.transition_prior, belief._n_edges = EvenPrior(0.0), len(pair) + 1
-        seen.visits[: len(flat)], seen.distinct[: len(flat)] = flat.sum(axis=1), distinct
-        seen.newest_edge[: len(flat)] = np.cumsum(distinct)
-        edges = slice(1, len(pair) + 1)
-        seen.outcome[edges], seen.outcome_count[edges] = outcome, flat[pair, outcome]
-        seen.older_edge[edges] = np.where(np.diff(pair, prepend=-1), 0, np.arange(len(pair)))
+        belief._seen, belief._n_edges = as_evidence(alpha)
+        belief.transition_prior = EvenPrior(0.0)
         return belief
 
     def fix_rewards(self, mean: ArrayLike, variance: ArrayLike | None = None) -> None:
@@ -100,22 +86,10 @@ class Belief:
         Unvisited states then differ from one another, so all of them are stored.
         """
         require(not self.codes, "rewards can only be fixed before the first transition")
-        given = {"reward_mean": finite("reward_mean", mean)}
-        zeros = np.zeros_like(given["reward_mean"])
-        given["reward_variance"] = (
-            zeros if variance is None else finite("reward_variance", variance)
-        )
-        shape = (self.layers, self.n_states, self.n_actions)
-        for name, array in given.items():
-            require(
-                array.shape in (shape, shape[1:]),
-                f"{name} must have shape {shape[1:]}, got {array.shape}",
-            )
-        require((given["reward_variance"] >= 0).all(), "reward_variance must not be negative")
-        self._widen([float(given["reward_mean"].min()), float(given["reward_mean"].max())])
+        table = reward_table(mean, variance, (self.layers, self.n_states, self.n_actions))
+        self._widen([float(table[0].min()), float(table[0].max())])
         for code in range(self.n_states):
             self.admit(code)
-        table = np.stack([np.broadcast_to(x, shape).swapaxes(1, 2) for x in given.values()])
         self.reward_model = KnownRewards(table)
 
     def admit(self, code: int) -> int:
