@@ -65,8 +65,7 @@ class Belief:
         self._pending: list[float] = []
         self._shared: tuple[Census, Base, RewardScale]
         """As of the latest `model`."""
-        self.edits = 0
-        """Counts the changes that an agent's own steps did not make, and so its plan lacks."""
+        self._edits = 0
 
     @classmethod
     def from_arrays(
@@ -101,7 +100,7 @@ class Belief:
 
     def add(self, code: int, action: int, reward: float, next_code: int | None, layer: int) -> None:
         """Learn from one transition; `next_code` is None if it terminated."""
-        last, self.edits = self.n_states - 1, self.edits + 1
+        last, self._edits = self.n_states - 1, self._edits + 1
         self.add_checked(
             whole("code", code, 0, last),
             whole("action", action, 0, self.n_actions - 1),
@@ -128,7 +127,7 @@ class Belief:
 
         They must be sorted by pair.
         """
-        self.edits += 1
+        self._edits += 1
         for first in range(0, len(pairs), _BATCH):  # room is made as if each were a new edge
             batch = pairs[first:][:_BATCH], outcomes[first:][:_BATCH], rewards[first:][:_BATCH]
             seen = self._seen = self._evidence().with_room(0, self._n_edges + len(batch[0]))
@@ -147,7 +146,8 @@ class Belief:
     def restrict(self, code: int, mask: Bools) -> None:
         """Only the actions in `mask` exist in this state."""
         require(np.shape(mask) == (self.n_actions,), "mask must have one entry for each action")
-        self._states.restrict(self.admit(code), mask)
+        stored = code in self.index
+        self._edits += self._states.restrict(self.admit(code), mask) and stored
 
     def neutral(self, gamma: float) -> "Belief":
         """A copy whose priors are for inference: they are learned, and hope for nothing.
@@ -177,12 +177,20 @@ class Belief:
         self.transition_prior.learn(self._evidence())
 
     @property
+    def edition(self) -> object:
+        """Unequal to an earlier one after any change but the learning of an agent's own steps.
+
+        That includes another mask for a stored state, and another prior.
+        """
+        return self._edits, self.transition_prior, self.reward_model
+
+    @property
     def prior_mass(self) -> float:
         return self.transition_prior.mass
 
     @prior_mass.setter
     def prior_mass(self, mass: float) -> None:
-        self.transition_prior.mass, self.edits = mass, self.edits + 1
+        self.transition_prior.mass, self._edits = mass, self._edits + 1
 
     @property
     def reward_range(self) -> tuple[float, float]:

@@ -26,10 +26,15 @@ class StateIndex:
             self.codes.append(code)
         return self.index[code]
 
-    def restrict(self, state: int, mask: Bools) -> None:
-        known = np.ones((0, self.n_actions), bool) if self.allowed is None else self.allowed
-        self.allowed = grown(known, state + 1, True)
-        self.allowed[state] = mask
+    def restrict(self, state: int, mask: Bools) -> bool:
+        """Returns whether that changes the state's actions."""
+        allowed = self.allowed
+        if allowed is None or state >= len(allowed):
+            known = np.ones((0, self.n_actions), bool) if allowed is None else allowed
+            allowed = self.allowed = grown(known, state + 1, True)
+        row = allowed[state]
+        before, row[:] = row.tobytes(), mask
+        return before != row.tobytes()
 
     def state_dict(self) -> State:
         return {"codes": [hex(code) for code in self.codes], "allowed": self.allowed}

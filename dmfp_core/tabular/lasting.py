@@ -19,8 +19,8 @@ class LastingPlan(NamedTuple):
     objective: Objective
     stages: int
     """How many steps to go it covers."""
-    edits: int
-    """Those of the belief when it was made."""
+    edition: object
+    """That of the belief when it was made."""
     news: News
     is_sample: bool
 
@@ -32,7 +32,7 @@ class LastingPlan(NamedTuple):
 
     def serves(self, t: int, objective: Objective, to_go: int, belief: Belief) -> bool:
         """Whether round t may follow it, with `to_go` steps left in the episode."""
-        same = (self.objective, self.edits) == (objective, belief.edits)
+        same = (self.objective, self.edition) == (objective, belief.edition)
         return same and self.stages >= min(objective.sweeps, to_go) and not self.is_outdated(t)
 
     def state_dict(self) -> State:
@@ -45,4 +45,4 @@ class LastingPlan(NamedTuple):
             return None
         table, (known, objective, stages) = np.array(state["plan_table"]), state["plan"]
         news = News.restored(state)
-        return cls(table, known, Objective(*objective), stages, belief.edits, news, is_sample)
+        return cls(table, known, Objective(*objective), stages, belief.edition, news, is_sample)

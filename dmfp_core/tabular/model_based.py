@@ -87,6 +87,7 @@ class TabularAgent(FiniteAgent):
         self._keeps_policy = options.fixed_policy or options.stage_dependent
         self._plan_reach = Lookahead()
         self._greedy: dict[bool, Bools] = {}
+        self._greedy_edition = self.belief.edition
         self._table: Any = None
         self._last_plan: LastingPlan | None = None
         self._plan_news: News | None = None
@@ -159,7 +160,7 @@ class TabularAgent(FiniteAgent):
             stages = min(objective.sweeps, self._to_go)
             news = self._plan_news = News.since(model, self._plan_work(model))
             self._last_plan = LastingPlan(
-                self._table, self._known, objective, stages, belief.edits, news, self.holds_sample
+                self._table, self._known, objective, stages, belief.edition, news, self.holds_sample
             )
 
     def _for_planner(self, model: Model) -> Model:
@@ -275,6 +276,8 @@ class TabularAgent(FiniteAgent):
         """
         timed = self.episode_clock.limit or self.options.stage_dependent
         by_step = by_step and bool(timed) and not self.options.endless
+        if self._greedy_edition != (edition := self.belief.edition):
+            self._greedy, self._greedy_edition = {}, edition
         if by_step not in self._greedy:
             guessed = not (timed or self.options.endless)
             whole = Objective(STEP_BOUND, self.gamma) if guessed else self._whole_objective()
@@ -295,7 +298,7 @@ class TabularAgent(FiniteAgent):
             "logged_rewards": logged,
         }
         last = self._last_plan
-        if last and self._table is None and last.edits == self.belief.edits:
+        if last and self._table is None and last.edition == self.belief.edition:
             own |= last.state_dict()
         return self.belief.state_dict() | super().state_dict() | own
 

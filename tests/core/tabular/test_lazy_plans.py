@@ -11,6 +11,8 @@ from scipy.sparse.csgraph import shortest_path
 from dmfp_agents import load_agent, make_agent, save_agent
 from dmfp_agents.registry import MODEL_BASED
 from dmfp_core import Belief, Task, train
+from dmfp_core.belief.rewards import KnownRewards
+from dmfp_core.belief.textbook import FlatPrior
 from dmfp_core.run.loop import Loop
 from dmfp_core.tabular import lasting, news, patch
 
@@ -63,6 +65,37 @@ def test_a_kept_plan_yields_to_a_surprise(told):
     else:
         agent.belief.add(0, 0, -500.0, None, 0)
     assert agent.act(0) == 1
+
+
+@pytest.mark.parametrize("change", ["rewards", "mask", "evidence"])
+def test_a_kept_plan_and_the_greedy_policy_yield_to_a_change_of_the_belief(change):
+    agent = settled_bandit()
+    assert agent.exploit(0) == 0
+    if change == "rewards":
+        agent.belief.reward_model = KnownRewards(np.indices((2, 1, 2, 3))[2] * 1.0)
+    elif change == "mask":
+        agent.belief.restrict(0, [False, True])
+    else:
+        agent.belief.add(0, 0, -500.0, None, 0)
+    assert (agent.act(0), agent.exploit(0)) == (1, 1)
+
+
+def test_a_kept_plan_yields_to_another_transition_prior():
+    agent = settled_bandit()
+    calls = counting_plans(agent)
+    agent.belief.transition_prior = FlatPrior()
+    pull(agent)
+    assert calls == [2]
+
+
+def test_a_mask_that_changes_is_planned_for_in_the_next_episode_and_a_steady_one_is_no_news():
+    agent = settled_bandit()
+    calls, played = counting_plans(agent), []
+    for mask in [[1, 1], [0, 1], [0, 1], [1, 1], [1, 1], [1, 1]]:
+        played.append(agent.act(0, np.array(mask)))
+        agent.observe(0, played[-1], [1.0, 0.9][played[-1]], 0, True, False)
+    assert played == [0, 1, 1, 1, 0, 0]
+    assert calls == [4, 6]
 
 
 def test_a_kept_plan_is_not_loaded_with_other_options(tmp_path):
