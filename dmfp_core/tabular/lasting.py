@@ -37,12 +37,12 @@ class LastingPlan(NamedTuple):
 
     def state_dict(self) -> State:
         terms = self.known, self.objective, self.stages
-        return self.news.state_dict() | {"plan_table": self.table, "plan": terms}
+        return self.news.state_dict() | {"lasting_table": self.table, "lasting_terms": terms}
 
     @classmethod
     def restored(cls, state: State, belief: Belief, is_sample: bool) -> "LastingPlan | None":
-        if "plan" not in state:
+        if "lasting_terms" not in state:
             return None
-        table, (known, objective, stages) = np.array(state["plan_table"]), state["plan"]
+        table, (known, objective, stages) = np.array(state["lasting_table"]), state["lasting_terms"]
         news = News.restored(state)
         return cls(table, known, Objective(*objective), stages, belief.edition, news, is_sample)

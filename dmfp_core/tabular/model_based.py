@@ -89,9 +89,9 @@ class TabularAgent(FiniteAgent):
         self._greedy: dict[bool, Bools] = {}
         self._greedy_edition = self.belief.edition
         self._table: Any = None
-        self._last_plan: LastingPlan | None = None
+        self._lasting_plan: LastingPlan | None = None
         self._plan_news: News | None = None
-        """That of `_last_plan`; both are None while the next round must plan."""
+        """That of `_lasting_plan`; both are None while the next round must plan."""
         self._known, self._to_go, self._round_left = 0, _NO_DEADLINE, 0
 
     @abstractmethod
@@ -120,7 +120,7 @@ class TabularAgent(FiniteAgent):
         if self._table is None:
             self._open_round()
             self.plans += 1
-            last = self._last_plan
+            last = self._lasting_plan
             if last and last.serves(self.plans, self.objective, self._to_go, self.belief):
                 self._table, self._known = last.table, last.known
             else:
@@ -152,14 +152,14 @@ class TabularAgent(FiniteAgent):
 
     def _renew_plan(self, planner: Any) -> None:
         belief, objective = self.belief, self.objective
-        self._table = self._last_plan = self._plan_news = None  # frees them for the new ones
+        self._table = self._lasting_plan = self._plan_news = None  # frees them for the new ones
         belief.learn_prior()
         model = self._for_planner(belief.model(self.stand_ins).first_layers(objective.horizon))
         self._table, self._known = planner(model), model.n_seen
         if not self._keeps_policy:
             stages = min(objective.sweeps, self._to_go)
             news = self._plan_news = News.since(model, self._plan_work(model))
-            self._last_plan = LastingPlan(
+            self._lasting_plan = LastingPlan(
                 self._table, self._known, objective, stages, belief.edition, news, self.holds_sample
             )
 
@@ -211,7 +211,7 @@ class TabularAgent(FiniteAgent):
             self._close_round()
 
     def _close_round(self) -> None:
-        if last := self._last_plan:
+        if last := self._lasting_plan:
             last.news.rounds += self._table is not None
             if last.is_outdated(self.plans):
                 self._drop_plan()
@@ -219,7 +219,7 @@ class TabularAgent(FiniteAgent):
 
     def _drop_plan(self) -> None:
         """The next round plans afresh."""
-        self._last_plan = self._plan_news = None
+        self._lasting_plan = self._plan_news = None
 
     def abandon_episode(self) -> None:
         self._drop_plan()
@@ -297,7 +297,7 @@ class TabularAgent(FiniteAgent):
             "lookahead": astuple(self._plan_reach),
             "logged_rewards": logged,
         }
-        last = self._last_plan
+        last = self._lasting_plan
         if last and self._table is None and last.edition == self.belief.edition:
             own |= last.state_dict()
         return self.belief.state_dict() | super().state_dict() | own
@@ -312,4 +312,4 @@ class TabularAgent(FiniteAgent):
         self._drop_plan()
         last = LastingPlan.restored(state, self.belief, self.holds_sample)
         if last and not self._keeps_policy:
-            self._last_plan, self._plan_news = last, last.news
+            self._lasting_plan, self._plan_news = last, last.news

@@ -96,7 +96,7 @@ class News:
     def state_dict(self) -> State:
         numbers = self._price, self.patience, self._due, self._growth, self.steps, self.rounds
         return {
-            "news": numbers,
+            "news_numbers": numbers,
             "news_planned": np.stack(self._planned),
             "news_pairs": np.array([[*key, *pair] for key, pair in self._pairs.items()]),
             "news_changed": sorted(self._changed),
@@ -104,8 +104,8 @@ class News:
 
     @classmethod
     def restored(cls, state: State) -> "News":
-        news = cls(list(state["news_planned"]), *state["news"][:2])
-        news._due, news._growth, news.steps, news.rounds = state["news"][2:]
+        news = cls(list(state["news_planned"]), *state["news_numbers"][:2])
+        news._due, news._growth, news.steps, news.rounds = state["news_numbers"][2:]
         news._pairs = {(int(s), int(a)): rest for s, a, *rest in state["news_pairs"].tolist()}
         news._changed = set(state["news_changed"])
         return news

@@ -81,6 +81,8 @@ class OptimisticAgent(TabularAgent):
         return None
 
     def _close_round(self) -> None:
+        if not (self.pointwise or self.holds_sample):  # its terms may change without any news
+            self._drop_plan()
         super()._close_round()
         self._plan_values = None
 

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from dmfp_agents import load_agent, make_agent, save_agent
 from dmfp_agents.registry import MODEL_BASED
-from dmfp_core import Belief, Task, train
+from dmfp_core import Belief, BonusAgent, Task, train
 from dmfp_core.belief.rewards import KnownRewards
 from dmfp_core.belief.textbook import FlatPrior
 from dmfp_core.run.loop import Loop
@@ -25,7 +25,9 @@ def counting_plans(agent):
 
 def settled_bandit(name="ce", **options):
     """Action 0 has paid 1 a thousand times, and action 1 has paid 0.9."""
-    agent = make_agent(name, Task(Discrete(3), Discrete(2), 2), 0, **options)
+    task = Task(Discrete(3), Discrete(2), 2)
+    own = isinstance(name, type)
+    agent = name(task, name.Options(), 0) if own else make_agent(name, task, 0, **options)
     for action, reward in [(0, 1.0), (1, 0.9)] * 1000:
         agent.observe(0, action, reward, 0, True, False)
     pull(agent)
@@ -53,6 +55,28 @@ def test_a_fixed_policy_is_planned_in_every_episode():
     calls = counting_plans(agent)
     assert [pull(agent) for _ in range(4)] == [0] * 4
     assert calls == [2, 3, 4, 5]
+
+
+class Alternating(BonusAgent):
+    """Favours each action in turn, and has names of its own that are close to the base's."""
+
+    def bonus(self, model):
+        self._last_plan = np.arange(2)[:, None] == self.plans % 2
+        return self._last_plan * 1.0
+
+    def state_dict(self):
+        return super().state_dict() | {"plan": "its own", "news": "its own"}
+
+
+def test_a_bonus_that_does_not_follow_from_the_counts_is_asked_for_in_every_episode():
+    agent = settled_bandit(Alternating)
+    assert [pull(agent) for _ in range(4)] == [0, 1, 0, 1]
+
+
+def test_a_subclass_may_save_a_plan_and_news_of_its_own():
+    agent = settled_bandit(type("Pointwise", (Alternating,), {"pointwise": True}))
+    agent.load_state_dict(agent.state_dict())
+    assert [pull(agent) for _ in range(2)] == [1, 1]
 
 
 @pytest.mark.parametrize("told", ["in an episode", "with no act", "through the belief"])
@@ -102,11 +126,11 @@ def test_a_kept_plan_is_not_loaded_with_other_options(tmp_path):
     env = gym.make("dmfp/RiverSwim-v0", size=2, horizon=2)
     agent = make_agent("ce", env, 0)
     train(agent, env, 1000, 0)
-    while not agent._last_plan:
+    while not agent._lasting_plan:
         Loop(agent, env, 0).play(0)
     save_agent(agent, tmp_path / "agent")
-    assert load_agent(tmp_path / "agent", env)._last_plan
-    assert load_agent(tmp_path / "agent", env, prior_mass=5)._last_plan is None
+    assert load_agent(tmp_path / "agent", env)._lasting_plan
+    assert load_agent(tmp_path / "agent", env, prior_mass=5)._lasting_plan is None
 
 
 def test_a_sample_is_drawn_ever_more_often_than_the_root_of_the_episodes():
@@ -127,7 +151,7 @@ def test_a_saved_agent_goes_on_with_the_plan_that_it_had_kept(name, tmp_path, mo
     agent = make_agent(name, env, 0)
     loop = Loop(agent, env, 0, regret="gaps")
     loop.history(60)
-    kept = next((n for n in range(60, 100) if loop.play(n) and agent._last_plan), None)
+    kept = next((n for n in range(60, 100) if loop.play(n) and agent._lasting_plan), None)
     assert (kept is None) == (name == "boss")
     save_agent(agent, tmp_path / "agent")
     again = Loop(load_agent(tmp_path / "agent", env), env, 0, regret="gaps")
