@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..numerics.jit import fast_kernel, inline_kernel
+from ..numerics.jit import fast_inline_kernel, fast_kernel, inline_kernel
 from .evidence import END, Evidence
 from .scale import Logged, RewardScale
 
@@ -144,7 +144,7 @@ def _moments(seen: Evidence, pairs: Ints, prior: RewardPrior) -> tuple[Floats, F
     return mean, variance
 
 
-@inline_kernel
+@fast_inline_kernel
 def _posterior(prior: RewardPrior, n: float, average: float, squares: float) -> tuple[float, float]:
     """After n > 0 rewards. `squares` are their squared deviations and the borrowed ones."""
     noise = prior.noise[0]
