@@ -21,7 +21,7 @@ from dmfp_core.planning.merged import merged, plan_merged
 from dmfp_core.planning.sampling import sample_mdp
 from dmfp_core.rows import Rows
 
-from .constants import MANY_STAND_INS, TUNED, WithAuthorsSetting
+from .constants import DRAWN_STAND_INS, TUNED, WithAuthorsSetting
 from .psrl import SamplingOptions
 
 
@@ -51,10 +51,11 @@ class Boss(WithAuthorsSetting):
 
     options: Options
     holds_sample = True
+    stand_ins = DRAWN_STAND_INS
+    _draws_unseen_in = "unconfirmed"
 
     def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
         super().__init__(task, options, seed)
-        self.stand_ins = 16 if self._tuned else MANY_STAND_INS
         self._waits = options.fixed_policy or options.stage_dependent
         self._set: tuple[Rows, Floats] | None = None
         self._drawn_at = -1

@@ -6,7 +6,7 @@ steps of an episode. Each agent's file has the rest, and docs/authors.md has the
 
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from dmfp_core.agent import Task
 from dmfp_core.belief.model import Model
@@ -22,6 +22,8 @@ TUNED = "practical"
 _AUTHORS = ("paper", "tiapkin", "slides", "unconfirmed")
 FAILURE_PROBABILITY = 0.1
 """The chance that a guarantee fails, which its paper leaves to the user."""
+DRAWN_STAND_INS = 16
+"""Unseen states differ in a sampled MDP, so several get draws of their own."""
 MANY_STAND_INS = 256
 """In an authors' setting, up to this many unseen states have random draws of their own."""
 
@@ -59,6 +61,9 @@ class BudgetOptions:
 class WithAuthorsSetting(TabularAgent):
     """To be listed before the agent's base."""
 
+    _draws_unseen_in: ClassVar[str | None] = None
+    """The authors' setting, if any, that needs `MANY_STAND_INS`."""
+
     def __init__(self, task: Task, options: Any, seed: int | None = None) -> None:
         super().__init__(task, options, seed)
         asked = getattr(options, "constants", TUNED)
@@ -74,6 +79,8 @@ class WithAuthorsSetting(TabularAgent):
             )
         require(self.belief.n_states < 1e100, "the paper's constants overflow above 1e100 states")
         self._keeps_policy = True
+        if self._setting == self._draws_unseen_in:
+            self.stand_ins = MANY_STAND_INS
         if options.prior_mass is None:
             self.belief.transition_prior = FlatPrior()
         given = options.reward_prior, options.reward_noise

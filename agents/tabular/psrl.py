@@ -7,7 +7,6 @@ for each row, and normal-gamma for each reward.
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from dmfp_core.agent import Task
 from dmfp_core.arrays import Bools
 from dmfp_core.belief.model import Model
 from dmfp_core.belief.textbook import NormalGammaRewards
@@ -16,7 +15,7 @@ from dmfp_core.planning.greedy import plan_greedy
 from dmfp_core.planning.sampling import sample_mdp
 from dmfp_core.tabular.optimistic import ReplanningOptions
 
-from .constants import MANY_STAND_INS, TUNED, WithAuthorsSetting
+from .constants import DRAWN_STAND_INS, TUNED, WithAuthorsSetting
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,8 @@ class Psrl(WithAuthorsSetting):
 
     options: Options
     holds_sample = True
-    stand_ins = 16  # Unseen states differ in a sample, so several get draws of their own.
-
-    def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
-        super().__init__(task, options, seed)
-        if not self._tuned:
-            self.stand_ins = MANY_STAND_INS
+    stand_ins = DRAWN_STAND_INS
+    _draws_unseen_in = "paper"
 
     def _authors_rewards(self) -> NormalGammaRewards:
         return NormalGammaRewards()

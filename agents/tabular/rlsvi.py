@@ -17,7 +17,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dmfp_core.agent import Task
 from dmfp_core.arrays import Floats
 from dmfp_core.belief.model import Model
 from dmfp_core.belief.textbook import AverageRewards
@@ -27,7 +26,7 @@ from dmfp_core.planning.greedy import plan_greedy
 from dmfp_core.planning.rows import Objective
 from dmfp_core.tabular import BonusAgent
 
-from .constants import MANY_STAND_INS, WithAuthorsSetting, by_stage
+from .constants import WithAuthorsSetting, by_stage
 from .scaled import ScaledOptions
 
 
@@ -45,11 +44,7 @@ class Rlsvi(WithAuthorsSetting, BonusAgent):
 
     options: Options
     holds_sample = True
-
-    def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
-        super().__init__(task, options, seed)
-        if self._setting == "tiapkin":
-            self.stand_ins = MANY_STAND_INS
+    _draws_unseen_in = "tiapkin"
 
     def _authors_rewards(self) -> AverageRewards:
         return AverageRewards(guess=0, made_up=self._setting == "tiapkin")
@@ -77,7 +72,7 @@ class Rlsvi(WithAuthorsSetting, BonusAgent):
             return plan_greedy(model.as_seen().rows, known + noise, objective)[0]
         reward = known[::-1] + noise[::-1] * (to_go / to_go[-1])[:, None, None]
 
-        def form(k: int, layer: int, mean: Floats, deviation: Floats) -> Floats:
+        def form(k: int, layer: int, mean: Floats, second: Floats) -> Floats:
             return np.asarray(reward[k] + objective.gamma * mean)
 
         return plan_clipped(model, objective, form, self._most_earned(model))

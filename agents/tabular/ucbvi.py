@@ -26,7 +26,7 @@ from dmfp_core.arrays import Bools, Floats
 from dmfp_core.belief.model import Model
 from dmfp_core.belief.textbook import AverageRewards
 from dmfp_core.errors import require_memory
-from dmfp_core.planning.clipped import Form, plan_clipped
+from dmfp_core.planning.clipped import Form, deviation, plan_clipped
 from dmfp_core.planning.greedy import plan_greedy
 from dmfp_core.planning.rows import Objective
 from dmfp_core.tabular.optimistic import OptimisticAgent
@@ -97,8 +97,10 @@ class Ucbvi(WithAuthorsSetting, OptimisticAgent):
         to_go, gamma = self.objective.lengths, self.objective.gamma
         shares, most = to_go / to_go[-1], self.reward_span * to_go
 
-        def form(k: int, layer: int, mean: Floats, deviation: Floats) -> Floats:
-            added = shares[k] * bonus[layer] + (spread[layer] * deviation if spread.size else 0)
+        def form(k: int, layer: int, mean: Floats, second: Floats) -> Floats:
+            added = shares[k] * bonus[layer]
+            if spread.size:
+                added += spread[layer] * deviation(mean, second)
             return np.asarray(reward[layer] + gamma * mean + np.minimum(added, most[k]))
 
         return form
@@ -111,8 +113,8 @@ class Ucbvi(WithAuthorsSetting, OptimisticAgent):
         )
         q = self._q_so_far(model)
 
-        def form(k: int, layer: int, mean: Floats, deviation: Floats) -> Floats:
-            ahead = mean + spread[layer] * deviation if spread.size else mean
+        def form(k: int, layer: int, mean: Floats, second: Floats) -> Floats:
+            ahead = mean + spread[layer] * deviation(mean, second) if spread.size else mean
             np.minimum(q[k], bound[layer] + gamma * ahead, out=q[k])
             return np.where(ruled_out[layer], -np.inf, q[k])
 

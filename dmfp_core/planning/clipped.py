@@ -1,6 +1,6 @@
 """Value iteration whose action values the caller forms, for k steps to go:
 
-    Q_k = form(k, P V_{k-1}, sqrt(Var_P V_{k-1})),        V_k = min(max_a Q_k, cap)
+    Q_k = form(k, P V_{k-1}, P V_{k-1}^2),        V_k = min(max_a Q_k, cap)
 
 The authors' algorithms clip in ways of their own, which this leaves to them.
 """
@@ -15,7 +15,11 @@ from .greedy import two_moments
 from .rows import TOLERANCE, Objective, choose, settled
 
 Form = Callable[[int, int, Floats, Floats], Floats]
-"""From an entry of the policy table, its layer, and the next value's mean and deviation [A, N]."""
+"""From an entry of the policy table, its layer, and the next value's first two moments [A, N]."""
+
+
+def deviation(mean: Floats, second: Floats) -> Floats:
+    return np.sqrt(np.maximum(second - mean * mean, 0))
 
 
 def plan_clipped(model: Model, objective: Objective, form: Form, cap: float) -> Bools:
@@ -27,8 +31,7 @@ def plan_clipped(model: Model, objective: Objective, form: Form, cap: float) -> 
     for sweep in range(objective.sweeps):
         k, layer, before = min(sweep, len(policy) - 1), max(layers - 1 - sweep, 0), value.copy()
         two_moments(model.rows, layer * mean.size, value, mean.ravel(), second.ravel())
-        deviation = np.sqrt(np.maximum(second - mean * mean, 0))
-        choose(form(k, layer, mean, deviation), value, policy[k])
+        choose(form(k, layer, mean, second), value, policy[k])
         np.minimum(value[:n], cap, out=value[:n])
         if not objective.horizon and settled(value, before, TOLERANCE):
             break

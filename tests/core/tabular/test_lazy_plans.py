@@ -75,8 +75,9 @@ def test_a_bonus_that_does_not_follow_from_the_counts_is_asked_for_in_every_epis
 
 def test_a_subclass_may_save_a_plan_and_news_of_its_own():
     agent = settled_bandit(type("Pointwise", (Alternating,), {"pointwise": True}))
+    assert pull(agent) == 0
     agent.load_state_dict(agent.state_dict())
-    assert [pull(agent) for _ in range(2)] == [1, 1]
+    assert [pull(agent) for _ in range(2)] == [0, 0]
 
 
 @pytest.mark.parametrize("told", ["in an episode", "with no act", "through the belief"])
