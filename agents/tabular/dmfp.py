@@ -58,6 +58,14 @@ class Terms(NamedTuple):
 
 
 class Dmfp(OptimisticAgent):
+    """Dynamic mean field programming: optimism from the posterior mean and variance of Q*.
+
+    Backward induction carries both moments through the Bellman equation, with no sampling. In round
+    t, which is an episode or a part of a long one, the agent takes the action with the highest
+    mean + beta sqrt(2 ln(t + 1)) deviations. A normal law understates outcomes that have not been
+    seen yet, so `tail` gives them a weight of their own, which fades with the visits.
+    """
+
     @dataclass(frozen=True)
     class Options(ReplanningOptions):
         beta: float = 0.4

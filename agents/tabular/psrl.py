@@ -33,6 +33,15 @@ class SamplingOptions(ReplanningOptions):
 
 
 class Psrl(WithAuthorsSetting):
+    """Posterior sampling (Strens, 2000): draw an MDP from the posterior, and play its best policy.
+
+    A draw is followed for a whole episode if the stated time limit is at most 1,000 steps, and else
+    for as many steps as the agent looks ahead. Once little is being learned, one draw may serve
+    several episodes. With `fixed_policy=True` there is exactly one draw an episode.
+
+    `constants="paper"` gives the algorithm and priors of Osband, Russo and Van Roy (2013).
+    """
+
     @dataclass(frozen=True)
     class Options(SamplingOptions):
         constants: Literal["practical", "paper"] = field(default="practical", kw_only=True)

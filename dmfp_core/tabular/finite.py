@@ -22,7 +22,13 @@ MAX_HORIZON = 1_000_000
 
 
 class FiniteAgent(Agent):
-    """Turns observations, actions and masks into integers for `choose` and `learn`."""
+    """The base of the model-based and model-free agents, for finite observations and actions.
+
+    It numbers the elements of both spaces, refuses input outside them, and draws each action from
+    the subclass's weights, within the action mask. `observations` and `actions` convert between
+    elements and their numbers. `episode_clock` counts the steps, and learns a time limit that is
+    not stated. To write an agent, subclass `TabularAgent`, `BonusAgent` or `ModelFreeAgent`.
+    """
 
     @dataclass(frozen=True)
     class Options(Agent.Options):

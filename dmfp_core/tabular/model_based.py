@@ -30,11 +30,15 @@ _PRIOR_STEPS = 20
 
 
 class TabularAgent(FiniteAgent):
-    """The base of model-based agents. A subclass supplies `plan`.
+    """The base of model-based agents: it keeps a posterior over the MDP, and follows a plan.
 
-    With a fixed policy a round is an episode, and each round starts with a plan. Otherwise a round
-    ends with the episode or the lookahead, and the agent plans whenever there is enough news. In a
-    state that was unknown at planning time all actions look alike, so one is picked at random.
+    A subclass defines `plan(model)`, and gets acting, masks, evaluation, checkpoints and regret.
+    `belief` is the posterior, and `objective` the horizon and discount to plan for.
+
+    By default `plan` is called at the start of each episode, and its policy is followed to the end.
+    With `fixed_policy=False` the agent looks a limited number of steps ahead. It then plans when
+    enough new evidence has come in, which may be within an episode or only after several. In a
+    state that the plan does not know, it picks an allowed action at random.
     """
 
     @dataclass(frozen=True)
@@ -83,7 +87,7 @@ class TabularAgent(FiniteAgent):
             self.observations.size, self.actions.size, options, layers, task.reward_range
         )
         self.plans = 0
-        """How many rounds have been begun, the t of the exploration schedules."""
+        """Rounds begun, the t of the schedules. One ends with its episode or its lookahead."""
         self._keeps_policy = options.fixed_policy or options.stage_dependent
         self._plan_reach = Lookahead()
         self._greedy: dict[bool, Bools] = {}
@@ -96,10 +100,14 @@ class TabularAgent(FiniteAgent):
 
     @abstractmethod
     def plan(self, model: Model) -> Any:
-        """Weights of the actions, [T, A, N], as described in `Objective.table`."""
+        """A policy for `self.objective`, as weights [T, actions, states of `model`].
+
+        Entry k is for k + 1 steps to go, and the last entry serves all earlier steps too.
+        """
 
     @property
     def reward_span(self) -> float:
+        """The width of the reward range, as declared or else as seen so far."""
         low, high = self.belief.reward_range
         return high - low
 

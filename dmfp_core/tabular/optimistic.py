@@ -26,14 +26,22 @@ class ReplanningOptions(TabularAgent.Options):
 
 
 class OptimisticAgent(TabularAgent):
-    """A subclass supplies `back_up`. One that overrides `plan` keeps its policy for the episode."""
+    """A model-based agent with a Bellman backup of its own, which acts on its latest counts.
+
+    A subclass defines `back_up`. The agent plans again, also within an episode, after a first visit
+    to a state-action pair, or once a count or a mean reward has moved enough. Where a full plan
+    would cost too much, it backs up only the last few states visited, with all other values held.
+
+    With `fixed_policy=True`, or in a subclass that overrides `plan`, it plans once an episode.
+    """
 
     Options = ReplanningOptions
 
     value_moments: ClassVar[int] = 1
     """How many numbers make up the value of a state."""
     pointwise: ClassVar[bool] = True
-    """A pair's terms depend on that pair alone, so `back_up` can be given a few states."""
+    """A pair's terms follow from the evidence about that pair alone. `back_up` may then be given
+    only a few states, and a plan may serve later episodes until there is new evidence."""
 
     def __init__(self, task: Task, options: Any, seed: int | None = None) -> None:
         super().__init__(task, options, seed)
@@ -88,13 +96,21 @@ class OptimisticAgent(TabularAgent):
 
 
 class BonusAgent(OptimisticAgent):
-    """Plans greedily on the posterior mean, with `bonus` added to the reward."""
+    """Value iteration on the posterior mean MDP, with an exploration bonus added to the reward.
+
+    A subclass defines `bonus(model)`. It is called for every plan: at the start of each episode,
+    and within one when the evidence has changed enough.
+
+    Set `pointwise = True` if the bonus of a state-action pair follows from that pair's evidence
+    alone. Large tasks then get cheap local updates between plans, for which `model` holds only a
+    few states, and a plan is kept across episodes while little is learned.
+    """
 
     pointwise: ClassVar[bool] = False
 
     @abstractmethod
     def bonus(self, model: Model) -> Floats | float:
-        """An array shaped like `model.visits`, or one number."""
+        """One number, or an array shaped like `model.visits`: [layers, actions, states]."""
 
     def back_up(self, model: Model, objective: Objective, values: Floats | None) -> Any:
         reward = model.reward_mean - model.origin + self.bonus(model)
