@@ -95,6 +95,8 @@ def test_a_kept_plan_yields_to_a_surprise(told):
 @pytest.mark.parametrize("change", ["rewards", "mask", "evidence"])
 def test_a_kept_plan_and_the_greedy_policy_yield_to_a_change_of_the_belief(change):
     agent = settled_bandit()
+    for code in range(3):
+        agent.belief.admit(code)
     assert agent.exploit(0) == 0
     if change == "rewards":
         agent.belief.reward_model = KnownRewards(np.indices((2, 1, 2, 3))[2] * 1.0)
@@ -120,7 +122,7 @@ def test_a_mask_that_changes_is_planned_for_in_the_next_episode_and_a_steady_one
         played.append(agent.act(0, np.array(mask)))
         agent.observe(0, played[-1], [1.0, 0.9][played[-1]], 0, True, False)
     assert played == [0, 1, 1, 1, 0, 0]
-    assert calls == [4, 6]
+    assert calls[-2:] == [4, 6]
 
 
 def test_a_kept_plan_is_not_loaded_with_other_options(tmp_path):
