@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from ..agent import State
 from ..arrays import Bools, Floats, Ints
-from ..checks import checked_reward, finite, number, whole
+from ..checks import checked_reward, number, whole
 from ..errors import require, require_memory
 from ..rows import Rows
 from .depth import depth
 from .evidence import END, Census, Evidence, pairs_of, record, record_sorted, survey
+from .given import as_evidence, checked_concentration, reward_table
 from .model import Model
 from .options import BeliefOptions
 from .rewards import KnownRewards, LearnedRewards, RewardModel
@@ -75,8 +76,7 @@ class Belief:
         self._pending: list[float] = []
         self._shared: tuple[Census, Base, RewardScale]
         """As of the latest `model`."""
-        self.edits = 0
-        """Counts the changes that an agent's own steps did not make, and so its plan lacks."""
+        self._edits = 0
 
     @classmethod
     def from_arrays(
@@ -90,26 +90,11 @@ class Belief:
             reward_mean: the mean of the normal belief about each pair's mean reward, [S, A].
             reward_variance: the variance of that belief, [S, A].
         """
-        alpha = finite("concentration", concentration)
-        require(
-            alpha.ndim == 3 and alpha.size and alpha.shape[0] == alpha.shape[2],
-            f"concentration must have shape [S, A, S], got {alpha.shape}",
-        )
-        require((alpha >= 0).all(), "concentration must not be negative")
-        require((alpha.sum(axis=2) > 0).all(), "concentration has a row that is all zero")
-        n_states, n_actions, _ = alpha.shape
-        belief = cls(n_states, n_actions)
+        alpha = checked_concentration(concentration)
+        belief = cls(len(alpha), alpha.shape[1])
         belief.fix_rewards(reward_mean, reward_variance)
-        flat = alpha.reshape(-1, n_states)
-        pair, outcome = np.nonzero(flat)
-        distinct = np.bincount(pair)
-        seen = belief._seen = belief._seen.with_room(len(flat), len(pair) + 1)
-        belief.transition_prior, belief._n_edges = EvenPrior(0.0), len(pair) + 1
-        seen.visits[: len(flat)], seen.distinct[: len(flat)] = flat.sum(axis=1), distinct
-        seen.newest_edge[: len(flat)] = np.cumsum(distinct)
-        edges = slice(1, len(pair) + 1)
-        seen.outcome[edges], seen.outcome_count[edges] = outcome, flat[pair, outcome]
-        seen.older_edge[edges] = np.where(np.diff(pair, prepend=-1), 0, np.arange(len(pair)))
+        belief._seen, belief._n_edges = as_evidence(alpha)
+        belief.transition_prior = EvenPrior(0.0)
         return belief
 
     def fix_rewards(self, mean: ArrayLike, variance: ArrayLike | None = None) -> None:
@@ -118,22 +103,10 @@ class Belief:
         Unvisited states then differ from one another, so all of them are stored.
         """
         require(not self.codes, "rewards can only be fixed before the first transition")
-        given = {"reward_mean": finite("reward_mean", mean)}
-        zeros = np.zeros_like(given["reward_mean"])
-        given["reward_variance"] = (
-            zeros if variance is None else finite("reward_variance", variance)
-        )
-        shape = (self.layers, self.n_states, self.n_actions)
-        for name, array in given.items():
-            require(
-                array.shape in (shape, shape[1:]),
-                f"{name} must have shape {shape[1:]}, got {array.shape}",
-            )
-        require((given["reward_variance"] >= 0).all(), "reward_variance must not be negative")
-        self._widen([float(given["reward_mean"].min()), float(given["reward_mean"].max())])
+        table = reward_table(mean, variance, (self.layers, self.n_states, self.n_actions))
+        self._widen([float(table[0].min()), float(table[0].max())])
         for code in range(self.n_states):
             self.admit(code)
-        table = np.stack([np.broadcast_to(x, shape).swapaxes(1, 2) for x in given.values()])
         self.reward_model = KnownRewards(table)
 
     def admit(self, code: int) -> int:
@@ -153,7 +126,7 @@ class Belief:
             next_code: the next state, or None if the episode terminated.
             layer: the step of the episode if the belief has a layer for each, and otherwise 0.
         """
-        last, self.edits = self.n_states - 1, self.edits + 1
+        last, self._edits = self.n_states - 1, self._edits + 1
         self.add_checked(
             whole("code", code, 0, last),
             whole("action", action, 0, self.n_actions - 1),
@@ -180,7 +153,7 @@ class Belief:
 
         They must be sorted by pair.
         """
-        self.edits += 1
+        self._edits += 1
         for first in range(0, len(pairs), _BATCH):  # room is made as if each were a new edge
             batch = pairs[first:][:_BATCH], outcomes[first:][:_BATCH], rewards[first:][:_BATCH]
             seen = self._seen = self._evidence().with_room(0, self._n_edges + len(batch[0]))
@@ -199,7 +172,8 @@ class Belief:
     def restrict(self, code: int, mask: Bools) -> None:
         """Only the actions in `mask` exist in this state."""
         require(np.shape(mask) == (self.n_actions,), "mask must have one entry for each action")
-        self._states.restrict(self.admit(code), mask)
+        stored = code in self.index
+        self._edits += self._states.restrict(self.admit(code), mask) and stored
 
     def neutral(self, gamma: float) -> "Belief":
         """A copy whose priors are for inference: they are learned, and hope for nothing.
@@ -229,12 +203,20 @@ class Belief:
         self.transition_prior.learn(self._evidence())
 
     @property
+    def edition(self) -> object:
+        """Unequal to an earlier one after any change but the learning of an agent's own steps.
+
+        That includes another mask for a stored state, and another prior.
+        """
+        return self._edits, self.transition_prior, self.reward_model
+
+    @property
     def prior_mass(self) -> float:
         return self.transition_prior.mass
 
     @prior_mass.setter
     def prior_mass(self, mass: float) -> None:
-        self.transition_prior.mass, self.edits = mass, self.edits + 1
+        self.transition_prior.mass, self._edits = mass, self._edits + 1
 
     @property
     def reward_range(self) -> tuple[float, float]:

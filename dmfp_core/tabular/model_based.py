@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,36 +18,27 @@ from ..masks import checked_mask
 from ..planning.rows import Objective
 from ..task import DEFAULT_HORIZON, STEP_BOUND, Task
 from .finite import MAX_HORIZON, FiniteAgent
+from .lasting import LastingPlan
 from .lookahead import Lookahead
 from .news import News
 
 LONGEST_SAMPLE = 1000
 """A sample is held for a whole episode if the stated limit is at most this."""
 _NO_DEADLINE = 10**18
-_SAMPLE_PACE = 20
-"""In round t a sample is kept for at most sqrt(t) / this many rounds, so that draws stay many."""
 _PRIOR_STEPS = 20
 """Towards the transition prior that fits a log. A plan takes only one."""
 
 
-class Plan(NamedTuple):
-    """A policy that a later round may follow too."""
-
-    table: Any
-    known: int
-    objective: Objective
-    stages: int
-    """How many steps to go it covers."""
-    edits: int
-    """Those of the belief when it was made."""
-
-
 class TabularAgent(FiniteAgent):
-    """The base of model-based agents. A subclass supplies `plan`.
+    """The base of model-based agents: it keeps a posterior over the MDP, and follows a plan.
 
-    With a fixed policy a round is an episode, and each round starts with a plan. Otherwise a round
-    ends with the episode or the lookahead, and the agent plans whenever there is enough news. In a
-    state that was unknown at planning time all actions look alike, so one is picked at random.
+    A subclass defines `plan(model)`, and gets acting, masks, evaluation, checkpoints and regret.
+    `belief` is the posterior, and `objective` the horizon and discount to plan for.
+
+    By default `plan` is called at the start of each episode, and its policy is followed to the end.
+    With `fixed_policy=False` the agent looks a limited number of steps ahead. It then plans when
+    enough new evidence has come in, which may be within an episode or only after several. In a
+    state that the plan does not know, it picks an allowed action at random.
     """
 
     @dataclass(frozen=True)
@@ -96,22 +87,27 @@ class TabularAgent(FiniteAgent):
             self.observations.size, self.actions.size, options, layers, task.reward_range
         )
         self.plans = 0
-        """How many rounds have been begun, the t of the exploration schedules."""
+        """Rounds begun, the t of the schedules. One ends with its episode or its lookahead."""
         self._keeps_policy = options.fixed_policy or options.stage_dependent
         self._plan_reach = Lookahead()
         self._greedy: dict[bool, Bools] = {}
+        self._greedy_edition = self.belief.edition
         self._table: Any = None
-        self._last_plan: Plan | None = None
+        self._lasting_plan: LastingPlan | None = None
         self._plan_news: News | None = None
-        """Since `_last_plan`; both are None while the next round must plan."""
+        """That of `_lasting_plan`; both are None while the next round must plan."""
         self._known, self._to_go, self._round_left = 0, _NO_DEADLINE, 0
 
     @abstractmethod
     def plan(self, model: Model) -> Any:
-        """Weights of the actions, [T, A, N], as described in `Objective.table`."""
+        """A policy for `self.objective`, as weights [T, actions, states of `model`].
+
+        Entry k is for k + 1 steps to go, and the last entry serves all earlier steps too.
+        """
 
     @property
     def reward_span(self) -> float:
+        """The width of the reward range, as declared or else as seen so far."""
         low, high = self.belief.reward_range
         return high - low
 
@@ -132,22 +128,12 @@ class TabularAgent(FiniteAgent):
         if self._table is None:
             self._open_round()
             self.plans += 1
-            if last := self._plan_to_keep():
+            last = self._lasting_plan
+            if last and last.serves(self.plans, self.objective, self._to_go, self.belief):
                 self._table, self._known = last.table, last.known
             else:
                 self._renew_plan(self.plan)
         return self._table, self._known
-
-    def _plan_to_keep(self) -> Plan | None:
-        last, news = self._last_plan, self._plan_news
-        if not (last and news) or self._is_outdated(news):
-            return None
-        same = (last.objective, last.edits) == (self.objective, self.belief.edits)
-        return last if same and last.stages >= min(self.objective.sweeps, self._to_go) else None
-
-    def _is_outdated(self, news: News) -> bool:
-        worn = self.holds_sample and (_SAMPLE_PACE * (news.rounds + 1) / news.patience) ** 2
-        return news.outdated or worn > self.plans
 
     def _open_round(self) -> None:
         whole = self._whole_objective()
@@ -174,14 +160,16 @@ class TabularAgent(FiniteAgent):
 
     def _renew_plan(self, planner: Any) -> None:
         belief, objective = self.belief, self.objective
-        self._table = self._last_plan = self._plan_news = None  # frees them for the new ones
+        self._table = self._lasting_plan = self._plan_news = None  # frees them for the new ones
         belief.learn_prior()
         model = self._for_planner(belief.model(self.stand_ins).first_layers(objective.horizon))
         self._table, self._known = planner(model), model.n_seen
         if not self._keeps_policy:
             stages = min(objective.sweeps, self._to_go)
-            self._last_plan = Plan(self._table, self._known, objective, stages, belief.edits)
-            self._plan_news = News.since(model, self._plan_work(model))
+            news = self._plan_news = News.since(model, self._plan_work(model))
+            self._lasting_plan = LastingPlan(
+                self._table, self._known, objective, stages, belief.edition, news, self.holds_sample
+            )
 
     def _for_planner(self, model: Model) -> Model:
         logged = self.belief.reward_model.logged
@@ -231,15 +219,15 @@ class TabularAgent(FiniteAgent):
             self._close_round()
 
     def _close_round(self) -> None:
-        if news := self._plan_news:
-            news.rounds += self._table is not None
-            if self._is_outdated(news):
+        if last := self._lasting_plan:
+            last.news.rounds += self._table is not None
+            if last.is_outdated(self.plans):
                 self._drop_plan()
         self._table, self._to_go = None, _NO_DEADLINE
 
     def _drop_plan(self) -> None:
         """The next round plans afresh."""
-        self._last_plan = self._plan_news = None
+        self._lasting_plan = self._plan_news = None
 
     def abandon_episode(self) -> None:
         self._drop_plan()
@@ -296,6 +284,8 @@ class TabularAgent(FiniteAgent):
         """
         timed = self.episode_clock.limit or self.options.stage_dependent
         by_step = by_step and bool(timed) and not self.options.endless
+        if self._greedy_edition != (edition := self.belief.edition):
+            self._greedy, self._greedy_edition = {}, edition
         if by_step not in self._greedy:
             guessed = not (timed or self.options.endless)
             whole = Objective(STEP_BOUND, self.gamma) if guessed else self._whole_objective()
@@ -315,9 +305,9 @@ class TabularAgent(FiniteAgent):
             "lookahead": astuple(self._plan_reach),
             "logged_rewards": logged,
         }
-        last, news = self._last_plan, self._plan_news
-        if last and news and self._table is None and last.edits == self.belief.edits:
-            own |= news.state_dict() | {"plan_table": last.table, "plan": last[1:4]}
+        last = self._lasting_plan
+        if last and self._table is None and last.edition == self.belief.edition:
+            own |= last.state_dict()
         return self.belief.state_dict() | super().state_dict() | own
 
     def load_state_dict(self, state: State) -> None:
@@ -328,7 +318,6 @@ class TabularAgent(FiniteAgent):
         self.belief.reward_model.logged = Logged(*state.get("logged_rewards", ()))
         self._greedy = {}
         self._drop_plan()
-        if "plan" in state and not self._keeps_policy:
-            table, (known, objective, stages) = np.array(state["plan_table"]), state["plan"]
-            self._last_plan = Plan(table, known, Objective(*objective), stages, self.belief.edits)
-            self._plan_news = News.restored(state)
+        last = LastingPlan.restored(state, self.belief, self.holds_sample)
+        if last and not self._keeps_policy:
+            self._lasting_plan, self._plan_news = last, last.news
