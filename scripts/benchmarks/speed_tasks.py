@@ -12,7 +12,7 @@ import dmfp
 from dmfp.experiments.statistics import over_tasks, relative_regret
 from dmfp_agents.tabular.dmfp import Dmfp
 from dmfp_agents.tabular.psrl import Psrl
-from dmfp_core.tabular.news import News
+from dmfp_core.tabular import TabularAgent
 
 from ..cli.console import interval, number, print_table
 from .grid_runs import grid_env
@@ -84,11 +84,12 @@ def sepsis_returns(quick: bool) -> None:
     )
 
 
-class _Eager:
+class _Eager(TabularAgent):
     """Plans at the start of every round."""
 
-    def _is_outdated(self, news: News) -> bool:
-        return True
+    def _close_round(self) -> None:
+        self._drop_plan()
+        super()._close_round()
 
 
 class EagerDmfp(_Eager, Dmfp):

@@ -50,8 +50,12 @@ def test_a_plan_is_kept_for_as_long_as_the_rule_says():
     assert calls == [kept + 1]
 
 
-def test_a_fixed_policy_is_planned_in_every_episode():
-    agent = settled_bandit(fixed_policy=True)
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("ce", {"fixed_policy": True}), ("dmfp_scripts.benchmarks.speed_tasks:EagerDmfp", {})],
+)
+def test_a_fixed_policy_and_the_benchmarks_eager_agent_plan_in_every_episode(name, options):
+    agent = settled_bandit(name, **options)
     calls = counting_plans(agent)
     assert [pull(agent) for _ in range(4)] == [0] * 4
     assert calls == [2, 3, 4, 5]
