@@ -12,10 +12,26 @@ from .errors import InputError, require
 
 NEGLIGIBLE = 1e-6
 """A probability this far below 0 is what subtraction left of 0."""
+MAX_REWARD = 1e100
+
+
+def is_finite(value: Any) -> bool:
+    """Whether it is one real number that a float can hold."""
+    try:
+        return isinstance(value, Real) and math.isfinite(value)
+    except OverflowError:
+        return False
+
+
+def is_whole(value: Any) -> bool:
+    """1e4 is, and True is not."""
+    if isinstance(value, Integral):
+        return not isinstance(value, bool)
+    return is_finite(value) and value == int(value)
 
 
 def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+    if not (is_whole(value) and low <= int(value) <= high):
         wanted = f"from {low:,} to {high:,}" if high < 10**30 else f"of at least {low:,}"
         raise InputError(f"{name} must be a whole number {wanted}, got {value!r}")
     return int(value)
@@ -24,10 +40,21 @@ def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
+    if not (is_finite(value) and low <= float(value) <= high):
         wanted = f" in [{low:g}, {high:g}]" if (low, high) != (-math.inf, math.inf) else ""
         raise InputError(f"{name} must be one finite number{wanted}, got {value!r}")
     return float(value)
+
+
+def reward_bounds(name: str, bounds: tuple[float, float] | None) -> None:
+    """Beliefs square a reward's scale, and divide by that."""
+    low, high = (0, 1) if bounds is None else bounds
+    require(
+        abs(low) <= MAX_REWARD and abs(high) <= MAX_REWARD,
+        f"{name} must be finite and at most {MAX_REWARD:g} in size, got {bounds}",
+    )
+    require(low < high, f"{name} needs low < high, got {bounds}")
+    require(high - low >= 1 / MAX_REWARD, f"{name} must be at least {1 / MAX_REWARD:g} wide")
 
 
 def finite(name: str, values: ArrayLike) -> Floats:
@@ -68,6 +95,6 @@ def checked_reward(reward: Any) -> float:
         value = float(reward)
     except (TypeError, ValueError):
         raise InputError(f"the reward {reward!r} is not a number") from None
-    if not -1e100 < value < 1e100:
+    if not -MAX_REWARD < value < MAX_REWARD:
         raise InputError(f"the reward is {value}; rewards must be finite and below 1e100 in size")
     return value

@@ -2,15 +2,15 @@
 
 import dataclasses
 import functools
-import math
 import types
 import typing
 from collections.abc import Mapping
-from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from .checks import is_finite, is_whole
 from .errors import InputError, unknown
 from .user_code import import_name
 
@@ -21,6 +21,13 @@ AS_TEXT = {"dmfp": "text"}
 
 T = TypeVar("T")
 _hints = functools.lru_cache(64)(typing.get_type_hints)
+_NOUNS: dict[Any, tuple[str, str]] = {
+    int: ("a whole number", "whole numbers"),
+    float: ("a finite number", "finite numbers"),
+    bool: ("True or False", "truth values"),
+    str: ("one text", "texts"),
+    Path: ("one path", "paths"),
+}
 
 
 def build_options(cls: type[T], given: Mapping[str, Any], kind: str = "option") -> T:
@@ -38,8 +45,7 @@ def build_options(cls: type[T], given: Mapping[str, Any], kind: str = "option") 
         except TypeError:
             if valid := choices(hints[name]):
                 raise unknown(name, value, valid) from None
-            wanted = hints[name].__name__ if isinstance(hints[name], type) else hints[name]
-            raise InputError(f"{name} must be {wanted}, and finite; got {value!r}") from None
+            raise InputError(f"{name} must be {wanted_by(hints[name])}, got {value!r}") from None
     options = cls(**values)
     implied: dict[str, Any] = getattr(options, "_implied", dict)()
     return cls(**implied | values) if implied.keys() - values.keys() else options
@@ -54,13 +60,10 @@ def code_options(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def saved_options(options: Any) -> dict[str, Any]:
     """As a file holds them: code goes by its name."""
-    code = code_options(type(options), {x: getattr(options, x) for x in _field_names(options)})
+    given = {field.name: getattr(options, field.name) for field in dataclasses.fields(options)}
+    code = code_options(type(options), given)
     named = {name: x if isinstance(x, str) else import_name(x) for name, x in code.items()}
     return dataclasses.asdict(dataclasses.replace(options, **named) if named else options)
-
-
-def _field_names(options: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(options)]
 
 
 def _converted(value: Any, hint: Any) -> Any:
@@ -79,8 +82,7 @@ def _converted(value: Any, hint: Any) -> Any:
         if value in parts:
             return value
     elif hint in (int, float):
-        number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-        if number and (hint is float or isinstance(value, Integral) or value % 1 == 0):
+        if is_whole(value) if hint is int else is_finite(value) and not isinstance(value, bool):
             return hint(value)
     elif hint in (bool, str, type(None)):
         value = value.item() if isinstance(value, np.generic) else value
@@ -91,6 +93,29 @@ def _converted(value: Any, hint: Any) -> Any:
     elif origin is not tuple:
         return value
     raise TypeError
+
+
+def alternatives(hint: Any) -> list[Any]:
+    """The members of a union but None; or the hint itself."""
+    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    return [x for x in typing.get_args(hint) if x is not type(None)] if is_union else [hint]
+
+
+def wanted_by(hint: Any) -> str:
+    """What a value must be, for someone who does not read annotations."""
+    return " or ".join(map(_one_kind, alternatives(hint)))
+
+
+def _one_kind(hint: Any) -> str:
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Literal:
+        return "one of " + ", ".join(choices(hint))
+    if origin in (tuple, list) and len(items := set(parts) - {...}) == 1 and items <= _NOUNS.keys():
+        is_fixed = origin is tuple and ... not in parts
+        return f"{len(parts)} " * is_fixed + _NOUNS[parts[0]][1]
+    if hint in _NOUNS:
+        return _NOUNS[hint][0]
+    return hint.__name__ if isinstance(hint, type) else str(hint)
 
 
 def choices(hint: Any) -> list[str]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from .errors import require
+from .checks import reward_bounds
+from .errors import InputError, require
 
 STEP_BOUND = 10_000
 """Where the loop cuts an episode of an environment that states no time limit."""
@@ -26,6 +27,10 @@ class Task:
     reward_range: tuple[float, float] | None = None
     limit_is_bound: bool = False
     """`time_limit` is only where the loop would cut; the environment may have a hidden one."""
+
+    def __post_init__(self) -> None:
+        if self.reward_range is not None and self.reward_range[0] != self.reward_range[1]:
+            reward_bounds("the task's reward_range", self.reward_range)
 
     @classmethod
     def of(cls, env: gym.Env[Any, Any]) -> "Task":
@@ -67,5 +72,13 @@ def _reward_range(env: gym.Env[Any, Any]) -> tuple[float, float] | None:
         if changes or not isinstance(env, gym.Wrapper):
             return None
         env = env.env
-    low, high = (float(bound) for bound in env.reward_range or (0, 0))
-    return (low, high) if math.isfinite(high - low) and low < high else None
+    try:
+        low, high = map(float, (0, 0) if env.reward_range is None else env.reward_range)
+    except (OverflowError, TypeError, ValueError):
+        raise InputError(
+            f"the environment's reward_range, {env.reward_range}, is not two numbers"
+        ) from None
+    if low >= high or math.isinf(low) or math.isinf(high):  # Gym's way to declare nothing
+        return None
+    reward_bounds("the environment's reward_range", (low, high))
+    return low, high

@@ -13,7 +13,10 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation, TimeLimit
 
+from dmfp_core.checks import whole
 from dmfp_core.errors import InputError, require, unknown
+
+from .loading import arguments_for
 
 ATARI_STEPS = 27_000
 """Thirty minutes of play, at four frames a step."""
@@ -35,6 +38,7 @@ def make_atari(env_id: str, **kwargs: Any) -> Env:
     limit = _limit(kwargs, ATARI_STEPS)
     require("frameskip" not in kwargs, "the atari preset sets frameskip itself")
     name = _known(env_id, "ale_py", "Atari game")
+    kwargs = arguments_for(gym.spec(name), kwargs)
     with _bad_arguments(name):
         game = AtariPreprocessing(gym.make(name, frameskip=1, **kwargs))
     return TimeLimit(FrameStackObservation(game, 4), limit)
@@ -47,6 +51,7 @@ def make_minatar(env_id: str, **kwargs: Any) -> Env:
         minatar.register_envs()
     limit = _limit(kwargs, MINATAR_STEPS)
     name = _known(env_id, "minatar", "MinAtar game")
+    kwargs = arguments_for(gym.spec(name), kwargs)
     with _bad_arguments(name):
         game = gym.make(name, disable_env_checker=True, **kwargs)
     return TimeLimit(FreshStart(game), limit)
@@ -72,12 +77,7 @@ def _import(module: str, extra: str) -> ModuleType:
 
 
 def _limit(kwargs: dict[str, Any], default: int) -> int:
-    limit = kwargs.pop("max_episode_steps", default)
-    require(
-        isinstance(limit, int) and limit > 0,
-        f"max_episode_steps must be a positive integer, not {limit!r}",
-    )
-    return int(limit)
+    return whole("max_episode_steps", kwargs.pop("max_episode_steps", default), 1)
 
 
 def _known(env_id: str, package: str, kind: str) -> str:

@@ -12,6 +12,7 @@ from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.task import require_single
 from dmfp_core.user_code import import_user_module
 
+from .arguments import as_meant
 from .table_env import TableEnv
 
 Maker = EnvSpec | Callable[..., Any]
@@ -39,6 +40,7 @@ def load_env(
 ) -> gym.Env[Any, Any]:
     """`horizon` replaces the time limit."""
     maker = find_maker(source) if isinstance(source, str) else source
+    kwargs = arguments_for(maker, kwargs)
     env: gym.Env[Any, Any]
     if isinstance(maker, EnvSpec):
         env = _registered(maker, kwargs)
@@ -55,6 +57,12 @@ def load_env(
     if horizon not in (None, -1):  # -1 is Gymnasium's way to remove the limit
         _set_limit(env, whole("max_episode_steps", horizon, 1))
     return env
+
+
+def arguments_for(maker: Maker, kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    if isinstance(maker, EnvSpec):
+        return as_meant(creator_of(maker), kwargs, maker.kwargs)
+    return as_meant(maker, kwargs)
 
 
 def creator_of(spec: EnvSpec) -> Any:

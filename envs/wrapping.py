@@ -8,13 +8,16 @@ from typing import Any
 
 import gymnasium as gym
 
+from dmfp_core.counts import without_thousands_commas
 from dmfp_core.errors import InputError, require
 from dmfp_core.task import require_single
 from dmfp_core.user_code import find_callable
 
+from .arguments import as_meant
+
 _CALL = re.compile(r"\s*([^({]*?)[\s:=]*(\(.*\)|\{.*\})?\s*", re.DOTALL)
 _FUNCTION = re.compile(r"[\w.]*Callable(\[.*\])?( \| None)?")
-_JSON_WORDS = {"true": True, "false": False, "null": None}
+_JSON_WORDS = {"true": True, "false": False, "null": None, "none": None}
 
 
 def wrapped(env: gym.Env[Any, Any], text: str, wrapper: Callable[..., Any]) -> gym.Env[Any, Any]:
@@ -24,8 +27,12 @@ def wrapped(env: gym.Env[Any, Any], text: str, wrapper: Callable[..., Any]) -> g
     """
     name, args, kwargs = parse_call(text)
     try:
-        _check_arguments(inspect.signature(wrapper).bind(env, *args, **kwargs))
-        outer: gym.Env[Any, Any] = wrapper(env, *args, **kwargs)
+        call = inspect.signature(wrapper).bind(env, *args, **as_meant(wrapper, kwargs))
+        _check_arguments(call)
+        call.arguments |= as_meant(
+            wrapper, {k: x for k, x in call.arguments.items() if k not in kwargs}
+        )
+        outer: gym.Env[Any, Any] = wrapper(*call.args, **call.kwargs)
     except (AssertionError, AttributeError, TypeError, ValueError, gym.error.Error) as error:
         raise InputError(f"cannot apply the wrapper {name}: {error}") from None
     require_single(outer)
@@ -33,14 +40,15 @@ def wrapped(env: gym.Env[Any, Any], text: str, wrapper: Callable[..., Any]) -> g
 
 
 def parse_call(text: str) -> tuple[str, list[Any], dict[str, Any]]:
+    written = without_thousands_commas(text)
     try:
-        name, rest = _CALL.fullmatch(text).groups()  # type: ignore[union-attr]
+        name, rest = _CALL.fullmatch(written).groups()  # type: ignore[union-attr]
         if rest and rest.startswith("{"):
-            return name, [], dict(_literal(ast.parse(rest, mode="eval").body))
+            return name, [], dict(python_literal(ast.parse(rest, mode="eval").body))
         call: Any = ast.parse(f"f{rest or '()'}", mode="eval").body
         require(isinstance(call.func, ast.Name) and all(x.arg for x in call.keywords), "")
-        kwargs = {keyword.arg: _literal(keyword.value) for keyword in call.keywords}
-        return name, [_literal(x) for x in call.args], kwargs
+        kwargs = {keyword.arg: python_literal(keyword.value) for keyword in call.keywords}
+        return name, [python_literal(x) for x in call.args], kwargs
     except (AttributeError, SyntaxError, TypeError, ValueError):
         raise InputError(
             f"cannot read the wrapper {text!r}; write it as Name(argument=value), with numbers, "
@@ -61,10 +69,12 @@ def _check_arguments(call: inspect.BoundArguments) -> None:
 
 class _JsonWords(ast.NodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        return ast.Constant(_JSON_WORDS[node.id]) if node.id in _JSON_WORDS else node
+        word = node.id.lower()
+        return ast.Constant(_JSON_WORDS[word]) if word in _JSON_WORDS else node
 
 
-def _literal(node: ast.AST) -> Any:
+def python_literal(node: ast.AST) -> Any:
+    """With JSON's words for constants too, in any case."""
     return ast.literal_eval(_JsonWords().visit(node))
 
 

@@ -65,10 +65,16 @@ def _dispatch(command: str, words: list[str]) -> int:
     if command not in COMMANDS:
         raise unknown("command", command, COMMANDS)
     from .cli.console import announcing_compilation
-    from .cli.flags import parse
+    from .cli.helptext import command_help
+    from .cli.parsing import parse
 
     module = importlib.import_module(f".{COMMANDS[command][0]}", __package__)
+    prog = f"dmfp {command}"
+    if {"-h", "--help"} & set(words):
+        own = getattr(module, "help_for", None)
+        print(own(words) if own else command_help(module.Args, prog))
+        return 0
     with announcing_compilation():
         if hasattr(module, "run_words"):  # its flags depend on the agents chosen
             return int(module.run_words(words))
-        return int(module.run(parse(module.Args, words, f"dmfp {command}")))
+        return int(module.run(parse(module.Args, words, prog)))

@@ -1,11 +1,10 @@
 """`dmfp train`. This file also runs as a script, so its imports are absolute."""
 
 import itertools
-import shlex
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,12 @@ import dmfp
 from dmfp.experiments.names import env_folder, safe_name
 from dmfp.experiments.settings import Settings
 from dmfp.experiments.training import Stopped, Trained
-from dmfp_agents.registry import options_class
-from dmfp_scripts.cli import console, flags
+from dmfp_agents.registry import BUILT_IN, options_class
+from dmfp_core.storage.recorder import can_resume
+from dmfp_scripts.cli import console, flags, parsing
+from dmfp_scripts.cli.helptext import command_help, flags_help, wrapped
+from dmfp_scripts.cli.messages import quoted
+from dmfp_scripts.cli.words import flag_name, grouped
 from dmfp_scripts.main import main
 
 _YIELDING = {
@@ -33,8 +36,7 @@ _YIELDING = {
 @dataclass(frozen=True)
 class _Main:
     agent: str = "dmfp"
-    """dmfp, ce, psrl, beb, vbrb, k-learning, bayes-ucbvi, incr-bayes-ucbvi, ucbvi, rlsvi,
-    q-learning, ucb-q, bayes-ucbdqn, boot-dqn, boot-dqn-bsuite, dqn, or your own module:Class."""
+    """A name from the list at the end, or your own module:Class."""
     env: str = "dmfp/FiveRooms-v0"
     """A Gymnasium id, module:Id or module:factory."""
     seed: int = 0
@@ -51,38 +53,52 @@ class _Main:
 
 @dataclass(frozen=True)
 class Args(flags.RunFlags, _Main):
-    """Train one agent, recording its regret. The agents' own options follow."""
+    """Train one agent, recording its regret."""
+
+
+def help_for(words: list[str]) -> str:
+    """With the options of the agent that these words choose."""
+    agent, taken = _chosen([word for word in words if word not in ("-h", "--help")])
+    name = getattr(agent, "__name__", agent)
+    options = flags_help(options_class(agent), {x.name for x in fields(Args)} - taken)
+    parts = [
+        command_help(Args, "dmfp train", taken),
+        f"Options of {name}:\n{options or '  none'}",
+        "For another agent's options: dmfp train --agent NAME --help",
+        wrapped(f"The agents: {', '.join(BUILT_IN)}."),
+    ]
+    return "\n\n".join(parts)
 
 
 def run_words(words: list[str]) -> int:
-    if {"-h", "--help"} & set(words):
-        from dmfp_scripts.cli.agent_help import print_agent_options
-
-        with suppress(SystemExit):
-            flags.parse(Args, ["--help"], "dmfp train")
-        print_agent_options(
-            [b for a, b in itertools.pairwise(words) if a == "--agent" and ":" in b]
-        )
-        return 0
-    first = flags.parse(Args, flags.split(Args, words, _YIELDING)[0], "dmfp train")
-    agent = Settings.read(first.resume.expanduser()).agent_source if first.resume else first.agent
-    own, other = flags.split(
-        Args, words, _YIELDING & {x.name for x in fields(options_class(agent))}
-    )
-    args = flags.parse(Args, own, "dmfp train")
+    agent, taken = _chosen(words)
+    own, other = flags.split(Args, words, taken)
+    args = parsing.parse(Args, own, "dmfp train")
     given = args.arguments()
     if args.resume:  # a default must not overrule a saved setting
-        given = {name: given[name] for name in flags.given(Args, own)}
+        given = {name: given[name] for name in parsing.given(Args, own)}
     else:
         given["out"] = args.out or _new_folder(args)
     try:
         _summarise(dmfp.train(**given, options=flags.agent_options(agent, other, Args)))
     except Stopped as stopped:
-        _summarise(stopped.run)
-        folder = shlex.quote(str(stopped.run.folder))
-        print(f"Stopped and saved. Continue with: dmfp train --resume {folder}")
+        _summarise(run := stopped.run)
+        if run.folder and can_resume(run.folder):
+            print(f"Stopped and saved. Continue with: dmfp train --resume {quoted(run.folder)}")
+        elif run.steps.size:
+            print("Stopped. The episodes are saved, but not the agent: it has no state_dict().")
+        else:
+            print("Stopped before the first episode.")
         return 128 + stopped.signal
     return 0
+
+
+def _chosen(words: list[str]) -> tuple[Any, set[str]]:
+    """The agent, and those of our flags that its options take over."""
+    choosing = (x for x in grouped(words) if flag_name(x[0]) in ("agent", "resume"))
+    args = parsing.parse(_Main, [*itertools.chain(*choosing)], "dmfp train", Args)
+    agent = Settings.read(args.resume.expanduser()).agent_source if args.resume else args.agent
+    return agent, _YIELDING & {x.name for x in fields(options_class(agent))}
 
 
 def _new_folder(args: Args) -> Path:
@@ -107,7 +123,7 @@ def _summarise(run: Trained) -> None:
         print(f"  {name:<26}{console.number(value)}")
     if run.regret_kind:
         print(f"  regret is by {console.REGRET_KINDS[run.regret_kind]}")
-    print(f"Figure: {run.figure}\nCurves: tensorboard --logdir {shlex.quote(str(run.folder))}")
+    print(f"Figure: {run.figure}\nCurves: tensorboard --logdir {quoted(run.folder)}")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Unpack
@@ -13,6 +13,7 @@ from dmfp_core.checks import whole
 from dmfp_core.errors import InputError, RunError, require
 from dmfp_core.storage.events import retire_events
 from dmfp_core.storage.folder import clear, is_used, locked
+from dmfp_core.storage.recorder import can_resume, progress_of
 
 from .arguments import AgentEntry, EnvSource, OnChange, RunArguments, budget, check_arguments
 from .cluster import connected
@@ -102,7 +103,12 @@ def compare(
             (Job(x.folder, x.continued, x.expected, keep, checkpoint_seconds), x.code)
             for x in missing
         ]
-        failures = _complete(jobs, workers, client, progress, resumable=bool(out))
+        try:
+            failures = _complete(jobs, workers, client, progress)
+        except KeyboardInterrupt as stop:
+            if out and any(map(_is_kept, runs)):
+                stop.add_note("Run the same comparison again to continue.")
+            raise
         if len(failures) == len(runs):
             raise RunError("every run failed") from RunError(next(iter(failures.values())))
         measured, conflicts = measure(folder, design, skipped=failures)
@@ -175,11 +181,7 @@ def _refuse_stale(out: Path, runs: list[PlannedRun], on_change: OnChange) -> Non
 
 
 def _complete(
-    jobs: list[tuple[Job, Code]],
-    workers: int | None,
-    client: Any,
-    progress: bool | None,
-    resumable: bool,
+    jobs: list[tuple[Job, Code]], workers: int | None, client: Any, progress: bool | None
 ) -> dict[Path, str]:
     """Returns the error and any traceback of each run that failed."""
     failures, warned = {}, set()
@@ -187,18 +189,21 @@ def _complete(
         progress_bar(progress if jobs else False, len(jobs), "runs") as bar,
         closing(run_all(jobs, workers, client)) as outcomes,
     ):
-        try:
-            for job, outcome in outcomes:
-                bar.update()
-                for warning in outcome.warnings:
-                    if (kind := warning.partition(":")[0]) not in warned:
-                        warned.add(kind)
-                        warnings.warn(warning, stacklevel=3)
-                if outcome.error:
-                    failures[job.folder] = outcome.trace or outcome.error
-                    warnings.warn(f"{job.folder} failed: {outcome.error}", stacklevel=3)
-        except KeyboardInterrupt as stop:
-            if resumable:
-                stop.add_note("Run the same comparison again to continue.")
-            raise
+        for job, outcome in outcomes:
+            bar.update()
+            for warning in outcome.warnings:
+                if (kind := warning.partition(":")[0]) not in warned:
+                    warned.add(kind)
+                    warnings.warn(warning, stacklevel=3)
+            if outcome.error:
+                failures[job.folder] = outcome.trace or outcome.error
+                warnings.warn(f"{job.folder} failed: {outcome.error}", stacklevel=3)
     return failures
+
+
+def _is_kept(run: PlannedRun) -> bool:
+    """Whether another call would find any of its work done."""
+    with suppress(InputError):
+        budget = run.settings.episodes, run.settings.steps
+        return can_resume(run.folder) or progress_of(run.folder).reached(*budget)
+    return False

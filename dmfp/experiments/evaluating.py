@@ -10,10 +10,12 @@ import gymnasium as gym
 import numpy as np
 
 from dmfp_core.agent import Agent
+from dmfp_core.checks import whole
 from dmfp_core.errors import require
 from dmfp_core.run.loop import History, Loop
 from dmfp_core.storage.files import read_checkpoint
 from dmfp_core.storage.folder import CHECKPOINT
+from dmfp_envs.arguments import as_meant
 
 from ..report.video import Viewer
 from .arguments import EnvSource
@@ -42,9 +44,9 @@ def evaluate(
     `video` records the episodes in a GIF or MP4 file, and `render` shows them as they are played.
     There are 100 episodes, or 3 with either of those.
     """
-    require(seed is None or seed >= 0, "`seed` must not be negative")
-    if episodes is None:
-        episodes = WATCHED_EPISODES if video or render else EPISODES
+    seed = None if seed is None else whole("`seed`", seed, 0)
+    usual = WATCHED_EPISODES if video or render else EPISODES
+    episodes = whole("`episodes`", usual if episodes is None else episodes, 0, 10**8)
     viewer, trusted = Viewer(video, render), True
     with ExitStack() as stack:
         if isinstance(env, str) or (callable(env) and not isinstance(env, gym.Env)):
@@ -63,6 +65,7 @@ def evaluate(
             require(env is not None, "evaluate needs an env, unless it is given a run folder")
             require(not device, "`device` is for a run folder; give an agent's to make_agent")
         shown, watch = stack.enter_context(viewer.watching(env))
+        reset_options = reset_options and as_meant(None, reset_options)
         loop = Loop(agent, shown, seed, action_masks, False, reset_options, regret)
         loop.watch = watch
         history = loop.history(episodes)

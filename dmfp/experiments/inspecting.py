@@ -10,6 +10,7 @@ import pandas as pd
 
 from dmfp_core.arrays import Floats
 from dmfp_core.belief.tables import BeliefTables
+from dmfp_core.checks import whole
 from dmfp_core.errors import InputError, require
 from dmfp_core.mdp import Mdp
 from dmfp_core.posterior import q_posterior
@@ -71,14 +72,13 @@ def inspect(
     for inference from the run's transitions; "agent" is the hopeful one that it explores with.
     """
     require(0 < level < 1, f"`level` must lie between 0 and 1, not {level}")
-    require(0 < states <= 200, "`states` must be from 1 to 200")
+    states = whole("`states`", states, 1, 200)
     require(prior in get_args(Prior), f"`prior` must be 'neutral' or 'agent', not {prior!r}")
     folder, is_own = Path(run).expanduser(), env is None
     with open_run(folder, env) as (settings, env, agent):
         if not isinstance(agent, TabularAgent):
             raise InputError(f"{settings.agent} keeps no tabular belief, so there is none to draw")
-        stages = agent.horizon or 1
-        require(0 <= stage < stages, f"`stage` must be from 0 to {stages - 1}")
+        stage = whole("`stage`", stage, 0, (agent.horizon or 1) - 1)
         if is_own:
             warn_of_changes(folder, settings)
         # A run records regret only while the environment's table has never been contradicted.

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, cast
 
 from dmfp_core.errors import require
 from dmfp_core.storage.events import PATTERN, new_event_file
-from dmfp_core.storage.files import replacing
 from dmfp_core.storage.folder import CHECKPOINT, CONFIG, clear, locked
 from dmfp_core.storage.recorder import has_episodes
 from dmfp_core.storage.records import METRICS
+from dmfp_core.storage.replacing import NEWER, newest, remove, replacing
 
 from .assignments import assignments
 from .cluster import ClusterJobs
@@ -144,17 +144,19 @@ def _run_remotely(
 
 def _files(folder: Path) -> dict[str, bytes]:
     files = (path for path in folder.glob("[!.]*") if path.is_file() and path.stat().st_size)
-    return {path.name: path.read_bytes() for path in files}
+    return {path.name: newest(path).read_bytes() for path in files if NEWER not in path.name}
 
 
 def _store(folder: Path, files: dict[str, bytes]) -> None:
     """The settings go first and the checkpoint last, so a crash between files does no harm."""
     with locked(folder):
         if files and METRICS not in files:  # the run has started again
-            (folder / METRICS).unlink(missing_ok=True)
+            remove(folder / METRICS)
         for name in sorted(files, key=lambda name: (name != CONFIG) + (name == CHECKPOINT)):
-            is_events = Path(name).match(PATTERN)
+            path = folder / Path(name).name
             with (
-                new_event_file(folder) if is_events else replacing(folder / Path(name).name) as file
-            ):
+                new_event_file(folder)
+                if path.match(PATTERN)
+                else replacing(path, or_beside=name in (CONFIG, CHECKPOINT))
+            ) as file:
                 file.write(files[name])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dmfp_core.errors import InputError
+from dmfp_core.storage.replacing import remove_output
 
 from ..report.tables import write_frame
 from ..report.tensorboard import write_mean
@@ -49,7 +50,7 @@ def begin_outputs(folder: Path, design: Design) -> None:
     names = ["summary.csv", "scores.csv", *(x + kind for x in stems for kind in (".png", ".pdf"))]
     for home in {".", *map(safe_name, _env_folders(last).values())}:
         for name in names:
-            (folder / home / name).unlink(missing_ok=True)
+            remove_output(folder / home / name)
     design.write(folder)
 
 

@@ -21,6 +21,7 @@ from dmfp_core.storage.folder import CHECKPOINT, CONFIG
 from dmfp_core.storage.normalisers import restore_normalisers, share_normalisers
 from dmfp_core.storage.recorder import Progress, Recorder
 from dmfp_core.task import Task
+from dmfp_envs.arguments import as_meant
 
 from .environments import Env, build_env
 from .fingerprint import Code, changes, listed
@@ -48,6 +49,7 @@ def new_loop(settings: Settings, env: Env | None = None) -> Iterator[Loop]:
             agent = _new_agent(settings, env)
         regret = "gaps" if settings.regret in ("gaps", "mixed") else "auto"
         masks, options = settings.action_masks, settings.given("reset_options")
+        options = options and as_meant(None, options)
         if settings.num_envs == 1 and not isinstance(env, OneOfVector):
             yield Loop(agent, env, settings.seed, masks, True, options, regret)
             return

@@ -135,7 +135,7 @@ def _on_disk(name: str) -> tuple[str, ...]:
 
 
 def _spec(name: str) -> ModuleSpec | None:
-    with suppress(ImportError, ValueError, AttributeError):
+    with suppress(Exception):  # this imports its parent, which the run itself may never need
         return importlib.util.find_spec(name)
     return None
 

@@ -12,14 +12,15 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from dmfp_core.agent import Agent
-from dmfp_core.errors import require
+from dmfp_core.errors import InputError, require
 from dmfp_core.run.loop import Episode, History, Loop
 from dmfp_core.run.vector import OneOfVector
 from dmfp_core.run.wrappers import is_transparent
 from dmfp_core.storage.files import read_config
 from dmfp_core.storage.folder import CHECKPOINT, CONFIG, FIGURES, clear, is_used, locked
-from dmfp_core.storage.recorder import Progress
+from dmfp_core.storage.recorder import Progress, can_resume
 from dmfp_core.storage.records import read_history
+from dmfp_core.storage.replacing import newest, remove_output
 from dmfp_core.task import time_limit
 
 from .arguments import (
@@ -182,9 +183,9 @@ def _train_in_folder(
         from ..report.curves import plot_run
 
         figure = folder / FIGURES[run.regret_kind is None]
-        (folder / FIGURES[run.regret_kind is not None]).unlink(missing_ok=True)
+        remove_output(folder / FIGURES[run.regret_kind is not None])
         plot_run(run, run.title, figure)
-        run = replace(run, figure=figure)
+        run = replace(run, figure=newest(figure))
     if stopped_by:
         raise Stopped(run, stopped_by)
     return run
@@ -194,11 +195,9 @@ def _checked(settings: Settings, loop: Loop, witness: Witness, plan: _Plan) -> R
     """The run to go on with, or None to start one. Even a lock is a file, so this comes first."""
     folder = plan.folder
     if not plan.resume:
-        require(
-            plan.overwrite or not is_used(folder),
-            f"{folder} is not empty; continue it with `resume`, "
-            "or replace it with `overwrite=True`",
-        )
+        if is_used(folder) and not plan.overwrite:
+            other = "continue it with `resume`" if can_resume(folder) else "choose another `out`"
+            raise InputError(f"{folder} is not empty; {other}, or replace it with `overwrite=True`")
         return None
     saved = read_config(folder / CONFIG).get("fingerprint") or {}
     if plan.on_change == "redo" and changes(saved, witness.fingerprint):
@@ -211,7 +210,7 @@ def _checked(settings: Settings, loop: Loop, witness: Witness, plan: _Plan) -> R
 
 def _stamp(folder: Path) -> list[int]:
     files = (folder / CONFIG, folder / CHECKPOINT)
-    return [file.stat().st_mtime_ns for file in files if file.exists()]
+    return [newest(file).stat().st_mtime_ns for file in files if file.exists()]
 
 
 def _record(recording: Recording, settings: Settings, plan: _Plan) -> int:
@@ -233,10 +232,18 @@ def _record(recording: Recording, settings: Settings, plan: _Plan) -> int:
         try:
             recording.run(plan.checkpoint_seconds, report)
         except BaseException as error:
-            how = f"`resume={str(plan.folder)!r}`"
-            error.add_note(f"(The last good checkpoint is kept. Continue with: {how})")
+            _note_what_is_kept(error, plan.folder)
             raise
-    return signals[0] if signals else 0
+    is_complete = recording.recorder.progress.reached(settings.episodes, settings.steps)
+    return signals[0] if signals and not is_complete else 0
+
+
+def _note_what_is_kept(error: BaseException, folder: Path) -> None:
+    """A resumed run replays the same episodes, so only a cause from outside can have gone."""
+    if can_resume(folder):
+        is_outside = isinstance(error, OSError | KeyboardInterrupt)
+        advice = f" Continue with: `resume={str(folder)!r}`" if is_outside else ""
+        error.add_note(f"(The last good checkpoint is kept in {folder}.{advice})")
 
 
 def _bar(settings: Settings, shown: bool | None, progress: Progress) -> Any:

@@ -20,7 +20,7 @@ from dmfp_core.run.env_table import read_table
 from dmfp_core.run.wrappers import observation_codes
 from dmfp_envs.table_env import TableEnv
 
-from .curves import COLOURS, as_plain, finish
+from .curves import COLOURS, as_plain, finish, save_figure
 
 _MOST_POINTS = 2000
 _MOST_LABELS = 2500
@@ -123,7 +123,7 @@ def plot_q(snapshot: Snapshot, states: int, title: str, path: Path) -> Figure:
         figure.colorbar(scale, ax=axes, label="Action", pad=0.01, ticks=MaxNLocator(integer=True))
     if named or snapshot.truth is not None:
         figure.legend(frameon=False, ncols=7, loc="outside lower center", columnspacing=1)
-    figure.savefig(path, dpi=110)
+    save_figure(figure, path, dpi=110)
     return figure
 
 
@@ -187,4 +187,4 @@ def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> None:
     keys = {"never acted in": "white"} | ({"wall": "gray"} if "#" in grid.symbols else {})
     patches = [Patch(facecolor=x, edgecolor="black", label=name) for name, x in keys.items()]
     figure.legend(handles=patches, frameon=False, ncols=2, loc="outside lower center")
-    figure.savefig(path, dpi=110)
+    save_figure(figure, path, dpi=110)

@@ -13,7 +13,7 @@ import numpy as np
 from dmfp_core.arrays import Floats
 from dmfp_core.errors import require
 
-from .curves import as_plain, finish, styles
+from .curves import as_plain, finish, save_figure, styles
 
 _MARKERS = "osD^vPX"
 _MOST_BANDS = 3
@@ -64,8 +64,8 @@ class Chart:
 
         figure = Figure(layout="constrained")
         self._in_figure(figure)
-        figure.savefig(folder / f"{name}.png", dpi=200 if len(self.panels) <= 4 else 110)
-        figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+        save_figure(figure, folder / f"{name}.png", dpi=200 if len(self.panels) <= 4 else 110)
+        save_figure(figure, folder / f"{name}.pdf", metadata={"CreationDate": None})
 
     def _in_figure(self, figure: Any) -> Any:
         count = len(self.panels)

@@ -8,6 +8,7 @@ import numpy as np
 
 from dmfp_core.arrays import Floats
 from dmfp_core.run.loop import History
+from dmfp_core.storage.replacing import replacing
 
 COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)))
@@ -55,7 +56,13 @@ def plot_run(history: History, title: str, path: Path) -> None:
             y = smoothed(y, max(len(y) // 50, 1))
         axes.plot(x[shown], y[shown], color=COLOURS[1])
         finish(axes, "Episode", name)
-    figure.savefig(path, dpi=130)
+    save_figure(figure, path, dpi=130)
+
+
+def save_figure(figure: Any, path: Path, **options: Any) -> None:
+    """A viewer may hold the last one open."""
+    with replacing(path, or_beside=True) as file:
+        figure.savefig(file, format=path.suffix[1:], **options)
 
 
 def finish(axes: Any, x_label: str, y_label: str) -> None:

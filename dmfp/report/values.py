@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .curves import COLOURS, finish
+from .curves import COLOURS, finish, save_figure
 
 
 def plot_values(summary: pd.DataFrame, path: Path) -> None:
@@ -30,4 +30,4 @@ def plot_values(summary: pd.DataFrame, path: Path) -> None:
     gain.axvline(0, color="grey", linewidth=1)
     finish(both, "Expected return", "")
     finish(gain, "Recommended less logged", "")
-    figure.savefig(path, dpi=130)
+    save_figure(figure, path, dpi=130)

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from dmfp_core.errors import InputError, require
-from dmfp_core.storage.files import replacing
+from dmfp_core.storage.replacing import replacing
 
 MAX_BYTES = 2**30
 """Of frames in memory, such as 1,400 of 600 by 400 pixels. A video ends there."""
@@ -79,7 +79,7 @@ class Viewer:
             options["output_params"] = ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2"]
         data = iio.imwrite("<bytes>", self._frames, extension=kind, **options)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
+        with replacing(path, or_beside=True) as file:
             file.write(data)
 
 

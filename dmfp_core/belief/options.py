@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ..checks import MAX_REWARD, number, reward_bounds
 from ..errors import require
 
 
@@ -22,10 +23,12 @@ class BeliefOptions:
     """With no declared range, hope for rewards of at least this size. None: presume no unit."""
 
     def __post_init__(self) -> None:
-        low, high = self.reward_range or (0, 1)
-        require(low < high, f"reward_range needs low < high, got {self.reward_range}")
+        reward_bounds("`reward_range`", self.reward_range)
         require(self.prior_mass is None or self.prior_mass > 0, "prior_mass must be positive")
-        require((self.reward_prior or (0, 1))[1] > 0, "reward_prior needs a positive deviation")
-        require((self.reward_noise or 0) >= 0, "reward_noise must not be negative")
-        require(abs(self.presumed_top or 0) < 1e100, "presumed_top must be below 1e100 in size")
+        number("`prior_mass`", self.prior_mass or 0, 0, 1e100)
+        mean, deviation = self.reward_prior or (0, 1)
+        number("the mean in `reward_prior`", mean, -MAX_REWARD, MAX_REWARD)
+        number("the deviation in `reward_prior`", deviation, 1 / MAX_REWARD, MAX_REWARD)
+        number("`reward_noise`", self.reward_noise or 0, 0, MAX_REWARD)
+        number("`presumed_top`", self.presumed_top or 0, -MAX_REWARD, MAX_REWARD)
         require(self.max_states > 0, "max_states must be positive")

@@ -2,11 +2,9 @@
 
 import csv
 import json
-import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any, Literal, cast
 
@@ -15,6 +13,7 @@ import numpy as np
 from ..agent import State
 from ..errors import InputError, require
 from .migrations import migrated
+from .replacing import newest, replacing
 
 FORMAT = 2
 """Of run folders and checkpoints. Raising it needs a migration from the one before."""
@@ -22,23 +21,9 @@ _CHUNK = 2**20
 _FORMULA = re.compile(r"'*\s*(?!-\d+(\.\d+)?\Z)[=+\-@]")
 
 
-@contextmanager
-def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
-    """A file that takes the place of `path` once it is complete and on disk, or never."""
-    draft = path.with_name(f".{path.name}.partial")
-    try:
-        with draft.open(mode, **options) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def write_table(path: Path, rows: Iterable[Iterable[Any]]) -> None:
     cells = ([as_text(x) if isinstance(x, str) else x for x in row] for row in rows)
-    with replacing(path, "w", newline="", encoding="utf-8") as file:
+    with replacing(path, "w", or_beside=True, newline="", encoding="utf-8") as file:
         csv.writer(file, lineterminator="\n").writerows(cells)
 
 
@@ -53,12 +38,13 @@ def from_text(cell: str) -> str:
 
 
 def write_config(path: Path, config: Mapping[str, Any]) -> None:
-    with replacing(path) as file:
+    with replacing(path, or_beside=True) as file:
         file.write(json.dumps({"format": FORMAT, **config}, indent=2).encode() + b"\n")
 
 
 def read_config(path: Path) -> dict[str, Any]:
     require(path.is_file(), f"{path.parent} is not a run folder: it has no {path.name}")
+    path = newest(path)
     try:
         return _current(json.loads(path.read_bytes()), path)
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
@@ -85,7 +71,7 @@ def write_checkpoint(path: Path, header: Mapping[str, Any], state: State | None)
     except TypeError:
         raise InputError("state_dict() may hold only arrays, and values that fit JSON") from None
     members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
-    with replacing(path) as file:
+    with replacing(path, or_beside=True) as file:
         np.savez(file, allow_pickle=False, **members)
 
 
@@ -97,6 +83,7 @@ def read_checkpoint(
     An array of the state that fits the start of its buffer in `into` is read straight into that.
     """
     require(path.is_file(), f"there is no checkpoint at {path}")
+    path = newest(path)
     try:
         with zipfile.ZipFile(path) as archive:
 

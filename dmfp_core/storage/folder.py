@@ -8,10 +8,11 @@ import filelock
 
 from ..errors import InputError, require
 from .events import PATTERN, retire_events
+from .replacing import remove, remove_output
 
 CONFIG, CHECKPOINT = "config.json", "checkpoint.npz"
 FIGURES = ("regret.png", "return.png")
-_RUN_FILES = (CHECKPOINT, "episodes.csv", "metrics.csv", *FIGURES, CONFIG)
+_RUN_FILES = (CHECKPOINT, "episodes.csv", "metrics.csv", CONFIG)
 
 
 @contextmanager
@@ -39,4 +40,6 @@ def clear(folder: Path) -> None:
     """Remove a run's own files, and nothing else."""
     retire_events(folder)
     for name in _RUN_FILES:
-        (folder / name).unlink(missing_ok=True)
+        remove(folder / name)
+    for name in FIGURES:
+        remove_output(folder / name)

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from ..errors import DivergenceError, require
+from ..errors import DivergenceError, InputError, require
 from ..run.loop import Episode, Loop
 from .files import FORMAT, read_checkpoint, write_checkpoint
 from .folder import CHECKPOINT
@@ -44,6 +44,15 @@ def has_episodes(folder: Path) -> bool:
     if (folder / CHECKPOINT).exists():
         return progress_of(folder).episodes > 0
     return (folder / EPISODES).exists() and any(read_episodes(folder))
+
+
+def can_resume(folder: Path) -> bool:
+    """Whether its checkpoint holds an agent that has played some episodes."""
+    try:
+        saved = read_checkpoint(folder / CHECKPOINT, arrays=False)
+    except InputError:
+        return False
+    return saved["state"] is not None and bool(saved.get("progress", {}).get("episodes"))
 
 
 class Recorder:

@@ -15,7 +15,8 @@ from ..arrays import Floats
 from ..errors import InputError, require
 from ..run.loop import Episode, History
 from .events import EventWriter
-from .files import as_text, from_text, replacing
+from .files import as_text, from_text
+from .replacing import replacing
 
 EPISODES, METRICS = "episodes.csv", "metrics.csv"
 COLUMNS = ("episode", "steps", "return", "regret", "cumulative_regret")

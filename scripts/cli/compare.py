@@ -1,6 +1,5 @@
 """`dmfp compare`."""
 
-import shlex
 import signal
 import sys
 from dataclasses import dataclass
@@ -11,9 +10,13 @@ import dmfp
 from dmfp.experiments.names import env_folder
 from dmfp.experiments.progress import on_stop_signals
 from dmfp_core.errors import require
+from dmfp_core.storage.replacing import newest
 
 from . import flags, sweep_flags
 from .console import REGRET_KINDS, interval, number, print_table
+from .messages import quoted
+from .parsing import parse
+from .words import mapping
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class _Main:
     scheduler: str | None = None
     """The address of a Dask scheduler to run on."""
     labels: str = "{}"
-    """Your own names in the figures, as JSON: '{"dmfp": "DMFP (ours)", "size": "Depth"}'."""
+    """Your own names in the figures, as JSON: "{'dmfp': 'DMFP (ours)', 'size': 'Depth'}"."""
     reference_scores: Path | None = None
     """A CSV file with the columns game, random and reference, for normalised scores."""
 
@@ -44,18 +47,18 @@ class _Main:
 @dataclass(frozen=True)
 class Args(flags.RunFlags, _Main):
     """Run agents over many seeds. Repeating the command does only what is missing. Any other
-    flag is an option for all the agents; `dmfp train --help` lists them."""
+    flag is an option for all the agents; dmfp train --agent NAME --help lists an agent's."""
 
 
 def run_words(words: list[str]) -> int:
     own, shared = flags.split(Args, words)
-    args = flags.parse(Args, own, "dmfp compare")
+    args = parse(Args, own, "dmfp compare")
     require(args.env, "--env needs at least one environment")
     out = args.out or Path("runs", "+".join(map(env_folder, args.env))[:200], "compare")
     given: Any = args.arguments() | {
         "agents": sweep_flags.agents(args.agents, shared, Args),
         "env_grid": sweep_flags.env_grid(args.env_grid),
-        "labels": flags.mapping("--labels", args.labels),
+        "labels": mapping("--labels", args.labels),
         "out": out.expanduser(),
     }
     with on_stop_signals(signal.default_int_handler):
@@ -94,10 +97,10 @@ def _print(results: dmfp.Results, env: str, out: Path) -> None:
                 for x in results.scores.to_dict("records")
             ),
         )
-    print(f"Table: {out / 'summary.csv'}")
+    print(f"Table: {newest(out / 'summary.csv')}")
     for figure in sorted([*out.glob("regret*.pdf"), *out.glob("return*.pdf")]):
         print(f"Figure: {figure.with_suffix('.png')} and .pdf")
-    print(f"Curves: tensorboard --logdir {shlex.quote(str(out))}")
+    print(f"Curves: tensorboard --logdir {quoted(out)}")
 
 
 _SCORES = ("median", "iqm")

@@ -1,29 +1,21 @@
-"""Turn command-line words into dataclasses, and share the flags of `train` and `compare`."""
+"""The flags that `train` and `compare` share, and those of the agents."""
 
-import ast
-import io
-import json
-import re
-import shlex
-import typing
 from collections.abc import Collection, Sequence
-from contextlib import redirect_stderr, suppress
-from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeVar
-
-import tyro
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from dmfp.experiments.names import safe_name
-from dmfp_core.errors import InputError, require, unknown
-from dmfp_core.options import choices
+from dmfp_agents.registry import options_class
+from dmfp_core.errors import require
 
-T = TypeVar("T")
+from .parsing import field_of, given, parse
+from .words import flag_and_values, flag_name, grouped, mapping, split_entry
 
 
 @dataclass(frozen=True)
 class RunFlags:
     env_kwargs: str = "{}"
-    """The environment's arguments, as JSON: '{"map_name": "8x8"}'."""
+    """The environment's arguments, as JSON or a Python dictionary: "{'map_name': '8x8'}"."""
     episodes: int | None = None
     """Episodes in all. Default: 2000, unless --steps is given."""
     steps: int | None = None
@@ -67,12 +59,6 @@ class RunFlags:
         return vars(self) | {"env_kwargs": kwargs, "reset_options": options or None}
 
 
-def flag_name(word: str) -> str | None:
-    """The field that a word such as --env-kwargs=X sets; None for a value."""
-    match = re.match(r"--([A-Za-z][\w-]*)(=|$)", word)
-    return match[1].replace("-", "_") if match else None
-
-
 def split(
     cls: Any, words: Sequence[str], leave: Collection[str] = ()
 ) -> tuple[list[str], list[str]]:
@@ -80,53 +66,19 @@ def split(
     own: list[str] = []
     other: list[str] = []
     wrappers: list[str] = []  # the flag may be repeated, and tyro would keep only the last
-    group = own
-    for word in words:
-        if (name := flag_name(word)) in leave:
-            group = other
-        elif name == "wrapper" and _field(cls, name):
-            group = wrappers
-            group += word.split("=", 1)[1:]
-            continue
-        elif name:
-            group = own if name == "help" or _field(cls, name) else other
-        group.append(word)
+    for group in grouped(words):
+        name = field_of(cls, group[0])
+        if flag_name(group[0]) in leave or (flag_name(group[0]) and not name):
+            other += group
+        elif name == "wrapper":
+            wrappers += flag_and_values(group)[1]
+        else:
+            own += group
     return own + ["--wrapper"] * bool(wrappers) + wrappers, other
-
-
-def given(cls: Any, words: Sequence[str]) -> set[str]:
-    return {field for word in words if (field := _field(cls, flag_name(word) or ""))}
-
-
-def parse(cls: type[T], words: Sequence[str], prog: str, also: Any = None) -> T:
-    """An unknown flag or choice gets one line with the nearest valid one, here or in `also`."""
-    hints = typing.get_type_hints(cls)
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        if (name := flag_name(word)) in (None, "help"):
-            continue
-        if not (field := _field(cls, name or "")):
-            known = [*hints, *(typing.get_type_hints(also) if also else ())]
-            flags = [f"--{name.replace('_', '-')}" for name in known]
-            raise unknown(f"option of {prog}", word.partition("=")[0], flags)
-        value, valid = word.partition("=")[2] or following, choices(hints[field])
-        if valid and value[:1].isalpha() and value not in (*valid, "None"):
-            raise unknown(field, value, valid)
-    try:
-        with redirect_stderr(io.StringIO()) as box:
-            return tyro.cli(cls, args=list(words), prog=prog)
-    except SystemExit as stop:
-        if not stop.code:
-            raise
-        text = re.sub(r"\x1b\[[\d;]*m|[\u2500-\u257f]", "", box.getvalue())
-        raise InputError(
-            text.strip().partition("\n")[2].partition("For full helptext")[0]
-        ) from None
 
 
 def agent_options(name: str, words: Sequence[str], also: Any = None) -> dict[str, Any]:
     """The options that these flags set."""
-    from dmfp_agents.registry import options_class
-
     cls = options_class(name)
     options = parse(cls, words, name, also) if words else None
     return {field: getattr(options, field) for field in given(cls, words)}
@@ -141,26 +93,3 @@ def agent_entries(entries: Sequence[str]) -> dict[str, tuple[str, dict[str, Any]
         agents[label] = name, agent_options(name, words)
     require(agents, "--agents needs at least one agent")
     return agents
-
-
-def split_entry(entry: str) -> list[str]:
-    with suppress(ValueError):
-        if words := shlex.split(entry.replace("\\", "\\\\")):
-            return words
-    raise InputError(f"cannot read the agent {entry!r}")
-
-
-def _field(cls: Any, name: str) -> str | None:
-    defaults = {f.name: f.default for f in fields(cls)}
-    if isinstance(defaults.get(name.removeprefix("no_")), bool):
-        return name.removeprefix("no_")
-    return name if name in defaults else None
-
-
-def mapping(flag: str, text: str) -> dict[str, Any]:
-    """JSON, or the Python dictionary that people often type for it."""
-    for read in (json.loads, ast.literal_eval):
-        with suppress(ValueError, SyntaxError, TypeError):
-            if isinstance(value := json.loads(json.dumps(read(text.strip() or "{}"))), dict):
-                return value
-    raise InputError(f"""{flag} must be a JSON object such as '{{"size": 20}}', got {text}""")

@@ -10,6 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 
+def quoted(value: object) -> str:
+    """As one word of a command. Windows's cmd and PowerShell share only the double quote."""
+    text = str(value)
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    return text if re.fullmatch(r"[\w.:\\/-]+", text) else f'"{text}"'
+
+
 def with_flags(text: str) -> str:
     """`bins` becomes --bins, and `on_change='redo'` becomes --on-change redo."""
     return re.sub(r"`([a-z_]+)(?:=(.+?))?`", _as_flag, text)
@@ -22,7 +30,7 @@ def _as_flag(match: re.Match[str]) -> str:
         value = ast.literal_eval(match[2] or "True")
     if value is True:
         return flag
-    return "dmfp train " * (name == "resume") + f"{flag} {shlex.quote(str(value))}"
+    return "dmfp train " * (name == "resume") + f"{flag} {quoted(value)}"
 
 
 class _Printer(logging.Handler):

@@ -145,6 +145,18 @@ def test_a_mistake_names_its_argument_and_leaves_nothing(call, message):
     assert not list(Path().iterdir())
 
 
+def test_a_declared_range_is_refused_if_it_is_huge_and_passed_over_if_it_is_endless():
+    env = Corridor()
+    for bounds in (0, 1e308), (-1e308, 1e308), (np.nan, 1), (0, 10**400), 5:
+        env.reward_range = bounds
+        with pytest.raises(dmfp.InputError, match="environment's reward_range"):
+            dmfp.train("ucb-q", env, 1)
+    env.reward_range = -np.inf, np.inf
+    assert dmfp.Task.of(env).reward_range is None
+    env.reward_range = np.array([-1e100, 1e100])
+    assert dmfp.train("dmfp", env, 3, 0).returns.sum() == 3
+
+
 @pytest.mark.usefixtures("no_figures")
 def test_an_open_tensorboard_follows_a_run_that_is_resumed_or_replaced():
     dmfp.train("ce", RIVER, 5, out="run")

@@ -1,9 +1,9 @@
-import csv
 from itertools import pairwise
 
 import gymnasium as gym
 import numpy as np
 import pytest
+from commands import table
 from matplotlib.image import imread
 
 import dmfp
@@ -25,8 +25,7 @@ def train(folder, *flags):
 
 def inspect(folder, *flags):
     assert main(["inspect", str(folder), *flags]) == 0
-    with (folder / "inspect" / "q.csv").open(newline="") as file:
-        return {(row["state"], int(row["action"])): row for row in csv.DictReader(file)}
+    return {(row["state"], int(row["action"])): row for row in table(folder / "inspect/q.csv")}
 
 
 @pytest.fixture(scope="module")

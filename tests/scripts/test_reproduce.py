@@ -1,9 +1,9 @@
-import csv
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
+from commands import table
 from matplotlib.image import imread
 
 from dmfp_core.maxima import expected_max
@@ -21,8 +21,7 @@ def paper(tmp_path_factory):
 
 
 def read(folder, name, **wanted):
-    with (folder / f"{name}.csv").open(newline="") as file:
-        return [row for row in csv.DictReader(file) if wanted.items() <= row.items()]
+    return [row for row in table(folder / f"{name}.csv") if wanted.items() <= row.items()]
 
 
 def numbers(rows, column="ours"):

@@ -1,5 +1,6 @@
 import json
 import signal
+import sys
 import zipfile
 from pathlib import Path
 
@@ -10,8 +11,10 @@ from commands import dmfp, episodes, scalars, snapshot, start, wait_for_rows
 from toy_envs import Corridor
 
 from dmfp_agents import load_agent, make_agent, save_agent
-from dmfp_agents.registry import TABULAR
+from dmfp_agents.registry import TABULAR, agent_class
 from dmfp_core import InputError, train
+from dmfp_core.errors import DivergenceError
+from dmfp_core.run.loop import Loop
 from dmfp_core.storage.folder import locked
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -44,10 +47,11 @@ def test_sigkill_loses_nothing(agent):
     finish_and_compare(flags)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there, a signal that is sent kills at once")
 @pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM])
 def test_a_stop_signal_saves_and_prints_how_to_resume(kind):
     process = start(f"train {TASK} --episodes 10000000 --out cut")
-    wait_for_rows("cut", 0, process)
+    wait_for_rows("cut", 1, process)
     assert dmfp("train --resume cut") == 2  # a second process is turned away
     process.send_signal(kind)
     assert "dmfp train --resume cut" in process.communicate()[0]
@@ -56,6 +60,7 @@ def test_a_stop_signal_saves_and_prints_how_to_resume(kind):
 
 
 def test_a_full_disk_spoils_nothing():
+    pytest.importorskip("resource")
     assert dmfp(f"train {TASK} --episodes 5 --out cut") == 0
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))"
     process = start("train --resume cut --episodes 5000", limit)
@@ -64,6 +69,39 @@ def test_a_full_disk_spoils_nothing():
     assert "File too large" in output
     assert "Traceback" not in output
     finish_and_compare(TASK)
+
+
+@pytest.mark.parametrize(
+    ("fault", "episode", "is_saved", "helps"),
+    [
+        (ConnectionError(), 2, True, True),
+        (KeyboardInterrupt(), 2, True, True),
+        (signal.SIGINT, 2, True, True),
+        (DivergenceError(), 2, True, False),
+        (InputError(), 2, True, False),
+        (ConnectionError(), 0, True, False),
+        (ConnectionError(), 2, False, False),
+        (signal.SIGINT, 2, False, False),
+    ],
+)
+def test_resuming_is_advised_only_where_it_can_help(
+    fault, episode, is_saved, helps, monkeypatch, capsys
+):
+    def failing(loop, number, *args):
+        if number == episode:
+            if fault is not signal.SIGINT:
+                raise fault
+            signal.raise_signal(fault)
+        return play(loop, number, *args)
+
+    play, line = Loop.play, f"train --agent ce {TASK} --episodes 9 --checkpoint-seconds 0 --out run"
+    monkeypatch.setattr(Loop, "play", failing)
+    if not is_saved:
+        monkeypatch.setattr(agent_class("ce"), "state_dict", lambda _: None)
+    assert dmfp(line) != 0
+    assert ("dmfp train --resume run" in "".join(capsys.readouterr())) == helps
+    assert dmfp(line) == 2
+    assert ("--resume" in capsys.readouterr().err) == (is_saved and episode > 0)
 
 
 def flip_a_byte(data):

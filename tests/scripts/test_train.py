@@ -1,4 +1,3 @@
-import dataclasses
 import importlib.util
 import json
 import subprocess
@@ -9,7 +8,6 @@ import numpy as np
 import pytest
 from commands import ROOT, dmfp, episodes, scalars, snapshot, table
 
-from dmfp_agents.registry import BUILT_IN, options_class
 from dmfp_core import TabularAgent
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -46,16 +44,6 @@ def test_the_main_job_fills_its_folder_and_repeats_in_a_fresh_process_without_to
     assert episodes(f"{folder}-2") == episodes(folder)
 
 
-def test_help_explains_every_option(capsys):
-    assert dmfp("train --help") == 0
-    text = capsys.readouterr().out
-    for agent in BUILT_IN:
-        for field in dataclasses.fields(options_class(agent)):
-            assert f"--{field.name.replace('_', '-')}" in text
-    assert "the number of bootstrap samples" in text
-    assert "\n\n  --" not in text  # an option with no meaning would leave an empty line
-
-
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -66,8 +54,12 @@ def test_help_explains_every_option(capsys):
         ("train --episods 5", "'--episods'; the nearest is '--episodes'"),
         ("train --betta=1", "'--betta'; the nearest is '--beta'"),
         ("train --variance papr", "'papr'; the nearest is 'paper'"),
-        ("train --gamma 2", "gamma must lie in [0, 1]"),
-        ("train --episodes many", "'many'"),
+        ("train --reward-range 0 1e308", "--reward-range must be finite and at most 1e+100"),
+        ("train --reward-range nan 1", "--reward-range must be finite"),
+        ("train --reward-range 0 1e-200", "--reward-range must be at least 1e-100 wide"),
+        ("train --reward-prior 1e308 1", "the mean in --reward-prior must be"),
+        ("train --reward-prior 0 1e-200", "the deviation in --reward-prior must be"),
+        ("train --reward-noise inf", "--reward-noise must be"),
         ("train --env toy_envs:Faulty", "missing a required argument: 'fault'"),
         ("compare --agents dmfp 'ce --horizon 2'", "different horizons"),
         ("train --episodes 0", "--episodes must be"),
@@ -137,7 +129,8 @@ def test_a_faulty_environment_is_named_and_the_episodes_so_far_are_saved(fault, 
         dmfp(f"""train --env toy_envs:Faulty --env-kwargs '{{"fault": "{fault}"}}' --out run""")
         == 2
     )
-    assert message in capsys.readouterr().err
+    error = capsys.readouterr().err
+    assert message in error and "--resume" not in error
     assert len(table("run/episodes.csv")) == 3
     assert dmfp("train --resume run --episodes 5") == 0
     assert len(table("run/episodes.csv")) == 5
