@@ -34,7 +34,8 @@ def replacing(
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if not or_beside:
+        if not (or_beside and path.exists()):
+            _unlink(newer)  # left over, if someone has removed `path`
             _patiently(lambda: draft.replace(path), path)
         elif _done_soon(lambda: draft.replace(path), MOMENT_SECONDS):
             _unlink(newer)
