@@ -1,9 +1,11 @@
-"""Rerun the learning results of the deep agents: DeepSea, MiniGrid, control and MinAtar."""
+"""Rerun the results of the deep agents: DeepSea, MiniGrid, control, MinAtar, speed."""
 
 import json
 import math
+import re
 import statistics
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -12,12 +14,26 @@ from typing import get_args
 import numpy as np
 from scipy import stats
 
+from dmfp_agents.registry import agent_class
 from dmfp_core.errors import require, unknown
 
 from ..cli.console import print_table
-from .deep_runs import POINTS, TASKS, Curve, Name, Result, deep_sea, learning_curve
+from .deep_runs import (
+    POINTS,
+    TASKS,
+    Curve,
+    Name,
+    Pace,
+    Result,
+    Sea,
+    deep_sea,
+    learning_curve,
+    on_threads,
+    pace,
+)
 
 NAMES = get_args(Name)
+MAX_THREADS = 1024
 
 
 @dataclass(frozen=True)
@@ -25,8 +41,9 @@ class Args:
     """Rerun the results in docs/deep.md. All of them take about eight hours on one core, and need
     the extras minigrid, minatar and peers."""
 
-    tasks: tuple[str, ...] = tuple(TASKS)
-    """Which of the tasks to run. With none, the runs in --out are only reported."""
+    tasks: tuple[str, ...] = tuple(x for x, task in TASKS.items() if not isinstance(task, Pace))
+    """Which of the tasks to run. With none, the runs in --out are only reported. Two more count
+    steps a second: speed-CartPole, and speed-Pong, which needs the extra atari."""
     agents: tuple[Name, ...] = ()
     """By default, the agents that the documentation shows on each task."""
     seeds: tuple[int, ...] = (3000, 3001, 3002, 3003, 3004)
@@ -37,41 +54,64 @@ class Args:
     """Gets one JSON file a run, and the curves. The report covers every run in it."""
     episodes: int = 1000
     """Where a run on DeepSea gives up. bsuite allows 10,000."""
+    device: str = "cpu"
+    """Where the networks run, such as cuda. Each device has its own files and rows."""
+    threads: int = 1
+    """How many threads Torch may use on the CPU."""
 
 
 def run(args: Args) -> int:
-    for name in set(args.tasks) - TASKS.keys():
-        raise unknown("task", name, TASKS)
+    for label in set(args.tasks) - TASKS.keys():
+        raise unknown("task", label, TASKS)
     require(args.steps is None or args.steps >= POINTS, f"steps must be at least {POINTS}")
     require(all(seed >= 0 for seed in args.seeds), "seeds must not be negative")
+    require(1 <= args.threads <= MAX_THREADS, f"threads must be from 1 to {MAX_THREADS}")
+    require(
+        "ppo" not in args.agents or all("MiniGrid" in label for label in args.tasks),
+        "ppo is set up for the MiniGrid tasks only",
+    )
+    agent_class("dqn")  # names the extra, if Torch is missing
+    from dmfp_agents.deep.building import find_device
+
+    find_device(args.device)
     args.out.mkdir(parents=True, exist_ok=True)
+    where = args.device + f", {args.threads} threads" * (args.threads > 1)
+    suffix = "" if where == "cpu" else "_" + re.sub(r"\W+", "-", where)
     for label in args.tasks:
-        task = TASKS[label]
-        for seed, name in product(args.seeds, args.agents or task.agents):
+        for seed, name in product(args.seeds, args.agents or TASKS[label].agents):
             start = time.process_time()
-            if isinstance(task, Curve):
-                result = learning_curve(name, task, args.steps or task.steps, seed)
-            else:
-                result = deep_sea(name, task.size, task.stochastic, seed, args.episodes)
-            result |= {"task": label, "agent": name, "seed": seed}
+            with on_threads(args.threads):
+                result = _play(name, TASKS[label], seed, args)
+            result |= {"task": label, "agent": name, "seed": seed, "device": where}
             result["seconds"] = round(time.process_time() - start, 1)
-            path = args.out / f"{label.replace('/', '-')}_{name}_{seed}.json"
+            path = args.out / f"{label.replace('/', '-')}_{name}_{seed}{suffix}.json"
             path.write_text(json.dumps(result))
             print(f"{label}, {name}, seed {seed}: {_outcome(result)}", flush=True)
-    results = [json.loads(path.read_text()) for path in args.out.glob("*_*_*.json")]
-    results.sort(key=lambda result: result["seed"])
-    header = ["task", "agent", "by seed", "median, or mean [95%]", "last training", "seconds"]
-    rows = ([x, name, *_cells(runs)] for x in TASKS for name, runs in _groups(results, x).items())
-    print_table(header, rows)
+    results = [{"device": "cpu"} | json.loads(x.read_text()) for x in args.out.glob("*_*_*.json")]
+    results.sort(key=lambda result: (result["device"], result["seed"]))
+    header = ["by seed", "median, or mean [95%]", "last training", "ratio", "CPU seconds"]
+    print_table(["task", "agent", "device", *header], _rows(results))
     _plot(results, args.out / "curves.png")
     return 0
 
 
+def _play(name: Name, task: Sea | Curve | Pace, seed: int, args: Args) -> Result:
+    if isinstance(task, Sea):
+        return deep_sea(name, task.size, task.stochastic, seed, args.episodes, args.device)
+    if isinstance(task, Pace):
+        return pace(name, task, args.steps or task.steps, seed, args.device)
+    return learning_curve(name, task, args.steps or task.steps, seed, args.device)
+
+
 def _outcome(result: Result) -> str:
-    """Episodes to solve, or the evaluation."""
+    """Episodes to solve, steps a second, or the evaluation."""
     if "solved_at" in result:
-        return str(result["solved_at"] or f">{result.get('episodes', 10_000)}")
-    return f"{result['evaluation'][-1]:.3g}"
+        return str(result["solved_at"] or f">{_budget(result)}")
+    return f"{result['pace']:.0f}" if "pace" in result else f"{result['evaluation'][-1]:.3g}"
+
+
+def _budget(result: Result) -> int:
+    return int(result.get("episodes", 10_000))
 
 
 def _groups(results: list[Result], task: str) -> dict[str, list[Result]]:
@@ -79,13 +119,37 @@ def _groups(results: list[Result], task: str) -> dict[str, list[Result]]:
     return {name: runs for name, runs in groups.items() if runs}
 
 
-def _cells(runs: list[Result]) -> list[str]:
-    if "solved_at" in runs[0]:
-        median = statistics.median(x["solved_at"] or math.inf for x in runs)
-        summary = [f"{median:g}" if median < math.inf else "unsolved", ""]
-    else:
-        summary = [_mean([x[key][-1] for x in runs]) for key in ("evaluation", "training")]
-    return [", ".join(map(_outcome, runs)), *summary, f"{sum(x['seconds'] for x in runs):.0f}"]
+def _rows(results: list[Result]) -> Iterator[list[str]]:
+    for task, device in product(TASKS, dict.fromkeys(x["device"] for x in results)):
+        groups = _groups([x for x in results if x["device"] == device], task)
+        for name, runs in groups.items():
+            if "solved_at" in runs[0]:
+                median, is_cut = _median(runs)
+                ratio = _ratio(groups) if name == "bayes-ucbdqn" else ""
+                summary = ["unsolved" if is_cut else f"{median:g}", "", ratio]
+            elif "pace" in runs[0]:
+                summary = [f"{statistics.median(x['pace'] for x in runs):.0f}", "", ""]
+            else:
+                summary = [_mean([x[k][-1] for x in runs]) for k in ("evaluation", "training")]
+                summary.append("")
+            seconds = f"{sum(x['seconds'] for x in runs):.0f}"
+            yield [task, name, device, ", ".join(map(_outcome, runs)), *summary, seconds]
+
+
+def _median(runs: list[Result]) -> tuple[float, bool]:
+    """Of the episodes to solve, and whether it is only a lower bound, since runs were cut."""
+    least = statistics.median(x["solved_at"] or _budget(x) for x in runs)
+    return least, least < statistics.median(x["solved_at"] or math.inf for x in runs)
+
+
+def _ratio(groups: dict[str, list[Result]]) -> str:
+    """The median of bayes-ucbdqn, over that of the better boot-dqn."""
+    ours, is_cut = _median(groups["bayes-ucbdqn"])
+    peers = [_median(runs) for name, runs in groups.items() if name.startswith("boot-dqn")]
+    if is_cut or not peers:
+        return ""
+    best, is_bound = min(peers)
+    return "<" * is_bound + f"{ours / best:.2f}"
 
 
 def _mean(values: list[float]) -> str:

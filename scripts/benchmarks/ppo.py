@@ -16,7 +16,9 @@ ENVS = 8
 SETTINGS: dict[str, Any] = {"n_steps": 128, "batch_size": 64, "learning_rate": 2.5e-4}
 
 
-def play_ppo(task: str, steps: int, seed: int, episodes: int) -> tuple[Ints, Floats, Floats]:
+def play_ppo(
+    task: str, steps: int, seed: int, episodes: int, device: str = "cpu"
+) -> tuple[Ints, Floats, Floats]:
     """The lengths and returns of the training episodes, and the returns of greedy `episodes`."""
     from stable_baselines3 import PPO
     from stable_baselines3.common.env_util import make_vec_env
@@ -33,7 +35,7 @@ def play_ppo(task: str, steps: int, seed: int, episodes: int) -> tuple[Ints, Flo
         return True
 
     envs = make_vec_env(make, ENVS, seed=ENVS * seed)
-    model = PPO("MlpPolicy", envs, seed=ENVS * seed, device="cpu", **SETTINGS).learn(steps, note)
+    model = PPO("MlpPolicy", envs, seed=ENVS * seed, device=device, **SETTINGS).learn(steps, note)
     env, scores = make(), np.zeros(episodes)
     for episode in range(episodes):
         observation, ended = env.reset(seed=episode)[0], False

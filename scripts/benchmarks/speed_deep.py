@@ -5,6 +5,7 @@ import gymnasium as gym
 import dmfp
 from dmfp_core.agent import Task
 
+from .deep_runs import on_threads
 from .timing import Ratio, best_seconds
 
 ENV, LAYERS, BATCH = "CartPole-v1", (64, 64), 64
@@ -12,7 +13,6 @@ ENV, LAYERS, BATCH = "CartPole-v1", (64, 64), 64
 
 def measure(quick: bool) -> list[Ratio]:
     """Seconds a step, environment included: same layers, same batch, one update a step."""
-    import torch
     from stable_baselines3 import DQN
 
     from dmfp_agents.deep.bayes_ucbdqn import BayesUcbDqn
@@ -42,13 +42,9 @@ def measure(quick: bool) -> list[Ratio]:
     def theirs() -> None:
         peer.learn(steps, reset_num_timesteps=False)
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    with on_threads(1):
         # In turns, so that a busy spell slows both. The first round is the warm-up.
         times = [(best_seconds(ours, 1), best_seconds(theirs, 1)) for _ in range(1 + rounds)][1:]
-    finally:
-        torch.set_num_threads(threads)
     seconds = min(pair[0] / n for pair, n in zip(times, played[1:], strict=True))
     peer_seconds = min(pair[1] for pair in times) / steps
     name = "bayes-ucbdqn, 10 heads, one CartPole step"
