@@ -66,7 +66,7 @@ class Acting(NumpyHooks, Agent):
 
     @contextmanager
     def attending(self, stream: int) -> Iterator[None]:
-        """Within this, `act`, `observe` and `abandon_episode` concern that environment."""
+        """Within this context, `act`, `observe` and `abandon_episode` concern that environment."""
         before, self._stream = self._stream, stream
         try:
             yield
@@ -74,6 +74,7 @@ class Acting(NumpyHooks, Agent):
             self._stream = before
 
     def choose(self, observation: Bytes, mask: Bools) -> int:
+        """The number of the action to take, given a packed observation and the allowed actions."""
         return self._pick(observation, self._q(observation[None]), mask)
 
     def _pick(self, observation: Bytes, q: Singles, mask: Bools) -> int:
@@ -85,12 +86,14 @@ class Acting(NumpyHooks, Agent):
         return q
 
     def exploit(self, observation: Any, step: int = 0, action_mask: Any = None) -> Any:
+        """The best action by the mean of the heads, with the averaged parameters."""
         means = self.q_values([observation], averaged=True).mean(axis=1)
         return self.actions.decode(int(best_allowed(means, self._checked(action_mask))[0]))
 
     def action_probabilities(
         self, observations: Sequence[Any], action_masks: Bools | None = None
     ) -> Floats:
+        """The probability [observations, actions] with which `act` would now take each action."""
         masks = self._all_actions if action_masks is None else action_masks
         q = np.concatenate([self.believed(x, self._q(x)) for x in self._batches(observations)])
         best = best_allowed(self.scores(q), masks)

@@ -42,6 +42,14 @@ _FIRST_FIT, _LAST_FIT = 64, 4096
 
 
 class DeepAgent(Acting):
+    """The base of the deep agents: Q-learning from a replay, with a network of one or more heads.
+
+    A subclass defines `draw_weights`, which weighs a new transition for each head, and `scores`,
+    which turns the heads' values into what it acts on. It may also override `next_values` and
+    `torch_loss`. The attribute `network` is the trained `torch.nn.Module`, and `optimiser` is its
+    optimiser. To replace them, give the options `encoder` and `optimiser`.
+    """
+
     extra_fields: ClassVar[dict[str, Field]] = {}
     """What a subclass stores with each transition."""
 
@@ -99,7 +107,7 @@ class DeepAgent(Acting):
 
     @property
     def current_gamma(self) -> float:
-        """The one in use, which may still be growing to `gamma`."""
+        """The discount factor in use, which may still be growing to `gamma`."""
         return self._discount.value
 
     # What tells the agents apart, beside `scores`.
@@ -109,7 +117,11 @@ class DeepAgent(Acting):
         """The weight of a new transition in each head's loss."""
 
     def next_values(self, batch: Minibatch, q: Sequence[Tensor]) -> list[Tensor]:
-        """What the targets are made of, from the target's and the chooser's values of s'."""
+        """The values that are backed up, given the networks' values of the next observations.
+
+        `q` holds the target network's values [N, heads, actions] and, if another network chooses
+        the next action, then that one's. Return as many tensors, with one head if all share them.
+        """
         return list(q)
 
     def torch_loss(self, q: Tensor, targets: Tensor, batch: Minibatch) -> Tensor:
@@ -117,10 +129,11 @@ class DeepAgent(Acting):
         return losses.weighted_regression(q, batch.actions, targets, batch.weights)
 
     def sample_slots(self) -> Slots:
-        """The transitions of the next update."""
+        """Draw the transitions of the next update, as their places in the replay."""
         return self.replay.sample(self.options.batch_size, self.rng)
 
     def store(self, observation: Bytes, next_observation: Bytes, **values: Any) -> None:
+        """Put one transition into the replay. `values` holds its action, reward and the rest."""
         self.replay.add(observation, next_observation, self._stream, **values)
 
     # Learning.
@@ -207,7 +220,10 @@ class DeepAgent(Acting):
     # Reporting and saving.
 
     def metrics(self) -> dict[str, float]:
-        """Of the latest batch. The spread is the deviation over heads, averaged over pairs."""
+        """The latest batch's loss and values, the unit of the rewards, and the discount factor.
+
+        The spread is the standard deviation over the heads, averaged over states and actions.
+        """
         if self._last is None:
             return {}
         loss, values, unit = self._last
@@ -221,7 +237,11 @@ class DeepAgent(Acting):
         }
 
     def frozen_options(self) -> tuple[str, ...]:
-        """The network has learned around its random prior, and the replay holds clipped rewards."""
+        """The options that a loaded agent cannot change.
+
+        Beside the sizes, the network has learned around its random prior and its scale, and the
+        replay holds clipped rewards.
+        """
         network = ("shared_layers", "head_layers", "heads", "separate_networks", "convolve_from")
         shaping = (*network, "prior_scale", "rescale", "clip_rewards", "replay_size")
         return tuple(name for name in shaping if hasattr(self.options, name))

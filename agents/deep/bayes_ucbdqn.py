@@ -41,7 +41,12 @@ all tried, and without this their optimism would hide the rewards for ever."""
 
 
 class BayesUcbDqn(DeepAgent):
-    """Acts on, and backs up, an upper quantile over Bayesian-bootstrap heads."""
+    """The agent `bayes-ucbdqn`: deep Q-learning that is optimistic by a quantile over its heads.
+
+    Each head weighs the transitions with its own random weights, so the heads are samples of the
+    Bayesian bootstrap. Each state and action also has one imagined visit with a high value. The
+    agent acts greedily on the quantile `kappa` of the heads, and backs up that same quantile.
+    """
 
     Options = BayesUcbDqnOptions  # type: ignore[assignment]
     numpy_hooks = (*DeepAgent.numpy_hooks, "scores")
@@ -67,8 +72,11 @@ class BayesUcbDqn(DeepAgent):
 
     @property
     def current_pseudo_target(self) -> float:
-        """y0. Once something has paid, it is low while new pairs abound, so that the agent uses
-        what it has found, and grows while it finds nothing new, since that may be a decoy."""
+        """The value y0 that the imagined visit now reports.
+
+        Once something has paid, it is low while new pairs abound, so that the agent uses what it
+        has found. It grows while the agent finds nothing new, since what paid may be a decoy.
+        """
         scale = self.return_scale
         if self.options.pseudo_target is not None:
             return float(self.options.pseudo_target)
@@ -79,13 +87,17 @@ class BayesUcbDqn(DeepAgent):
 
     @property
     def current_pseudo_weight(self) -> float:
-        """It grows to a whole visit, so that a pair whose first visits were unlucky gets more."""
+        """The weight that the imagined visit now has.
+
+        It grows to that of a real visit, so that a pair whose first visits were unlucky gets more.
+        """
         given: float = self.options.pseudo_weight
         grows = self.options.grow_pseudo_weight and not self.visits.cells.bits
         return max(given, min(given * self.visits.per_pair, 1.0)) if grows else given
 
     @property
     def top_reward(self) -> float:
+        """The largest reward seen. Until something has paid, it is the declared one or a guess."""
         return self.return_scale.top_reward
 
     @top_reward.setter
@@ -94,6 +106,7 @@ class BayesUcbDqn(DeepAgent):
 
     @property
     def ceiling(self) -> float:
+        """The value of earning the top reward in every step. A learned y0 stays below it."""
         return self.return_scale.ceiling(self.current_gamma)
 
     def next_values(self, batch: Minibatch, q: Sequence[Tensor]) -> list[Tensor]:
@@ -117,7 +130,7 @@ class BayesUcbDqn(DeepAgent):
         return self.visits.pseudo_weights(cells)
 
     def cells(self, observation: Bytes) -> int:
-        """Its cell, or 0 if that is new. `visits[cell]` counts the transitions from there."""
+        """The cell of a packed observation, or 0 if it is new. `visits[cell]` counts its visits."""
         return self.visits.cells.find(observation)
 
     def believed(self, observations: Bytes, q: Singles) -> Singles:
@@ -129,7 +142,10 @@ class BayesUcbDqn(DeepAgent):
         return np.asarray(q + shares * np.maximum(np.float32(self.current_pseudo_target) - q, 0))
 
     def act_many(self, *arguments: Any, **keywords: Any) -> list[Any]:
-        """A choice counts as a visit for the next stream, or all would try the same new action."""
+        """Choose an action for each of several environments, as every deep agent does.
+
+        Each choice counts as a visit for the next, or all would try the same new action.
+        """
         self._taken = {}
         try:
             return super().act_many(*arguments, **keywords)
@@ -151,10 +167,11 @@ class BayesUcbDqn(DeepAgent):
         self.visits.add((self.replay.added - 1) % self.replay.size)
 
     def sample_slots(self) -> Slots:
-        """Half of a batch is drawn by pair. That leaves a pair's minimiser as it is, and lets the
-        network learn the rare pairs, which are where the optimism and the first reward lie.
+        """Draw half of a batch evenly over the tried pairs, and half over the transitions.
 
-        Not so with merged cells. Their rare pairs are the fringe of a continuum, and a network that
+        That leaves a pair's minimiser as it is, and lets the network learn the rare pairs, which
+        are where the optimism and the first reward lie. With merged cells the whole batch is drawn
+        over the transitions. Their rare pairs are the fringe of a continuum, and a network that
         spends itself there loses the fine differences on the path that the agent takes.
         """
         if self.visits.cells.bits:

@@ -11,7 +11,11 @@ from .options import BootDqnOptions, BsuiteBootDqnOptions
 
 
 class BootDqn(DeepAgent):
-    """Each head learns from a random part of the data and its own targets; one plays an episode."""
+    """The agent `boot-dqn`: Bootstrapped DQN with randomised prior functions.
+
+    Each head learns from a random part of the transitions, with its own targets, on top of a fixed
+    random network. One head, drawn at random, plays each episode greedily.
+    """
 
     Options = BootDqnOptions  # type: ignore[assignment]
 
@@ -21,7 +25,7 @@ class BootDqn(DeepAgent):
 
     @property
     def head(self) -> int:
-        """The one that plays this episode. Each of several environments has its own."""
+        """The head that plays this episode. Each of several environments has its own."""
         if self._stream not in self._playing:
             self._playing[self._stream] = int(self.rng.integers(self.heads))
         return self._playing[self._stream]
@@ -50,6 +54,9 @@ class BootDqn(DeepAgent):
 
 
 class BsuiteBootDqn(BootDqn):
-    """With the defaults of bsuite's own: 20 separate networks, updated at every step."""
+    """The agent `boot-dqn-bsuite`: `boot-dqn` with the defaults of bsuite's baseline.
+
+    It has 20 separate networks, updates them at every step, and does not rescale its rewards.
+    """
 
     Options = BsuiteBootDqnOptions

@@ -14,7 +14,10 @@ from .options import DqnOptions
 
 
 class Dqn(DeepAgent):
-    """One head, and a random action with a chance that falls linearly."""
+    """The agent `dqn`: double DQN with one head and epsilon-greedy actions.
+
+    The probability of a random action falls linearly from 1 to `epsilon` over `epsilon_steps`.
+    """
 
     Options = DqnOptions  # type: ignore[assignment]
 
@@ -23,6 +26,7 @@ class Dqn(DeepAgent):
 
     @property
     def epsilon(self) -> float:
+        """The probability that the next action is random."""
         steps, final = self.options.epsilon_steps, self.options.epsilon
         left = max(1 - self.replay.added / steps, 0) if steps else 0
         return float(final + (1 - final) * left)

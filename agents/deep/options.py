@@ -15,51 +15,58 @@ MAX_N_STEPS = 100
 
 @dataclass(frozen=True)
 class DeepOptions:
-    """What the deep agents share."""
+    """The options that every deep agent takes. Each is also a flag, such as `--batch-size`."""
 
     device: str = field(default="cpu", metadata=AS_TEXT)
-    """Where the networks run, as Torch names it: cpu, cuda, cuda:1, mps, xpu. The replay stays in
-    main memory."""
+    """Where the networks run, by Torch's name for the device, such as cpu, cuda or cuda:1. The
+    replay stays in main memory."""
     gamma: float = USUAL_GAMMA
-    """The discount."""
+    """The discount factor. The default is reached gradually; see `grow_discount`."""
     shared_layers: tuple[int, ...] = (64, 64)
-    """Widths of the hidden layers that all heads share, after any convolutions."""
+    """The widths of the hidden layers that all heads share, after any convolutions. The first of
+    them is layer-normalised."""
     head_layers: tuple[int, ...] = ()
-    """Widths of the hidden layers that each head has to itself."""
+    """The widths of the hidden layers that each head has to itself."""
     learning_rate: float = 1e-3
     """The optimiser's step size."""
     batch_size: int = 128
-    """Transitions in one update."""
+    """The number of transitions in one update."""
     replay_size: int = 200_000
-    """Frames that the replay holds: one a step, and the first observation of each episode."""
+    """The number of frames that the replay holds. A step adds one frame, and so does the first
+    observation of an episode. In an image with its channels first, each channel is a frame."""
     warmup_steps: int = 64
-    """Steps before the first update."""
+    """The number of steps before the first update."""
     update_every: int = 2
-    """Steps between updates."""
+    """The number of steps between updates, counted over all environments."""
     target_every: int = 4
-    """Updates between copies to the target network."""
+    """The number of updates between copies of the trained network to the target network."""
     double_q: bool = True
     """Let the online network choose the next action and the target network value it."""
     clip_rewards: bool = False
     """Learn from rewards clipped to [-1, 1]. Recorded returns stay unclipped."""
     _: KW_ONLY
     n_steps: int = 1
-    """Rewards that a target sums before it takes the network's value."""
+    """The number of rewards that a target sums before it takes the network's value, at most 100.
+    The sum is not corrected for exploratory actions."""
     grow_discount: bool | None = None
-    """Start with as short a discount as the task allows, and let it grow to gamma. By default, only
-    if gamma is left at 0.99."""
+    """Start with as small a discount factor as the task allows, and let it grow to `gamma`. By
+    default this is done only if `gamma` is 0.99."""
     rescale: bool = True
-    """Learn the unit of the rewards, and the centre and scale of the inputs."""
+    """Learn values in units of the largest reward. Also centre the inputs, and scale the images, by
+    what the first steps show."""
     convolve_from: int = 8
-    """The least side of an image that gets convolutions. A smaller one is taken as a vector."""
+    """The shortest side, in pixels, of an image that gets convolutions. A smaller image is taken as
+    a vector."""
     separate_networks: bool = False
-    """Give each head a plain network of its own, with all of the layers and no normalisation."""
+    """Give each head a network of its own, with all of the layers but no convolutions or
+    normalisation. With `encoder`, each head gets its own copy of that instead."""
     encoder: str | None = field(default=None, metadata=CODE)
-    """Your own first layers, as module:factory. It takes the observation space, and returns a
-    torch.nn.Module that maps a batch of observations to features."""
+    """Your own first layers, named as `module:factory`. The factory takes the observation space,
+    and returns a `torch.nn.Module` that maps a batch of observations to features. In Python you may
+    pass the factory or the module itself."""
     optimiser: str | None = field(default=None, metadata=CODE)
-    """In place of Adam, as module:factory, such as torch.optim:RMSprop. It is called as
-    factory(parameters, lr=learning_rate)."""
+    """An optimiser in place of Adam, named as `module:factory`, such as `torch.optim:RMSprop`. It
+    is called as `factory(parameters, lr=learning_rate)`. In Python you may pass the factory."""
 
     def __post_init__(self) -> None:
         require(
@@ -99,10 +106,12 @@ def without_namesakes(options: DeepOptions) -> DeepOptions:
 
 @dataclass(frozen=True)
 class DqnOptions(DeepOptions):
+    """The options of `dqn`, beside those of every deep agent."""
+
     epsilon: float = 0.2
-    """The final chance of a random action."""
+    """The probability of a random action, once it has finished falling."""
     epsilon_steps: int = 1_000
-    """Steps over which that chance falls from 1."""
+    """The number of steps over which the probability of a random action falls from 1."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -112,15 +121,17 @@ class DqnOptions(DeepOptions):
 
 @dataclass(frozen=True)
 class BootDqnOptions(DeepOptions):
+    """The options of `boot-dqn`, beside those of every deep agent."""
+
     double_q: bool = False
     """Let the online network choose the next action and the target network value it."""
     heads: int = 10
-    """The size of the ensemble."""
+    """The number of heads, each of which estimates every action's value."""
     prior_scale: float = 1.0
-    """The size of the fixed random function added to each head; 0 for none."""
+    """The factor on a fixed random network whose output is added to each head; 0 for none."""
     _: KW_ONLY
     mask_probability: float = 0.5
-    """The chance that a head learns from a transition."""
+    """The probability that a head learns from a given transition."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -132,7 +143,10 @@ class BootDqnOptions(DeepOptions):
 
 @dataclass(frozen=True)
 class BsuiteBootDqnOptions(BootDqnOptions):
-    """From `default_agent` in bsuite/baselines/jax/boot_dqn/agent.py."""
+    """The options of `boot-dqn-bsuite`. They mean what they do for `boot-dqn`.
+
+    The defaults are those of `default_agent` in `bsuite/baselines/jax/boot_dqn/agent.py`.
+    """
 
     shared_layers: tuple[int, ...] = (50, 50)
     replay_size: int = 10_000
@@ -149,19 +163,25 @@ class BsuiteBootDqnOptions(BootDqnOptions):
 
 @dataclass(frozen=True)
 class BayesUcbDqnOptions(DeepOptions):
+    """The options of `bayes-ucbdqn`, beside those of every deep agent."""
+
     heads: int = 10
-    """The size of the ensemble."""
+    """The number of heads, each of which estimates every action's value."""
     prior_scale: float = 0.0
-    """The size of the fixed random function added to each head; 0 for none."""
+    """The factor on a fixed random network whose output is added to each head; 0 for none."""
     kappa: float = 0.85
-    """The level of the quantile over heads that the agent acts on and backs up."""
+    """The level of the quantile over the heads that the agent acts on and backs up, from 0 to 1. A
+    higher level is more optimistic."""
     pseudo_weight: float = 0.001
-    """The weight of a pair's optimistic pseudo-target, a real visit being 1; 0 for none."""
+    """The weight of the imagined, optimistic visit that each state and action starts with. A real
+    visit weighs 1, and 0 turns the imagined one off."""
     pseudo_target: float | None = None
-    """Its value. By default it is learned from the returns."""
+    """The value that the imagined visit reports, in the units of the returns. By default it is
+    learned from the returns seen."""
     _: KW_ONLY
     grow_pseudo_weight: bool = True
-    """Where observations repeat, multiply pseudo_weight by the visits per tried pair, up to 1."""
+    """Where observations repeat, multiply `pseudo_weight` by the mean number of visits of the
+    state-action pairs that have been tried, up to a weight of 1."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
