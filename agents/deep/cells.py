@@ -55,8 +55,8 @@ class Cells:
         keys = np.concatenate([self._keys(batch) for batch in batches()])
         most = min(EXACT_CELLS * math.sqrt(n), n / 2, self.size / 4)
         if len(np.unique(keys)) > most and not isinstance(self._layout.space, Discrete):
-            self._centre(sample)
             self.bits = PLANES
+            self._centre(sample)
             keys = np.concatenate([self._keys(batch) for batch in batches()])
             self.bits = _most_bits(keys, int(min(MERGED_CELLS * math.sqrt(n), self.size / 4)))
             keys >>= np.uint64(PLANES - self.bits)
@@ -91,7 +91,6 @@ class Cells:
         for image in np.split(variances, np.cumsum(self._parts))[1:-1]:
             image[:] = image.sum() / _IMAGE_VOTES
         self._mean[:], self._gain[:] = mean, np.where(variances > 1e-60, variances, 1) ** -0.5
-        self.bits = PLANES
         projected = self._project(sample)
         spread = max(projected.std(axis=0).mean(), 0.1)
         self._thresholds[:] = projected.mean(axis=0) + spread * self._offsets

@@ -14,7 +14,7 @@ from dmfp_envs import from_arrays
 
 def actions(env, episodes, name="dmfp", **told):
     """Those of a run in which the agent is told only the spaces, and what `told` says."""
-    task = Task(told.pop("space", env.observation_space), env.action_space, **told)
+    task = Task(env.observation_space, env.action_space, **told)
     agent, taken = make_agent(name, task, 0, presumed_top=None), []
     for episode in range(episodes):
         observation, over = env.reset(seed=episode)[0], False

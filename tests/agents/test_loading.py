@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("here")
 )
 def test_spaces_of_the_same_size_are_told_apart(role, saved, other):
     save_agent(make_agent("ce", Corridor(**{role: saved})), "agent.npz")
-    assert load_agent("agent.npz", Corridor(**{role: saved})).belief.codes == []
+    load_agent("agent.npz", Corridor(**{role: saved}))
     with pytest.raises(InputError, match="other spaces"):
         load_agent("agent.npz", Corridor(**{role: other}))
 

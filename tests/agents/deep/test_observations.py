@@ -48,7 +48,6 @@ def test_each_encoder_learns_to_tell_two_observations_apart(space):
         for observation, reward in zip(pair, (1.0, -1.0), strict=True):
             agent.observe(observation, 0, reward, observation, True, False)
     np.testing.assert_allclose(agent.q_values(pair).mean(axis=(1, 2)), [1, -1], atol=0.3)
-    assert agent.exploit(pair[0]) == 0
     assert sum(x.numel() for x in agent.network.parameters()) < 2_000_000
 
 

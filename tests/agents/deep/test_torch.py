@@ -232,7 +232,7 @@ def test_an_update_stays_on_the_chosen_device(agent, monkeypatch):
         agent.learner.descend(agent.batch_loss(batch)[0])
     assert mode.calls > 50
     assert not mode.strays
-    assert all(x["exp_avg"].is_meta for x in agent.optimiser.state.values())
+    assert {x["exp_avg"].device.type for x in agent.optimiser.state.values()} == {"meta"}
 
 
 def test_a_checkpoint_is_written_and_read_without_a_second_replay():
