@@ -34,6 +34,10 @@ from .deep_runs import (
 
 NAMES = get_args(Name)
 MAX_THREADS = 1024
+_HEADER = (
+    *("task", "agent", "device", "by seed", "median, or mean [95%]", "ratio"),
+    *("training return by seed", "mean [95%]", "CPU seconds"),
+)
 
 
 @dataclass(frozen=True)
@@ -89,8 +93,7 @@ def run(args: Args) -> int:
             print(f"{label}, {name}, seed {seed}: {_outcome(result)}", flush=True)
     results = [{"device": "cpu"} | json.loads(x.read_text()) for x in args.out.glob("*_*_*.json")]
     results.sort(key=lambda result: (result["device"], result["seed"]))
-    header = ["by seed", "median, or mean [95%]", "last training", "ratio", "CPU seconds"]
-    print_table(["task", "agent", "device", *header], _rows(results))
+    print_table(_HEADER, _rows(results))
     _plot(results, args.out / "curves.png")
     return 0
 
@@ -123,17 +126,19 @@ def _rows(results: list[Result]) -> Iterator[list[str]]:
     for task, device in product(TASKS, dict.fromkeys(x["device"] for x in results)):
         groups = _groups([x for x in results if x["device"] == device], task)
         for name, runs in groups.items():
+            ratio, training = "", ["", ""]
             if "solved_at" in runs[0]:
                 median, is_cut = _median(runs)
+                centre = "unsolved" if is_cut else f"{median:g}"
                 ratio = _ratio(groups) if name == "bayes-ucbdqn" else ""
-                summary = ["unsolved" if is_cut else f"{median:g}", "", ratio]
             elif "pace" in runs[0]:
-                summary = [f"{statistics.median(x['pace'] for x in runs):.0f}", "", ""]
+                centre = f"{statistics.median(x['pace'] for x in runs):.0f}"
             else:
-                summary = [_mean([x[k][-1] for x in runs]) for k in ("evaluation", "training")]
-                summary.append("")
-            seconds = f"{sum(x['seconds'] for x in runs):.0f}"
-            yield [task, name, device, ", ".join(map(_outcome, runs)), *summary, seconds]
+                centre = _mean([x["evaluation"][-1] for x in runs])
+                last = [x["training"][-1] for x in runs]
+                training = [", ".join(f"{x:.3g}" for x in last), _mean(last)]
+            outcomes, seconds = ", ".join(map(_outcome, runs)), sum(x["seconds"] for x in runs)
+            yield [task, name, device, outcomes, centre, ratio, *training, f"{seconds:.0f}"]
 
 
 def _median(runs: list[Result]) -> tuple[float, bool]:

@@ -119,6 +119,6 @@ def test_the_benchmark_keeps_devices_apart_and_bounds_the_ratio_of_cut_runs(tmp_
     speed = "--tasks speed-CartPole --agents dqn --seeds 0 --steps 10 --threads 2"
     assert dmfp(f"benchmark deep {speed} --out {tmp_path}") == 0
     rows = [[x.strip() for x in line.split("|")] for line in capsys.readouterr().out.splitlines()]
-    found = [(row[3], row[5], row[7]) for row in rows if row[2:3] == ["bayes-ucbdqn"]]
+    found = [(row[3], row[5], row[6]) for row in rows if row[2:3] == ["bayes-ucbdqn"]]
     assert found == [("cpu", "40", "0.50"), ("cuda", "50", "<0.25")]
     assert ["speed-CartPole", "dqn", "cpu, 2 threads"] in [row[1:4] for row in rows]
