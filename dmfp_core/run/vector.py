@@ -34,7 +34,7 @@ class OneOfVector(gym.Env[Any, Any]):
     """Stands for one member of a vector environment, where a task's description is needed."""
 
     def __init__(self, vector: VectorEnv[Any, Any, Any]) -> None:
-        self._vector, self.num_envs = vector, vector.num_envs
+        self._vector = vector
         self.observation_space = vector.single_observation_space
         self.action_space = vector.single_action_space
         self.spec = vector.unwrapped.spec
