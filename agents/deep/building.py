@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.backends import cudnn
 
 from dmfp_core.errors import InputError, require, require_memory
 from dmfp_core.user_code import find_callable
@@ -21,22 +22,40 @@ _BYTES_A_PARAMETER = 28  # Four networks, a gradient and Adam's two moments.
 
 
 def find_device(name: str) -> torch.device:
-    """Any device on which this build of Torch can compute."""
+    """Any device on which this build of Torch can compute. A GPU comes with its index."""
     try:
-        device = torch.device(name)
-        torch.ones(1, device=device).add(1).item()
+        trial = torch.ones(1, device=name)
+        trial.add(1).item()
     except (AssertionError, ImportError, RuntimeError) as error:
         reason = str(error).partition("\n")[0].partition(". ")[0]
-        raise InputError(f"the `device` {name} is not available: {reason}") from None
-    return device
+        raise InputError(
+            f"the `device` {name} is not available: {reason}; any run also works with `device` cpu"
+        ) from None
+    return trial.device
 
 
 @contextmanager
-def seeded(rng: np.random.Generator) -> Iterator[None]:
-    """Modules draw from Torch's global generator. Lend it a seed, and give its state back."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(int(rng.integers(2**63)))
+def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
+    """Modules draw from Torch's global generators. Lend them a seed, and give their states back."""
+    seed, cards = int(rng.integers(2**63)), [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=cards):
+        torch.default_generator.manual_seed(seed)
+        for index in cards:
+            torch.cuda.default_generators[index].manual_seed(seed)
         yield
+
+
+@contextmanager
+def repeatable_convolutions() -> Iterator[None]:
+    """Left to itself, cuDNN sums a convolution's gradient in an order that varies from run to run.
+
+    `cudnn.flags` would also reset the user's other settings.
+    """
+    before, cudnn.deterministic = cudnn.deterministic, True
+    try:
+        yield
+    finally:
+        cudnn.deterministic = before
 
 
 def build_network(layout: Packing, options: DeepOptions, heads: int, actions: int) -> nn.Module:

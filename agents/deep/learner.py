@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from dmfp_core.agent import State
 from dmfp_core.errors import DivergenceError, require
 
-from .building import build_network, build_optimiser, find_device, seeded
+from .building import build_network, build_optimiser, find_device, repeatable_convolutions, seeded
 from .inputs import AsInSpace, Standardise, copied
 from .network import SeparateNetworks, scale_output
 from .observations import Bytes, Packing
@@ -44,7 +44,7 @@ class Learner:
         self.is_synced = False
         """Whether the target is known to equal the online network."""
         self.prepare = (Standardise if options.encoder is None else AsInSpace)(layout)
-        with seeded(rng):
+        with seeded(rng, self.device):
             self.online = build_network(layout, options, heads, actions)
             self.prior = build_network(layout, options, heads, actions) if prior_scale else None
         if not isinstance(self.online, SeparateNetworks):  # which start as bsuite's do
@@ -86,7 +86,7 @@ class Learner:
             yield
             return
         try:
-            with seeded(self._rng):
+            with seeded(self._rng, self.device):
                 for module in self._unfrozen:
                     module.training = True
                 yield
@@ -96,7 +96,8 @@ class Learner:
     def descend(self, loss: Tensor) -> None:
         for tensor in self._online:  # as zero_grad does, which takes a thirtieth of a small update
             tensor.grad = None
-        loss.backward()  # type: ignore[no-untyped-call]
+        with repeatable_convolutions():
+            loss.backward()  # type: ignore[no-untyped-call]
         self.optimiser.step()
         self.updates += 1
         self.is_synced = self.updates % self.options.target_every == 0
