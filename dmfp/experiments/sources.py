@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from pathlib import Path
+from types import GeneratorType
 from typing import Any
 
 from dmfp_core.import_times import RELOADED, imported_at
@@ -23,10 +24,11 @@ _first_seen: dict[str, tuple[ModuleSpec, tuple[str, ...]]] = {}
 
 
 def digest(*parts: Any) -> str:
-    """Of buffers, and of the `repr` of anything else."""
+    """Of buffers, of all that a generator gives, and of the `repr` of anything else."""
     total = hashlib.sha256()
     for part in parts:
-        total.update(part if isinstance(part, bytes | memoryview) else repr(part).encode())
+        for x in part if isinstance(part, GeneratorType) else [part]:
+            total.update(x if isinstance(x, bytes | memoryview) else repr(x).encode())
     return total.hexdigest()[:16]
 
 

@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -53,8 +54,8 @@ class Witness:
         if loop.meter:
             mdp = loop.meter.mdp
             mask = () if mdp.allowed is None else (mdp.allowed,)
-            arrays = (np.ascontiguousarray(x).data for x in (mdp.start, *mdp.table, *mask))
-            task["table"] = digest(mdp.layers, *arrays)
+            arrays = chain([mdp.start], mdp.table, mask)
+            task["table"] = digest(mdp.layers, (np.ascontiguousarray(x).data for x in arrays))
             modules = set(filter(is_followed, modules))
         self._known["task"] = task
         self._known["source"] |= with_imports(modules - self._known["source"].keys())
