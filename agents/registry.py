@@ -9,6 +9,7 @@ import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
 from dmfp_core.agent import Agent, Task
+from dmfp_core.checks import whole
 from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.options import build_options
 from dmfp_core.run.vector import OneOfVector, require_streams
@@ -115,7 +116,7 @@ def make_agent(
             the transitions.
         options: the agent's options, such as `gamma=0.95`.
     """
-    require(seed is None or seed >= 0, f"seed must not be negative, got {seed}")
+    seed = None if seed is None else whole("seed", seed, 0)
     cls = agent_class(name)
     name = name if isinstance(name, str) else agent_name(cls)
     if isinstance(env, VectorEnv):

@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import sys
 
@@ -11,6 +12,21 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+HAS_TORCH = bool(importlib.util.find_spec("torch"))
+collect_ignore = [] if HAS_TORCH else ["agents/deep"]
+
+
+@pytest.fixture(autouse=not HAS_TORCH)
+def _skip_deep_agents(monkeypatch):
+    """Where Torch has no wheel, a test is skipped once it asks for a deep agent."""
+    from dmfp_agents import registry
+
+    def named(name, find=registry._named):
+        return pytest.skip("needs torch") if name in registry.DEEP else find(name)
+
+    monkeypatch.setattr(registry, "_named", named)
 
 
 @pytest.fixture

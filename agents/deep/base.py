@@ -88,6 +88,10 @@ class DeepAgent(Acting):
         self.learner = Learner(self.layout, options, heads, n, prior_scale, self.rng)
         self.network, self.optimiser = self.learner.online, self.learner.optimiser
         top = task.reward_range[1] if task.reward_range else None
+        require(
+            abs(top or 0) <= 1e30,
+            f"the task's reward_range, {task.reward_range}, is too large for single precision",
+        )
         top = _clipped(top) if top and options.clip_rewards else top
         self.return_scale = ReturnScale(top, None if options.rescale else 1.0)
         grows = options.grow_discount

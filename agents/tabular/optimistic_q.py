@@ -13,7 +13,7 @@ import numpy as np
 
 from dmfp_core.agent import State, Task
 from dmfp_core.arrays import Bools, Floats
-from dmfp_core.checks import number
+from dmfp_core.checks import number, reward_bounds
 from dmfp_core.errors import require
 from dmfp_core.tabular import ModelFreeAgent
 from dmfp_core.tabular.batch import Batch
@@ -44,8 +44,7 @@ class OptimisticQ(ModelFreeAgent):
             super().__post_init__()
             number("scale", self.scale, 0)
             require(0 <= self.discount < 1, "discount must be from 0 to below 1")
-            low, high = self.reward_range or (0, 1)
-            require(low < high, f"reward_range needs low < high, got {self.reward_range}")
+            reward_bounds("`reward_range`", self.reward_range)
             require(not (self.endless and self.stage_dependent), "stage_dependent needs a horizon")
 
         def _implied(self) -> dict[str, Any]:

@@ -57,7 +57,8 @@ class QPosterior:
         """One stage of a posterior with a horizon, with arrays [S, A]."""
         require(self.mean.ndim == 3, "stage: only a posterior with a horizon has stages")
         horizon = len(self.mean)
-        require(checks.whole("stage", stage, 0) < horizon, f"stage must be below {horizon}")
+        stage = checks.whole("stage", stage, 0)
+        require(stage < horizon, f"stage must be below {horizon}")
         return replace(
             self,
             mean=self.mean[stage],

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..agent import Agent
 from ..arrays import Floats, Ints
-from ..checks import checked_reward
+from ..checks import checked_reward, whole
 from ..errors import InputError, require, unknown
 from ..masks import MaskSource, mask_source
 from ..tabular.finite import FiniteAgent
@@ -86,6 +86,7 @@ class Loop:
         self.limit = task.time_limit or STEP_BOUND
         rules = Rules(self.limit, task.limit_is_bound, action_masks, not learn, regret == "gaps")
         self.meter = RegretMeter.of(env, agent, rules)
+        seed = None if seed is None else whole("seed", seed, 0)
         key = np.random.SeedSequence(seed, spawn_key=(2 if learn else 3,))
         self._first_seed, self._reset_options = int(key.generate_state(1)[0]), reset_options
         self._mutable = not isinstance(env.observation_space, gym.spaces.Discrete)
@@ -125,7 +126,7 @@ class Loop:
         if most is None or not 0 <= most <= 10**8:
             raise InputError(f"episodes must be from 0 to 1e8, got {episodes}")
         left = steps or math.inf
-        for number in range(most):
+        for number in range(whole("episodes", most, 0)):
             episode = self.play(number, number % regret_every == 0)
             report(episode)
             yield episode

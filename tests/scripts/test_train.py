@@ -55,6 +55,7 @@ def test_the_main_job_fills_its_folder_and_repeats_in_a_fresh_process_without_to
         ("train --betta=1", "'--betta'; the nearest is '--beta'"),
         ("train --variance papr", "'papr'; the nearest is 'paper'"),
         ("train --reward-range 0 1e308", "--reward-range must be finite and at most 1e+100"),
+        ("train --agent ucb-q --reward-range 0 1e308", "--reward-range must be finite"),
         ("train --reward-range nan 1", "--reward-range must be finite"),
         ("train --reward-range 0 1e-200", "--reward-range must be at least 1e-100 wide"),
         ("train --reward-prior 1e308 1", "the mean in --reward-prior must be"),
