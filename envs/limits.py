@@ -5,7 +5,6 @@ from dmfp_core.checks import whole
 MAX_STATES = 4_000_000
 MAX_OUTCOMES = 100_000_000
 MAX_HORIZON = 10**9
-MAX_REWARD = 1e100
 
 
 def steps(horizon: int | None, default: int) -> int:

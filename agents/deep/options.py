@@ -1,8 +1,10 @@
 """The settings of the deep agents. This module does not import torch."""
 
 import copy
+import math
 import re
 from dataclasses import KW_ONLY, dataclass, field, fields
+from numbers import Integral
 from typing import Any
 
 from dmfp_core.checks import number, whole
@@ -11,6 +13,12 @@ from dmfp_core.options import AS_TEXT, CODE
 
 USUAL_GAMMA = 0.99
 MAX_N_STEPS = 100
+
+
+def _require_int(name: str, value: Any, low: int, high: float = math.inf) -> None:
+    """`make_agent` turns 1e4 into an int, but options that are built directly keep their values."""
+    whole(name, value, low, high)
+    require(isinstance(value, Integral), f"{name} must be an int, got {value!r}")
 
 
 @dataclass(frozen=True)
@@ -77,17 +85,17 @@ class DeepOptions:
         number("learning_rate", self.learning_rate, 0)
         require(self.learning_rate > 0, "learning_rate must be positive")
         for name in ("batch_size", "replay_size", "update_every", "target_every"):
-            whole(name, getattr(self, name), 1)
-        whole("warmup_steps", self.warmup_steps, 0)
+            _require_int(name, getattr(self, name), 1)
+        _require_int("warmup_steps", self.warmup_steps, 0)
         ours = without_namesakes(self)
-        whole("n_steps", ours.n_steps, 1, MAX_N_STEPS)
-        whole("convolve_from", ours.convolve_from, 1)
+        _require_int("n_steps", ours.n_steps, 1, MAX_N_STEPS)
+        _require_int("convolve_from", ours.convolve_from, 1)
         for name in ("shared_layers", "head_layers"):
             widths = getattr(self, name)
             require(isinstance(widths, tuple | list), f"{name} must be a tuple, not {widths!r}")
             object.__setattr__(self, name, tuple(widths))  # JSON gives a list
             for width in widths:
-                whole(f"each of {name}", width, 1)
+                _require_int(f"each of {name}", width, 1)
         require(self.shared_layers, "shared_layers needs at least one width")
 
 
@@ -116,7 +124,7 @@ class DqnOptions(DeepOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         number("epsilon", self.epsilon, 0, 1)
-        whole("epsilon_steps", self.epsilon_steps, 0)
+        _require_int("epsilon_steps", self.epsilon_steps, 0)
 
 
 @dataclass(frozen=True)
@@ -135,7 +143,7 @@ class BootDqnOptions(DeepOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        whole("heads", self.heads, 1)
+        _require_int("heads", self.heads, 1)
         number("prior_scale", self.prior_scale, 0)
         number("mask_probability", self.mask_probability, 0, 1)
         require(self.mask_probability > 0, "mask_probability must be positive")
@@ -185,7 +193,7 @@ class BayesUcbDqnOptions(DeepOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        whole("heads", self.heads, 1)
+        _require_int("heads", self.heads, 1)
         number("prior_scale", self.prior_scale, 0)
         number("kappa", self.kappa, 0, 1)
         number("pseudo_weight", self.pseudo_weight, 0)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dmfp_core.checks import number, whole
+from dmfp_core.checks import MAX_REWARD, number, whole
 
-from ..limits import MAX_REWARD, MAX_STATES, steps
+from ..limits import MAX_STATES, steps
 from ..table_env import TableEnv
 from .line import line
 
@@ -13,7 +13,7 @@ def chain(
     size: int = 10, noise: float = 1.0, horizon: int | None = None, render_mode: str | None = None
 ) -> TableEnv:
     """Only going right in the last state has a mean reward, 1; every reward is noisy."""
-    whole("size", size, 2, MAX_STATES)
+    size = whole("size", size, 2, MAX_STATES)
     number("noise", noise, 0, MAX_REWARD)
     probability, reward = np.zeros((size, 2, 3)), np.zeros((size, 2))
     probability[:, 0], probability[:, 1] = (1, 0, 0), (1 / size, 0, 1 - 1 / size)

@@ -7,10 +7,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from dmfp_core.checks import number, whole
+from dmfp_core.checks import MAX_REWARD, number, whole
 from dmfp_core.mdp import Mdp
 
-from ..limits import MAX_REWARD
 from ..render import Layout
 from ..table_env import TableEnv
 
@@ -27,8 +26,8 @@ def deep_sea(
     `layout_seed` fixes which action means right in each cell. If `stochastic`, right fails with
     probability 1 / size, and rewards from the bottom corners have normal `noise`.
     """
-    whole("size", size, 2, 2000)
-    whole("layout_seed", layout_seed, 0, 2**63)
+    size = whole("size", size, 2, 2000)
+    layout_seed = whole("layout_seed", layout_seed, 0, 2**63)
     number("noise", noise, 0, MAX_REWARD)
     state = np.arange(size * size)[:, None, None]
     row, column = np.divmod(state, size)

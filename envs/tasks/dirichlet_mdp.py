@@ -6,13 +6,13 @@ from itertools import starmap
 import numpy as np
 
 from dmfp_core.arrays import Floats, Ints
-from dmfp_core.checks import number, whole
+from dmfp_core.checks import MAX_REWARD, number, whole
 from dmfp_core.errors import require, unknown
 from dmfp_core.mdp import of_table
 from dmfp_core.packing import pack
 from dmfp_core.table import BLOCK, Outcomes
 
-from ..limits import MAX_OUTCOMES, MAX_REWARD, MAX_STATES, steps
+from ..limits import MAX_OUTCOMES, MAX_STATES, steps
 from ..table_env import TableEnv
 
 
@@ -32,9 +32,9 @@ def dirichlet_mdp(
 
     With `stage_dependent`, every stage draws rows and mean rewards of its own.
     """
-    whole("states", states, 1, MAX_STATES)
-    whole("actions", actions, 1, MAX_STATES)
-    whole("layout_seed", layout_seed, 0, 2**63)
+    states = whole("states", states, 1, MAX_STATES)
+    actions = whole("actions", actions, 1, MAX_STATES)
+    layout_seed = whole("layout_seed", layout_seed, 0, 2**63)
     number("alpha", alpha, 1e-12, 1e12)
     number("noise", noise, 0, MAX_REWARD)
     if reward_law not in ("beta", "normal"):

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmfp_core.arrays import Bools, Floats
-from dmfp_core.checks import number
+from dmfp_core.checks import MAX_REWARD, number
 from dmfp_core.errors import require
 from dmfp_core.mdp import of_table
 from dmfp_core.packing import pack
 from dmfp_core.table import BLOCK, Outcomes
 
-from ..limits import MAX_REWARD, steps
+from ..limits import steps
 from ..render import Layout
 from ..table_env import TableEnv, range_of
 from .grid_map import has_header, parse_map, read_map

@@ -16,7 +16,7 @@ def river_swim(
     size: int = 6, horizon: int | None = None, render_mode: str | None = None
 ) -> TableEnv:
     """Swim against the current for 1, or drift left for 0.005. Default horizon: 10 size / 3."""
-    whole("size", size, 2, MAX_STATES)
+    size = whole("size", size, 2, MAX_STATES)
     probability, reward = np.zeros((size, 2, 3)), np.zeros((size, 2))
     probability[:, 0], probability[:, 1] = (1, 0, 0), (0.05, 0.6, 0.35)
     probability[0, 1], probability[-1, 1] = (0, 0.4, 0.6), (0.4, 0.6, 0)
