@@ -32,7 +32,7 @@ class StateIndex:
         if allowed is None or state >= len(allowed):
             known = np.ones((0, self.n_actions), bool) if allowed is None else allowed
             allowed = self.allowed = grown(known, state + 1, True)
-        row = allowed[state]
+        row: Bools = allowed[state]
         before, row[:] = row.tobytes(), mask
         return before != row.tobytes()
 

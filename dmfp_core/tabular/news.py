@@ -73,9 +73,9 @@ class News:
         elif not self._due:
             pair = self._pairs.get((state, action))
             if pair is None:
-                visits, mean, variance = self._planned
+                visits, means, variances = self._planned
                 before = visits.item(action, state)
-                pair = [before, mean.item(action, state), variance.item(action, state), 0, 0.0]
+                pair = [before, means.item(action, state), variances.item(action, state), 0, 0.0]
                 self._pairs[state, action], self._due = pair, before == 0
             before, mean, variance, added, drift = pair
             pair[3] = added = added + 1
