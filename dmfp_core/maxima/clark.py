@@ -11,11 +11,11 @@ import math
 import numpy as np
 
 from ..arrays import Floats
-from ..numerics.jit import fast_kernel, inline_kernel, kernel
+from ..numerics.jit import fast_inline_kernel, fast_kernel, kernel
 from ..numerics.normal import pdf_cdf
 
 
-@inline_kernel
+@fast_inline_kernel
 def pair_moments(gap: float, first: float, second: float, cov: float) -> tuple[float, float, float]:
     """E max - max(m_1, m_2), Var max and P(X_1 is larger), from m_1 - m_2 and the (co)variances.
 
