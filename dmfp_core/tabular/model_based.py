@@ -86,6 +86,7 @@ class TabularAgent(FiniteAgent):
         self.belief = Belief(
             self.observations.size, self.actions.size, options, layers, task.reward_range
         )
+        """The posterior over MDPs."""
         self.plans = 0
         """Rounds begun, the t of the schedules. One ends with its episode or its lookahead."""
         self._keeps_policy = options.fixed_policy or options.stage_dependent

@@ -25,8 +25,9 @@ _REPLAYED_ROWS = 500_000
 
 
 class ModelFreeAgent(FiniteAgent):
-    """A subclass supplies `choose` and `update`, which see states as rows of its tables.
+    """The base of agents that keep action values and no model.
 
+    A subclass supplies `choose` and `update`, which see states as rows of its tables.
     Each name in `tables`, and `visits`, is an attribute [states, actions] that starts at 0, grows
     as states are found, and is saved in checkpoints. `exploit` is greedy on `q` where it has tried.
     """
@@ -41,8 +42,11 @@ class ModelFreeAgent(FiniteAgent):
             require(self.max_states > 0, "max_states must be positive")
 
     tables: ClassVar[tuple[str, ...]] = ("q",)
+    """The names of the arrays [states, actions] to keep."""
     q: Floats
+    """The action values."""
     visits: Floats
+    """How often each action was tried in each state."""
 
     def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
         super().__init__(task, options, seed)
