@@ -43,7 +43,7 @@ class Codec:
         return np.array(list(map(self.encode, elements)))
 
     def _outside(self, element: Any) -> InputError:
-        shown = " ".join(f"{element!r} is outside its space {self.space}".split())
+        shown = one_line(f"{element!r} is outside its space {self.space}")
         return InputError(f"the {self.role} {shown}")
 
 
@@ -181,12 +181,14 @@ def codec(space: spaces.Space[Any], role: str = "observation", path: str = "") -
         raise unsupported(space, role, path)
     if role == "action":
         remedy = "map a finite space on to them" if path else "bin them with `action_bins`"
-        raise InputError(f"continuous actions{path} ({_shown(space)}) are not supported; {remedy}")
+        raise InputError(
+            f"continuous actions{path} ({one_line(space)}) are not supported; {remedy}"
+        )
     remedy = "discretise them with `bins`"
     if path:
         remedy = f"{_DROP}, or add `wrapper='FlattenObservation'` and {remedy}"
     raise InputError(
-        f"the observations{path} are continuous ({_shown(space)}): {remedy}, "
+        f"the observations{path} are continuous ({one_line(space)}): {remedy}, "
         "or use the agent bayes-ucbdqn"
     )
 
@@ -198,7 +200,7 @@ def unsupported(space: spaces.Space[Any], role: str, path: str) -> InputError:
     remedy = f"map it to a finite space with a wrapper such as Transform{role.title()}"
     if path and role == "observation":
         remedy = f"{_DROP}, or {remedy}"
-    return InputError(f"the {role} space{path}, {_shown(space)}, is not supported: {remedy}")
+    return InputError(f"the {role} space{path}, {one_line(space)}, is not supported: {remedy}")
 
 
 def is_text(space: spaces.Space[Any]) -> bool:
@@ -211,5 +213,5 @@ def parts(space: Any) -> dict[Any, spaces.Space[Any]]:
     return dict(space.items() if isinstance(space, spaces.Dict) else enumerate(space))
 
 
-def _shown(space: spaces.Space[Any]) -> str:
-    return " ".join(str(space).split())
+def one_line(thing: object) -> str:
+    return " ".join(str(thing).split())

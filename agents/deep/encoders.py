@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dmfp_core.errors import InputError, require
+from dmfp_core.spaces import one_line
 
 from .inputs import AsInSpace, Parts
 from .observations import Image, Packing
@@ -67,7 +68,7 @@ def own_encoder(factory: Callable[..., Any], layout: Packing) -> tuple[nn.Module
     try:
         encoder = factory(layout.space)
     except _MISTAKES as error:
-        shown = " ".join(str(layout.space).split())
+        shown = one_line(layout.space)
         raise InputError(
             f"cannot call `encoder` with the observation space {shown}: {error}"
         ) from error

@@ -15,7 +15,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from dmfp_core.errors import InputError
-from dmfp_core.spaces import is_text
+from dmfp_core.spaces import is_text, one_line
 
 from .leaves import bounds_of, categories, checked, leaves, splitter
 from .text import TEXT_NUMBERS, text_numbers
@@ -137,7 +137,7 @@ class Packing:
                 else:
                     numbers.append(checked(leaf, value).ravel())
         except (TypeError, LookupError, ValueError) as error:
-            shown = " ".join(str(self.space).split())
+            shown = one_line(self.space)
             raise InputError(f"the observation does not fit its space {shown}: {error}") from None
         if numbers:
             scaled = (np.concatenate(numbers) - self._centre) / self._radius

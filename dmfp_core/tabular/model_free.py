@@ -71,6 +71,7 @@ class ModelFreeAgent(FiniteAgent):
         return code
 
     def allowed(self, state: int) -> Bools:
+        """Which actions the state has, by its latest mask."""
         known = self._states.allowed
         return self._everything if known is None or state >= len(known) else known[state]
 

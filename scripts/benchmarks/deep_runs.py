@@ -12,12 +12,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import dmfp
-from dmfp.experiments.runs import new_loop
 from dmfp.experiments.settings import Settings
-from dmfp_envs.tasks.deep_sea import solved_at
 
 from .ppo import play_ppo
-from .solving import _LEFT_DIAGONAL
+from .solving import episodes_to_solve
 
 Result = dict[str, Any]
 Name = Literal["bayes-ucbdqn", "boot-dqn", "boot-dqn-bsuite", "dqn", "ppo"]
@@ -88,11 +86,8 @@ def deep_sea(
     name: Name, size: int, stochastic: bool, seed: int, episodes: int = 10_000, device: str = "cpu"
 ) -> Result:
     """The episode at which bsuite's rule is met. Each seed has its own layout."""
-    kwargs = {"size": size, "stochastic": stochastic, "layout_seed": seed}
-    settings = Settings(name, "dmfp/DeepSea-v0", seed, {"device": device}, kwargs, regret="gaps")
-    with new_loop(settings) as loop:
-        left = ((episode.regret or 0) > _LEFT_DIAGONAL for episode in loop.episodes(episodes))
-        return {"solved_at": solved_at(left, stochastic), "episodes": episodes}
+    solved = episodes_to_solve(name, size, stochastic, seed, episodes, device=device)
+    return {"solved_at": solved, "episodes": episodes}
 
 
 def learning_curve(name: Name, task: Curve, steps: int, seed: int, device: str = "cpu") -> Result:

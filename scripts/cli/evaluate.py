@@ -37,9 +37,11 @@ def run(args: Args) -> int:
     history = dmfp.evaluate(given.pop("run"), **given)
     returns, settings = history.returns, Settings.read(args.run.expanduser())
     centred = returns - returns[0]  # so that equal returns have a spread of exactly 0
-    error = centred.std(ddof=1) / np.sqrt(returns.size) if returns.size > 1 else np.nan
+    error = ""
+    if returns.size > 1:
+        error = f" (standard error {number(centred.std(ddof=1) / np.sqrt(returns.size))})"
     print(f"{settings.agent} on {settings.env}, {returns.size:,} episodes")
-    print(f"  mean return   {number(returns.mean())} (standard error {number(error)})")
+    print(f"  mean return   {number(returns.mean())}{error}")
     print(f"  mean steps    {number(history.steps.mean())}")
     if np.isfinite(history.regret).all():
         print(f"  mean regret   {number(history.regret.mean())}")

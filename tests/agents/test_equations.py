@@ -97,7 +97,6 @@ def test_dmfp_takes_students_quantile():
     agent.plans = 1
     widened = agent.reward_variance(agent.belief.model()).ravel()[0] / 0.25
     assert math.sqrt(widened) == pytest.approx(stats.t.ppf(stats.norm.cdf(1), 4), rel=0.07)
-    assert widened > 1
 
 
 @pytest.mark.parametrize(("n", "c"), [(3, 0.2), (20, 0.05)])

@@ -58,4 +58,4 @@ def test_nothing_needs_to_be_writable(package):
 
 def test_the_folders_left_out_of_the_digest_hold_no_kernel():
     for name in ("posterior", "storage", "tabular"):
-        assert not any("jit import" in path.read_text() for path in Path(CORE, name).glob("*.py"))
+        assert {"jit import" in x.read_text() for x in Path(CORE, name).glob("*.py")} == {False}
