@@ -2,6 +2,8 @@
 
 import math
 import operator
+from array import array as packed
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -63,9 +65,10 @@ class _Scalar(Codec):
         return code
 
     def encode_all(self, elements: list[Any]) -> Ints:
-        plain = not self._start and set(map(type, elements)) == {int}
-        if plain and min(elements) >= 0 and max(elements) < self.size:
-            return np.array(elements)
+        with suppress(TypeError, OverflowError):
+            codes = packed("Q", elements)
+            if not self._start and max(elements) < self.size:
+                return np.frombuffer(codes, np.int64)
         return super().encode_all(elements)
 
     def decode(self, code: int) -> int:

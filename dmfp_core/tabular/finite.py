@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
+from gymnasium.spaces import Discrete
+
 from ..agent import Agent, State
 from ..arrays import Bools
-from ..checks import checked_reward
+from ..checks import MAX_REWARD, checked_reward
 from ..errors import DivergenceError, require
 from ..masks import checked_mask, mask_after
 from ..spaces import codec
@@ -62,6 +64,11 @@ class FiniteAgent(Agent):
             options.horizon or task.stated_limit, firm=options.horizon is not None
         )
         self._uniforms: list[float] = []
+        self._plain_spaces = all(
+            isinstance(x, Discrete) and x.start == 0
+            for x in (task.observation_space, task.action_space)
+        )
+        """Observations and actions are their own codes."""
 
     def _action_weights_in(self, code: int, mask: Bools | None) -> list[Any]:
         """How likely each action is in this state, up to a factor."""
@@ -101,11 +108,19 @@ class FiniteAgent(Agent):
         truncated: bool,
         next_action_mask: Any = None,
     ) -> None:
-        encode = self.observations.encode
-        code, next_code = encode(observation), encode(next_observation)
-        choice, reward = self.actions.encode(action), checked_reward(reward)
-        mask = mask_after(next_action_mask, self.actions, terminated, truncated)
-        self._take_in_transition(code, choice, reward, next_code, terminated, mask)
+        code, next_code, mask, n = observation, next_observation, None, self.observations.size
+        if not (  # the usual step needs no conversion, and five calls would cost more than it does
+            self._plain_spaces
+            and type(code) is type(next_code) is type(action) is int
+            and type(reward) is float
+            and (0 <= code < n and 0 <= next_code < n and 0 <= action < self.actions.size)
+            and abs(reward) < MAX_REWARD
+        ):
+            code, next_code = map(self.observations.encode, (code, next_code))
+            action, reward = self.actions.encode(action), checked_reward(reward)
+        if next_action_mask is not None:
+            mask = mask_after(next_action_mask, self.actions, terminated, truncated)
+        self._take_in_transition(code, action, reward, next_code, terminated, mask)
         self.episode_clock.tick(terminated, truncated)
         if terminated or truncated:
             self._close_episode()

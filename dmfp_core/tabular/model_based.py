@@ -25,6 +25,7 @@ from .news import News
 LONGEST_SAMPLE = 1000
 """A sample is held for a whole episode if the stated limit is at most this."""
 _NO_DEADLINE = 10**18
+_MOST_SURE = 256
 _PRIOR_STEPS = 20
 """Towards the transition prior that fits a log. A plan takes only one."""
 
@@ -98,6 +99,10 @@ class TabularAgent(FiniteAgent):
         self._plan_news: News | None = None
         """That of `_lasting_plan`; both are None while the next round must plan."""
         self._known, self._to_go, self._round_left = 0, _NO_DEADLINE, 0
+        self._sure: dict[bytes, int] = {}
+        """The action for each row of a boolean table that allows only one."""
+        if self._plain_spaces and self.actions.size <= _MOST_SURE:
+            self._sure = {x.tobytes(): a for a, x in enumerate(np.eye(self.actions.size) > 0)}
 
     @abstractmethod
     def plan(self, model: Model) -> Any:
@@ -185,6 +190,17 @@ class TabularAgent(FiniteAgent):
         if news.affordable:
             self._renew_plan(self.plan)
         return None
+
+    def act(self, observation: Any, action_mask: Any = None) -> Any:
+        # Most steps only read one sure action from the table, and this is the short way there.
+        table, news = self._table, self._plan_news
+        if table is not None and type(observation) is int and action_mask is None and self._sure:
+            state, stage = self.belief.index.get(observation, self._known), self._to_go
+            if state < self._known and not (news and news.exists):
+                row = table[stage - 1 if stage < len(table) else -1, :, state]
+                if (action := self._sure.get(row.tobytes())) is not None:
+                    return action
+        return super().act(observation, action_mask)
 
     def _action_weights_in(self, code: int, mask: Bools | None) -> list[Any]:
         if self._table is None:

@@ -30,10 +30,13 @@ class News:
         self._planned, self._n_seen = planned, planned[0].shape[1]
         """The visits and the rewards' means and variances that the plan used, each [A, states]."""
         self._price, self.patience = price, patience
-        self._pairs: dict[tuple[int, int], list[float]] = {}
+        self._pairs: dict[int, list[float]] = {}
+        """By their place in `_planned`: those three numbers, the new visits, and their excess."""
         self._changed: set[int] = set()
         self._due, self._growth = False, 0.0
         self.steps = self.rounds = 0
+        self.exists = False
+        """Whether there is news in any state."""
         self.recent: deque[int] = deque(maxlen=_RECENT_STEPS)
         """The last states acted in."""
 
@@ -69,20 +72,20 @@ class News:
         self.recent.append(state)
         if state >= self._n_seen:
             self._changed.add(state)
-            self._due = True
+            self._due = self.exists = True
         elif not self._due:
-            pair = self._pairs.get((state, action))
-            if pair is None:
+            key = action * self._n_seen + state
+            if (pair := self._pairs.get(key)) is None:
                 visits, means, variances = self._planned
-                before = visits.item(action, state)
-                pair = [before, means.item(action, state), variances.item(action, state), 0, 0.0]
-                self._pairs[state, action], self._due = pair, before == 0
+                pair = [visits.item(key), means.item(key), variances.item(key), 0.0, 0.0]
+                self._pairs[key], self._due = pair, pair[0] == 0
             before, mean, variance, added, drift = pair
-            pair[3] = added = added + 1
+            pair[3] = added = added + 1.0
             pair[4] = drift = drift + reward - mean
-            if 0 < variance * (before + added) ** 2 < drift * drift or added >= _GROWTH * before:
+            n = before + added
+            if drift * drift > variance * (n * n) > 0.0 or added >= _GROWTH * before:
                 self._changed.add(state)
-                self._growth = _GROWTH
+                self._growth, self.exists = _GROWTH, True
             elif added > self._growth * before:
                 self._growth = added / before
 
@@ -98,7 +101,7 @@ class News:
         return {
             "news_numbers": numbers,
             "news_planned": np.stack(self._planned),
-            "news_pairs": np.array([[*key, *pair] for key, pair in self._pairs.items()]),
+            "news_pairs": np.array([[key, *pair] for key, pair in self._pairs.items()]),
             "news_changed": sorted(self._changed),
         }
 
@@ -106,6 +109,7 @@ class News:
     def restored(cls, state: State) -> "News":
         news = cls(list(state["news_planned"]), *state["news_numbers"][:2])
         news._due, news._growth, news.steps, news.rounds = state["news_numbers"][2:]
-        news._pairs = {(int(s), int(a)): rest for s, a, *rest in state["news_pairs"].tolist()}
+        news._pairs = {int(key): rest for key, *rest in state["news_pairs"].tolist()}
         news._changed = set(state["news_changed"])
+        news.exists = bool(news._changed)
         return news

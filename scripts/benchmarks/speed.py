@@ -26,6 +26,8 @@ Part = Literal[
 ]
 _DENSE = "dense NumPy PSRL, planning alone"
 _TARGETS = {"dmfp": 18.0, "psrl": 11.0}
+_TURNS = 5
+"""For an agent with a target, each side of the ratio is the best of so many."""
 _OWN_TABLES = {
     "tasks": speed_tasks.against_stepping,
     "scale": scale.against_targets,
@@ -92,8 +94,9 @@ def _episodes(quick: bool) -> list[Ratio]:
 
     ratios = []
     for name in MODEL_BASED:
-        before, ours, after = dense(), _recorded_run(name, episodes)[0], dense()
-        peer = (before + after) / 2
+        turns = range(_TURNS if name in _TARGETS and not quick else 1)
+        times = np.array([(dense(), _recorded_run(name, episodes)[0], dense()) for _ in turns])
+        ours, peer = times[:, 1].min(), times[:, ::2].mean(axis=1).min()
         ratios.append(Ratio(f"{name}, whole episode", _DENSE, ours, peer, _TARGETS.get(name)))
     return ratios
 

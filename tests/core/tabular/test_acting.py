@@ -194,3 +194,19 @@ def test_the_last_steps_before_a_deadline_do_not_call_for_a_long_lookahead():
     agent = make_agent("dmfp", env, 0)
     train(agent, env, 3, 0)
     assert agent.objective.horizon < 100
+
+
+@pytest.mark.parametrize("name", ["dmfp", "psrl", "k-learning", "boss", "ucb-q"])
+def test_numpy_numbers_give_the_same_run_as_plain_ones_which_take_a_shorter_way(name):
+    class AsNumpy(gym.Wrapper):
+        def reset(self, **arguments):
+            return np.int64(self.env.reset(**arguments)[0]), {}
+
+        def step(self, action):
+            observation, *rest = self.env.step(action)
+            return np.int64(observation), *rest
+
+    plain = gym.make("dmfp/RiverSwim-v0")
+    runs = [train(make_agent(name, plain, 0), env, 40, 0) for env in (plain, AsNumpy(plain))]
+    assert runs[0].returns.tolist() == runs[1].returns.tolist()
+    assert runs[0].regret.tolist() == runs[1].regret.tolist()
