@@ -106,7 +106,7 @@ def _explored_grid(agent: str, n_states: int) -> float:
                 arrived, reward, *_ = env.step(action)
                 belief.add(state, action, reward, arrived, 0)
         Recorder(Path(folder), loop, {}).run(1, None)
-        episodes = range(max(2, 20_000 // n_states))
+        episodes = range(20 if n_states <= 100_000 else 2)
         return best_seconds(lambda: [loop.play(number) for number in episodes], 1) / len(episodes)
 
 
