@@ -45,7 +45,7 @@ class Objective(NamedTuple):
 
     def sooner(self) -> "Objective":
         """With just enough discount that, of equal actions, the one that pays sooner wins."""
-        return self._replace(gamma=min(self.gamma, 1 - 1e-9))
+        return Objective(self.horizon, min(self.gamma, 1 - 1e-9))
 
     def within(self, steps: int) -> "Objective":
         """As one sees it who looks this many steps ahead."""

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..agent import State
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..belief import Belief, BeliefOptions
 from ..belief.model import Model
 from ..belief.scale import Logged
@@ -21,11 +21,11 @@ from .finite import MAX_HORIZON, FiniteAgent
 from .lasting import LastingPlan
 from .lookahead import Lookahead
 from .news import News
+from .sure import NO_SURE_ACTION, sure_actions
 
 LONGEST_SAMPLE = 1000
 """A sample is held for a whole episode if the stated limit is at most this."""
 _NO_DEADLINE = 10**18
-_MOST_SURE = 256
 _PRIOR_STEPS = 20
 """Towards the transition prior that fits a log. A plan takes only one."""
 
@@ -99,10 +99,8 @@ class TabularAgent(FiniteAgent):
         self._plan_news: News | None = None
         """That of `_lasting_plan`; both are None while the next round must plan."""
         self._known, self._to_go, self._round_left = 0, _NO_DEADLINE, 0
-        self._sure: dict[bytes, int] = {}
-        """The action for each row of a boolean table that allows only one."""
-        if self._plain_spaces and self.actions.size <= _MOST_SURE:
-            self._sure = {x.tobytes(): a for a, x in enumerate(np.eye(self.actions.size) > 0)}
+        self._sure_actions: Ints | None = None
+        """Those of the latest lasting plan."""
 
     @abstractmethod
     def plan(self, model: Model) -> Any:
@@ -171,6 +169,7 @@ class TabularAgent(FiniteAgent):
         model = self._for_planner(belief.model(self.stand_ins).first_layers(objective.horizon))
         self._table, self._known = planner(model), model.n_seen
         if not self._keeps_policy:
+            self._sure_actions = sure_actions(self._table) if self._plain_spaces else None
             stages = min(objective.sweeps, self._to_go)
             news = self._plan_news = News.since(model, self._plan_work(model))
             self._lasting_plan = LastingPlan(
@@ -193,12 +192,12 @@ class TabularAgent(FiniteAgent):
 
     def act(self, observation: Any, action_mask: Any = None) -> Any:
         # Most steps only read one sure action from the table, and this is the short way there.
-        table, news = self._table, self._plan_news
-        if table is not None and type(observation) is int and action_mask is None and self._sure:
+        sure, news, is_plain = self._sure_actions, self._plan_news, type(observation) is int
+        if sure is not None and self._table is not None and is_plain and action_mask is None:
             state, stage = self.belief.index.get(observation, self._known), self._to_go
             if state < self._known and not (news and news.exists):
-                row = table[stage - 1 if stage < len(table) else -1, :, state]
-                if (action := self._sure.get(row.tobytes())) is not None:
+                action = sure.item(stage - 1 if stage < len(sure) else -1, state)
+                if action != NO_SURE_ACTION:
                     return action
         return super().act(observation, action_mask)
 
@@ -333,7 +332,7 @@ class TabularAgent(FiniteAgent):
         super().load_state_dict({"clock": [int(state["visits"].sum()), 0, 0]} | state)
         self.plans, self._plan_reach = state["plans"], Lookahead(*state.get("lookahead", ()))
         self.belief.reward_model.logged = Logged(*state.get("logged_rewards", ()))
-        self._greedy = {}
+        self._greedy, self._sure_actions = {}, None
         self._drop_plan()
         last = LastingPlan.restored(state, self.belief, self.holds_sample)
         if last and not self._keeps_policy:

@@ -7,6 +7,7 @@ import toy_envs
 from gymnasium.spaces import Discrete
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 from twins import random_belief
 
 from dmfp_agents import make_agent
@@ -17,6 +18,7 @@ from dmfp_core.planning.rows import Objective
 from dmfp_core.tabular import news
 from dmfp_core.tabular.clock import Clock
 from dmfp_core.tabular.patch import PlanValues
+from dmfp_core.tabular.sure import NO_SURE_ACTION, sure_actions
 from dmfp_envs import from_arrays
 
 OPTIMISTS = [name for name in MODEL_BASED if name not in ("psrl", "rlsvi", "opsrl", "boss")]
@@ -210,3 +212,11 @@ def test_numpy_numbers_give_the_same_run_as_plain_ones_which_take_a_shorter_way(
     runs = [train(make_agent(name, plain, 0), env, 40, 0) for env in (plain, AsNumpy(plain))]
     assert runs[0].returns.tolist() == runs[1].returns.tolist()
     assert runs[0].regret.tolist() == runs[1].regret.tolist()
+
+
+@given(arrays(bool, array_shapes(min_dims=3, max_dims=3, max_side=6)), st.booleans())
+def test_an_action_is_sure_where_the_table_allows_no_other(table, reverse):
+    table = table[::-1] if reverse else table
+    expected = np.where(table.sum(axis=1) == 1, table.argmax(axis=1), NO_SURE_ACTION)
+    np.testing.assert_array_equal(sure_actions(table), expected)
+    assert sure_actions(table * 0.5) is None
