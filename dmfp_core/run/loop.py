@@ -18,6 +18,7 @@ from ..tabular.finite import FiniteAgent
 from ..task import DEFAULT_HORIZON, STEP_BOUND, Task, require_single, time_limit
 from .env_table import has_missing_actions, in_outer_actions, never_ends
 from .regret import Played, RegretKind, RegretMeter, Rules
+from .wrappers import stepped
 
 
 class Episode(NamedTuple):
@@ -84,6 +85,7 @@ class Loop:
         stated = min(filter(None, (own, agent.task.stated_limit)), default=None)
         task = bounded(replace(agent.task, time_limit=stated, limit_is_bound=False), env)
         self.limit = task.time_limit or STEP_BOUND
+        self._stepped = stepped(env, self.limit)
         rules = Rules(self.limit, task.limit_is_bound, action_masks, not learn, regret == "gaps")
         self.meter = RegretMeter.of(env, agent, rules)
         seed = None if seed is None else whole("seed", seed, 0)
@@ -154,7 +156,8 @@ class Loop:
             raise
 
     def _episode(self, number: int, meter: RegretMeter | None, measure: bool) -> Played:
-        agent, step, learn, limit = self.agent, self.env.step, self.learn, self.limit
+        env = self.env if self.watch or self.action_masks else self._stepped  # they read wrappers
+        agent, step, learn, limit = self.agent, env.step, self.learn, self.limit
         (observation, mask), watch = self._reset(number), self.watch
         if watch:
             watch()

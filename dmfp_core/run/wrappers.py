@@ -19,6 +19,7 @@ _TRANSPARENT = (
     gym.wrappers.RecordEpisodeStatistics,
     gym.wrappers.HumanRendering,
 )
+_IDLE_STEPS = gym.Wrapper.step, gym.wrappers.OrderEnforcing.step
 
 
 def wrappers(env: gym.Env[Any, Any], kind: Any = gym.Wrapper) -> list[Any]:
@@ -35,6 +36,20 @@ def is_transparent(env: gym.Env[Any, Any]) -> bool:
 
 def passes_through(wrapper: Any) -> bool:
     return _inherits(wrapper, "step") and _inherits(wrapper, "reset")
+
+
+def stepped(env: gym.Env[Any, Any], limit: int) -> gym.Env[Any, Any]:
+    """Where a loop may step, if it resets `env` itself and cuts episodes at `limit`.
+
+    That is inside the outer wrappers which would only repeat its work. Together they cost as much
+    as a step of a small task.
+    """
+    while isinstance(env, gym.Wrapper) and passes_through(env) and "step" not in vars(env):
+        cuts_later = type(env) is gym.wrappers.TimeLimit and env._max_episode_steps >= limit
+        if not (cuts_later or type(env).step in _IDLE_STEPS):
+            break
+        env = env.env
+    return env
 
 
 def unreadable(env: gym.Env[Any, Any]) -> list[str]:
