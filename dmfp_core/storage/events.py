@@ -41,7 +41,9 @@ class EventWriter:
         self._write(Event(step=0, session_log=SessionLog(status=SessionLog.START)))
         self._events: dict[tuple[str, ...], tuple[Event, list[object]]] = {}
 
-    def scalars(self, step: int, tags: tuple[str, ...], values: Iterable[float]) -> None:
+    def scalars(
+        self, step: int, tags: tuple[str, ...], values: Iterable[float], when: float | None = None
+    ) -> None:
         if tags not in self._events:
             event = Event()
             self._events[tags] = event, [event.summary.value.add(tag=tag) for tag in tags]
@@ -49,7 +51,7 @@ class EventWriter:
         event.step = step
         for slot, value in zip(slots, values, strict=True):
             slot.simple_value = value  # type: ignore[attr-defined]
-        self._write(event)
+        self._write(event, when)
 
     def margin_chart(self, title: str, tags: Sequence[str]) -> None:
         """Declare a chart, under Custom Scalars, of the tags (mean, lower edge, upper edge)."""
@@ -73,8 +75,8 @@ class EventWriter:
 
         self._write(Event(summary=hparams_pb(values, trial_id="")))  # so the folder names the row
 
-    def _write(self, event: Event) -> None:
-        event.wall_time = time.time()
+    def _write(self, event: Event, when: float | None = None) -> None:
+        event.wall_time = when or time.time()
         data = event.SerializeToString()
         length = struct.pack("<Q", len(data))
         self.file.write(length + _checksum(length) + data + _checksum(data))

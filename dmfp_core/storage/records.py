@@ -2,6 +2,7 @@
 
 import csv
 import os
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -24,6 +25,8 @@ _METRIC_COLUMNS = ("episode", "tag", "value")
 GAPS = "regret/gaps"
 """The tag under which a run measured by policy evaluation also keeps its gaps."""
 _TAGS = ("length/episode", "return/episode", "regret/episode", "regret/cumulative")
+_BATCH = 256
+"""Episodes are written this many at a time, which takes half as long as one by one."""
 
 
 class Records:
@@ -45,6 +48,8 @@ class Records:
         """None once an episode's regret is unknown."""
         self._files: list[IO[Any]] = []
         self._metrics: Any = None
+        self._unwritten: list[tuple[Any, ...]] = []
+        """Each episode's time, and then its row."""
         self._events = EventWriter(folder)
         self._files.append(self._events.file)
         with replacing(folder / EPISODES, "w", newline="") as draft:
@@ -54,6 +59,7 @@ class Records:
                 if self.episodes < len(revised):
                     episode = episode._replace(regret=revised[self.episodes])
                 self.add(episode if keep_regret else episode._replace(regret=None), {})
+            self._write_episodes()
         self._rows = self._appending(EPISODES)
         if (folder / METRICS).exists():
             self._restore_metrics(keep_regret)
@@ -63,9 +69,9 @@ class Records:
         number = self.episodes = self.episodes + 1
         unknown = regret is None or self.cumulative is None
         self.cumulative = None if unknown else self.cumulative + regret  # type: ignore[operator]
-        self._rows.writerow((number, steps, total, regret, self.cumulative))
-        known = [value for value in (steps, total, regret, self.cumulative) if value is not None]
-        self._events.scalars(number, _TAGS[: len(known)], known)
+        self._unwritten.append((time.time(), number, steps, total, regret, self.cumulative))
+        if len(self._unwritten) == _BATCH:
+            self._write_episodes()
         if metrics:
             if self._metrics is None:
                 self._metrics = self._appending(METRICS)
@@ -74,6 +80,7 @@ class Records:
             self._events.scalars(number, tuple(metrics), metrics.values())
 
     def flush(self, to_disk: bool = False) -> None:
+        self._write_episodes()
         for file in self._files:
             file.flush()
             if to_disk:
@@ -83,6 +90,14 @@ class Records:
         with ExitStack() as stack:
             for file in self._files:
                 stack.callback(file.close)
+            self._write_episodes()
+
+    def _write_episodes(self) -> None:
+        episodes, self._unwritten = self._unwritten, []
+        self._rows.writerows(episode[1:] for episode in episodes)
+        for ended, number, *values in episodes:
+            known = [value for value in values if value is not None]
+            self._events.scalars(number, _TAGS[: len(known)], known, ended)
 
     def _appending(self, name: str) -> Any:
         self._files.append((self.folder / name).open("a", newline="", encoding="utf-8"))

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -15,6 +16,8 @@ from toy_envs import Corridor
 
 import dmfp
 import dmfp_core
+from dmfp_core.run.loop import Episode
+from dmfp_core.storage.records import Records, read_episodes
 
 RIVER = "dmfp/RiverSwim-v0"
 
@@ -171,6 +174,22 @@ def test_an_open_tensorboard_follows_a_run_that_is_resumed_or_replaced():
         dmfp.train(**arguments)
         shown = [event.step for event in loader.Reload().Tensors("regret/episode")]
         assert shown == list(range(1, arguments["episodes"] + 1))
+
+
+def test_episodes_written_in_batches_are_all_kept_with_the_times_at_which_they_ended(tmp_path):
+    played, records, times = [Episode(n, n / 3, n / 7) for n in range(600)], Records(tmp_path), []
+    for episode in played:
+        before = time.time()
+        records.add(episode, {})
+        times.append((before, time.time()))
+    records.close()
+    assert list(read_episodes(tmp_path)) == played
+    loader = EventAccumulator(str(tmp_path), {"tensors": 0})  # 0 keeps all
+    events = loader.Reload().Tensors("return/episode")
+    assert [event.step for event in events] == list(range(1, 601))
+    assert all(a <= event.wall_time <= b for event, (a, b) in zip(events, times, strict=True))
+    Records(tmp_path, keep=300).close()
+    assert list(read_episodes(tmp_path)) == played[:300]
 
 
 @pytest.mark.usefixtures("no_figures")
