@@ -5,6 +5,7 @@ import functools
 import hashlib
 import importlib.util
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Collection, Iterable, Iterator
@@ -21,6 +22,8 @@ from dmfp_core.user_files import is_installed, unwatched
 _OURS = ("dmfp", "dmfp_core", "dmfp_envs", "dmfp_agents")
 _AGENTS = ("dmfp_agents.tabular.", "dmfp_agents.deep.")
 _first_seen: dict[str, tuple[ModuleSpec, tuple[str, ...]]] = {}
+_PARSING = threading.Lock()
+"""Python 3.11's parser can fail if a thread enters it while another is collecting garbage there."""
 
 
 def digest(*parts: Any) -> str:
@@ -157,10 +160,10 @@ def _is_docstring(node: ast.AST) -> bool:
 
 def syntax_tree(source: bytes) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _PARSING, warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
     except (SyntaxError, ValueError):  # it cannot have been imported, so its text will do
-        return ast.parse(f"_ = [{digest(source)!r}]")
+        return syntax_tree(f"_ = [{digest(source)!r}]".encode())
 
 
 def _imports(module: str) -> Iterator[str]:

@@ -1,8 +1,11 @@
+import ast
+import gc
 import importlib
 import json
 import shutil
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium as gym
@@ -16,6 +19,7 @@ from notebook import AGENT, cell
 import dmfp
 from dmfp.experiments import fingerprint, witness
 from dmfp.experiments.live_code import whole_digest
+from dmfp.experiments.sources import syntax_tree
 from dmfp_core.user_files import unwatched
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -435,3 +439,17 @@ def test_the_first_releases_comparison_loads_and_says_what_it_cannot_know(monkey
     assert dmfp.compare("psrl", RIVER, **given | {"episodes": 7}).summary.mixed.item()
     monkeypatch.setattr(fingerprint, "version_of", lambda _: "9.0")
     assert not dmfp.compare("psrl", RIVER, **given, on_change="redo").summary.mixed.item()
+
+
+def test_threads_can_read_sources_at_once_while_garbage_is_collected():
+    source = (ROOT / "dmfp/experiments/training.py").read_bytes()
+
+    def nested(depth):
+        return nested(depth - 1) if depth else ast.dump(syntax_tree(source))
+
+    gc.callbacks.append(lambda *_: time.sleep(0))  # lets another thread in, as a finaliser may
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert set(pool.map(nested, range(12))) == {nested(0)}
+    finally:
+        gc.callbacks.pop()
