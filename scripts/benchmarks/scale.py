@@ -21,7 +21,7 @@ from dmfp_agents.registry import MODEL_BASED
 from dmfp_core.storage.recorder import Recorder
 from dmfp_envs.tasks.dirichlet_mdp import dirichlet_mdp
 
-from ..cli.console import number, print_table
+from ..cli.console import BENCHMARK_FOLDER, number, print_table
 from .timing import best_seconds, in_fresh_process
 
 HORIZON = 50
@@ -38,8 +38,8 @@ class Args:
     """The sizes of the open grids."""
     agents: tuple[str, ...] = tuple(MODEL_BASED)
     """The agents to time on them."""
-    out: Path = Path("runs/benchmark")
-    """Gets scale.png."""
+    out: Path = BENCHMARK_FOLDER
+    """Gets tables.md and scale.png."""
 
 
 def run(args: Args) -> int:

@@ -7,6 +7,7 @@ import tempfile
 import time
 import warnings
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -16,7 +17,7 @@ import dmfp
 from dmfp_agents.registry import MODEL_BASED
 from dmfp_envs.tasks.five_rooms import five_rooms
 
-from ..cli.console import number, print_table
+from ..cli.console import BENCHMARK_FOLDER, number, print_table
 from . import scale, speed_tasks
 from .dense_psrl import dense_psrl_plan
 from .timing import Ratio, best_seconds
@@ -45,6 +46,8 @@ class Args:
     """What to measure."""
     quick: bool = False
     """Do less work, for rough ratios."""
+    out: Path = BENCHMARK_FOLDER
+    """Gets tables.md."""
 
 
 def run(args: Args) -> int:

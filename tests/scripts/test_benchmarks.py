@@ -87,7 +87,8 @@ def test_the_dense_yardstick_plans_correctly():
 
 def test_the_speed_benchmark_covers_every_agent(capsys, monkeypatch):
     monkeypatch.setattr("dmfp.report.curves.plot_run", lambda *_: None)
-    assert dmfp("benchmark speed --parts episodes --quick") == 0
+    assert dmfp("benchmark speed --parts episodes --quick --out out") == 0
+    assert "dmfp, whole episode" in Path("out/tables.md").read_text()
     assert capsys.readouterr().out.count("whole episode") == 12
 
 
