@@ -16,12 +16,12 @@ from ..belief.scale import Logged
 from ..errors import require
 from ..masks import checked_mask
 from ..planning.rows import Objective
+from ..planning.sure import NO_SURE_ACTION, sure_actions
 from ..task import DEFAULT_HORIZON, STEP_BOUND, Task
 from .finite import MAX_HORIZON, FiniteAgent
 from .lasting import LastingPlan
 from .lookahead import Lookahead
 from .news import News
-from .sure import NO_SURE_ACTION, sure_actions
 
 LONGEST_SAMPLE = 1000
 """A sample is held for a whole episode if the stated limit is at most this."""
