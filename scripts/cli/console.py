@@ -43,9 +43,9 @@ def saving_tables(command: str, words: Sequence[str], args: Any) -> Iterator[Non
 
     Commands share that folder for its finished runs, so no table replaces another.
     """
-    path = Path(getattr(args, "out", None) or BENCHMARK_FOLDER, "tables.md").expanduser()
+    saves = command.startswith(("benchmark", "reproduce"))
     line = shlex.join(["dmfp", *command.split(), *words])
-    token = _saving.set((path, line) if command.startswith(("benchmark", "reproduce")) else None)
+    token = _saving.set((Path(args.out, "tables.md").expanduser(), line) if saves else None)
     try:
         yield
     finally:

@@ -12,7 +12,7 @@ def test_a_table_of_many_agents_cuts_no_cell(capsys):
 
 def test_each_table_of_a_measurement_is_saved_under_its_command(here):
     for command, args in (
-        ("benchmark speed", SimpleNamespace()),
+        ("benchmark speed", SimpleNamespace(out="runs/benchmark")),
         ("benchmark regret", SimpleNamespace(out="runs/benchmark")),
         ("fit", SimpleNamespace(out=None)),
     ):
