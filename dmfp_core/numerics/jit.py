@@ -7,9 +7,7 @@ result. So a kernel with several callers must state its own arithmetic.
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
-
-from .jit_cache import attach_cache
+from .jit_cache import cached_njit
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FAST = {"contract", "reassoc", "nsz", "arcp"}
@@ -19,9 +17,7 @@ def compiled(**options: Any) -> Callable[[F], F]:
     """`numba.njit` with these options. Division by zero gives infinity or NaN, as in NumPy."""
 
     def decorate(function: F) -> F:
-        dispatcher = numba.njit(error_model="numpy", **options)(function)
-        attach_cache(dispatcher, function)
-        return cast(F, dispatcher)
+        return cast(F, cached_njit(function, error_model="numpy", **options))
 
     return decorate
 

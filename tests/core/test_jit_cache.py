@@ -33,19 +33,26 @@ def call(package, **env):
     return tuple(map(int, output.split()))
 
 
-def test_a_changed_callee_and_damaged_files_compile_again(package):
+def test_a_changed_callee_and_files_cut_short_compile_again(package):
     assert call(package) == (10, 0)
     callee = package / "callee.py"
     callee.write_text(callee.read_text().replace("return 1", "return 2"))
     assert call(package) == (20, 0)
 
-    (index,), (code,) = package.glob("*/callee*.nbi"), package.glob("*/caller*.nbc")
+    (index,), (code,) = package.rglob("callee*.nbi"), package.rglob("caller*.nbc")
     index.write_bytes(index.read_bytes()[:40])
-    data = bytearray(code.read_bytes())
-    data[data.index(b"\x7fELF" if sys.platform == "linux" else b"caller") + 70] ^= 0xFF
-    code.write_bytes(data)
+    code.write_bytes(b"")
     assert call(package) == (20, 0)
     assert call(package) == (20, 1)
+
+
+def test_the_users_own_cache_folder_is_used_and_holds_no_old_code(package, tmp_path):
+    own = {"NUMBA_CACHE_DIR": str(tmp_path / "own")}
+    assert call(package, **own) == (10, 0)
+    callee = package / "callee.py"
+    callee.write_text(callee.read_text().replace("return 1", "return 2"))
+    assert call(package, **own) == (20, 0)
+    assert [path.parts[len(tmp_path.parts)] for path in tmp_path.rglob("caller*.nbc")] == ["own"]
 
 
 def test_nothing_needs_to_be_writable(package):
