@@ -90,12 +90,9 @@ def options_class(name: str | type) -> Any:
 
 def setting_of(name: str, options: Mapping[str, Any]) -> str:
     """For tables and legends: "tuned", or the authors' setting. Empty if the agent has only one."""
-    if name not in TABULAR or not hasattr(cls := options_class(name), "constants"):
+    if name not in TABULAR or not hasattr(options_class(name), "constants"):
         return ""
-    from .tabular.constants import TUNED, setting_name
-
-    constants = options.get("constants", TUNED)
-    return "tuned" if constants == TUNED else setting_name(cls, constants)
+    return str(options.get("constants", "practical")).replace("practical", "tuned")
 
 
 def make_agent(

@@ -5,7 +5,7 @@ Names are imported on first use, so that a command which needs none of them star
 
 from typing import TYPE_CHECKING
 
-from . import import_times, lazy, moved
+from . import lazy
 
 if TYPE_CHECKING:
     from .agent import Agent, Task
@@ -33,9 +33,6 @@ __all__ = [
     "q_posterior",
     "train",
 ]
-
-import_times.install()
-moved.install()
 
 __getattr__ = lazy.exports(
     __name__,

@@ -1,20 +1,23 @@
 """What an agent must offer."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .arrays import Bools, Floats
 from .errors import InputError
 from .task import Task
 
-__all__ = ["Agent", "State", "Task"]
+__all__ = ["Agent", "State", "Task", "is_built_in"]
 
 State = dict[str, Any]
 """Everything an agent has learned: each value is a NumPy array or can be written as JSON."""
+
+
+def is_built_in(cls: type) -> bool:
+    return cls.__module__.startswith(("dmfp_core.", "dmfp_agents."))
 
 
 class Agent(ABC):
@@ -30,6 +33,22 @@ class Agent(ABC):
     @dataclass(frozen=True)
     class Options:
         pass
+
+    _built_in = frozenset({"task", "options", "_built_in"})
+    """The attributes that our classes have set. Checkpoints save any others for the user."""
+
+    def __init_subclass__(cls, **arguments: Any) -> None:
+        super().__init_subclass__(**arguments)
+        if is_built_in(cls) and (init := vars(cls).get("__init__")):
+
+            @functools.wraps(init)
+            def noting(self: Agent, *args: Any, **kwargs: Any) -> None:
+                before = None if is_built_in(type(self)) else {"rng", *vars(self)}
+                init(self, *args, **kwargs)
+                if before is not None:
+                    self._built_in |= vars(self).keys() - before
+
+            cls.__init__ = noting  # type: ignore[method-assign]
 
     def __init__(self, task: Task, options: Any, seed: int | None = None) -> None:
         self.task, self.options = task, options
@@ -59,12 +78,6 @@ class Agent(ABC):
     def exploit(self, observation: Any, step: int = 0, action_mask: Any = None) -> Any:
         """The action believed best at this step of an episode. Changes nothing in the agent."""
         raise InputError(f"{type(self).__name__} defines no exploit(), so it cannot be evaluated")
-
-    def action_probabilities(
-        self, observations: Sequence[Any], action_masks: Bools | None = None
-    ) -> Floats | None:
-        """The present policy, [observations, actions], or None. Regret does not depend on it."""
-        return None
 
     def metrics(self) -> dict[str, float]:
         """Scalars for TensorBoard by tag, asked for after each episode."""

@@ -1,13 +1,14 @@
 """What an agent is told about its task before it acts."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
 
 from .checks import reward_bounds
-from .errors import InputError, require
+from .errors import require
+from .view import View
+from .wrapper_chain import reward_range, time_limit
 
 STEP_BOUND = 10_000
 """Where the loop cuts an episode of an environment that states no time limit."""
@@ -31,6 +32,8 @@ class Task:
     """The lowest and highest mean reward, or None if the environment declares no range."""
     limit_is_bound: bool = False
     """`time_limit` is only where the loop would cut; the environment may have a hidden one."""
+    view: View = field(default=View({}, [], []), compare=False, repr=False)
+    """The bins and the normalisers' statistics, which are saved with the agent."""
 
     def __post_init__(self) -> None:
         if self.reward_range is not None and self.reward_range[0] != self.reward_range[1]:
@@ -40,7 +43,8 @@ class Task:
     def of(cls, env: gym.Env[Any, Any]) -> "Task":
         """Read the task from an environment and its wrappers."""
         require_single(env)
-        return cls(env.observation_space, env.action_space, time_limit(env), _reward_range(env))
+        spaces = env.observation_space, env.action_space
+        return cls(*spaces, time_limit(env), reward_range(env), view=View.of(env))
 
     @property
     def stated_limit(self) -> int | None:
@@ -57,34 +61,3 @@ def require_single(env: object) -> None:
     require(isinstance(env, gym.Env), f"{type(env).__name__} is not a gymnasium.Env")
     for name in ("observation_space", "action_space"):
         require(isinstance(getattr(env, name, None), gym.Space), f"the environment has no {name}")
-
-
-def time_limit(env: gym.Env[Any, Any]) -> int | None:
-    """The tightest limit among the wrappers, the spec and the `horizon` of one of our tasks."""
-    limits = []
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, gym.wrappers.TimeLimit):
-            limits.append(env._max_episode_steps)
-        env = env.env
-    limits += [env.spec.max_episode_steps] if env.spec and env.spec.max_episode_steps else []
-    horizon = getattr(env, "horizon", None) if hasattr(env, "mdp") else None
-    return min([*limits, horizon] if horizon else limits, default=None)
-
-
-def _reward_range(env: gym.Env[Any, Any]) -> tuple[float, float] | None:
-    """The declared range, if it is finite and no wrapper has changed the rewards since."""
-    while not hasattr(env, "reward_range"):
-        changes = isinstance(env, gym.RewardWrapper | gym.wrappers.NormalizeReward)
-        if changes or not isinstance(env, gym.Wrapper):
-            return None
-        env = env.env
-    try:
-        low, high = map(float, (0, 0) if env.reward_range is None else env.reward_range)
-    except (OverflowError, TypeError, ValueError):
-        raise InputError(
-            f"the environment's reward_range, {env.reward_range}, is not two numbers"
-        ) from None
-    if low >= high or math.isinf(low) or math.isinf(high):  # Gym's way to declare nothing
-        return None
-    reward_bounds("the environment's reward_range", (low, high))
-    return low, high

@@ -11,8 +11,10 @@ from dmfp_core.checks import whole
 from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.task import require_single
 from dmfp_core.user_code import import_user_module
+from dmfp_core.wrapper_chain import wrappers
 
 from .arguments import as_meant
+from .limits import MAX_HORIZON
 from .table_env import TableEnv
 
 Maker = EnvSpec | Callable[..., Any]
@@ -57,6 +59,15 @@ def load_env(
     if horizon not in (None, -1):  # -1 is Gymnasium's way to remove the limit
         _set_limit(env, whole("max_episode_steps", horizon, 1))
     return env
+
+
+def with_horizon(env: gym.Env[Any, Any], horizon: int) -> gym.Env[Any, Any]:
+    """A horizon counts the agent's steps, so under a repeated action the limit moves outside."""
+    repeating = wrappers(env, gym.wrappers.RepeatAction | gym.wrappers.MaxAndSkipObservation)
+    if not repeating:
+        return env
+    _set_limit(repeating[0], MAX_HORIZON)
+    return gym.wrappers.TimeLimit(env, horizon)
 
 
 def arguments_for(maker: Maker, kwargs: Mapping[str, Any]) -> dict[str, Any]:

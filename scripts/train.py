@@ -20,18 +20,6 @@ from dmfp_scripts.cli.messages import quoted
 from dmfp_scripts.cli.words import flag_name, grouped
 from dmfp_scripts.main import main
 
-_YIELDING = {
-    "action_bins",
-    "log",
-    "num_envs",
-    "on_change",
-    "regret",
-    "reset_options",
-    "task_seed",
-    "wrapper",
-}
-"""Flags that 0.1.0 did not have. An agent's option of the same name keeps its flag."""
-
 
 @dataclass(frozen=True)
 class _Main:
@@ -46,7 +34,7 @@ class _Main:
     out: Path | None = None
     """The run folder. Default: a new one under runs/."""
     overwrite: bool = False
-    """Replace the run in --out."""
+    """Replace the run in --out, once the new one has finished."""
     resume: Path | None = None
     """Continue the run in this folder; --episodes or --steps extends it."""
 
@@ -58,11 +46,11 @@ class Args(flags.RunFlags, _Main):
 
 def help_for(words: list[str]) -> str:
     """With the options of the agent that these words choose."""
-    agent, taken = _chosen([word for word in words if word not in ("-h", "--help")])
+    agent = _chosen([word for word in words if word not in ("-h", "--help")])
     name = getattr(agent, "__name__", agent)
-    options = flags_help(options_class(agent), {x.name for x in fields(Args)} - taken)
+    options = flags_help(options_class(agent), {x.name for x in fields(Args)})
     parts = [
-        command_help(Args, "dmfp train", taken),
+        command_help(Args, "dmfp train"),
         f"Options of {name}:\n{options or '  none'}",
         "For another agent's options: dmfp train --agent NAME --help",
         wrapped(f"The agents: {', '.join(BUILT_IN)}."),
@@ -71,8 +59,8 @@ def help_for(words: list[str]) -> str:
 
 
 def run_words(words: list[str]) -> int:
-    agent, taken = _chosen(words)
-    own, other = flags.split(Args, words, taken)
+    agent = _chosen(words)
+    own, other = flags.split(Args, words)
     args = parsing.parse(Args, own, "dmfp train")
     given = args.arguments()
     if args.resume:  # a default must not overrule a saved setting
@@ -93,12 +81,12 @@ def run_words(words: list[str]) -> int:
     return 0
 
 
-def _chosen(words: list[str]) -> tuple[Any, set[str]]:
-    """The agent, and those of our flags that its options take over."""
+def _chosen(words: list[str]) -> Any:
     choosing = (x for x in grouped(words) if flag_name(x[0]) in ("agent", "resume"))
     args = parsing.parse(_Main, [*itertools.chain(*choosing)], "dmfp train", Args)
     agent = Settings.read(args.resume.expanduser()).agent_source if args.resume else args.agent
-    return agent, _YIELDING & {x.name for x in fields(options_class(agent))}
+    flags.require_free_flags(agent, Args, words)
+    return agent
 
 
 def _new_folder(args: Args) -> Path:

@@ -9,26 +9,29 @@ import numpy as np
 import torch
 
 from dmfp_core.agent import Agent
-from dmfp_core.arrays import Bools, Floats
+from dmfp_core.arrays import Bools, Floats, Ints
 from dmfp_core.errors import DivergenceError
 from dmfp_core.masks import checked_mask
+from dmfp_core.shown import Shown
 from dmfp_core.spaces import Codec
 
 from .learner import Learner
-from .numpy_hooks import NumpyHooks, best_allowed
 from .observations import Bytes, Packing, Singles
+from .replay import Replay
 from .return_scale import ReturnScale
 
 
-class Acting(NumpyHooks, Agent):
+class Acting(Agent):
     layout: Packing
     actions: Codec
     learner: Learner
+    replay: Replay
     return_scale: ReturnScale
     _all_actions: Bools
     _masks: dict[int, Bools]
     """Of the state that each stream is in."""
-    _stream = 0
+    _shown: dict[int, Shown]
+    _stream: int
     """Which of several environments the agent is dealing with."""
 
     @abstractmethod
@@ -38,6 +41,7 @@ class Acting(NumpyHooks, Agent):
     def act(self, observation: Any, action_mask: Any = None) -> Any:
         packed, mask = self.layout.pack(observation), self._checked(action_mask)
         self._masks[self._stream] = mask
+        self._shown[self._stream] = Shown(observation, packed, acted_on=True)
         return self.actions.decode(self.choose(packed, mask))
 
     def act_many(
@@ -52,7 +56,7 @@ class Acting(NumpyHooks, Agent):
         """
         n, actions = len(observations), []
         masks = [None] * n if action_masks is None else action_masks
-        is_ours = n and not self._overrides("act", "choose")
+        is_ours = n and (type(self).act, type(self).choose) == (Acting.act, Acting.choose)
         packed = np.concatenate(self._batches(observations)) if is_ours else None
         q = None if packed is None else self._q(packed)
         for i, stream in enumerate(range(n) if streams is None else streams):
@@ -61,6 +65,7 @@ class Acting(NumpyHooks, Agent):
                     actions.append(self.act(observations[i], masks[i]))
                 else:
                     mask = self._masks[stream] = self._checked(masks[i])
+                    self._shown[stream] = Shown(observations[i], packed[i], acted_on=True)
                     actions.append(self.actions.decode(self._pick(packed[i], q[i : i + 1], mask)))
         return actions
 
@@ -121,3 +126,7 @@ class Acting(NumpyHooks, Agent):
 
     def _checked(self, mask: Any) -> Bools:
         return self._all_actions if mask is None else checked_mask(mask, self.actions)
+
+
+def best_allowed(scores: Singles, masks: Bools) -> Ints:
+    return np.asarray(np.where(masks, scores, -np.inf).argmax(axis=-1))

@@ -6,7 +6,6 @@ which values it backs up and which it acts on.
 """
 
 import math
-import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -20,21 +19,19 @@ from dmfp_core.arrays import Floats
 from dmfp_core.checks import checked_reward
 from dmfp_core.errors import DivergenceError, InputError, require, require_memory
 from dmfp_core.masks import mask_after
+from dmfp_core.shown import Shown, code_before
 from dmfp_core.spaces import codec
 
 from . import losses
 from .acting import Acting
 from .batch import Minibatch, gather
 from .discount import Discount
-from .format_1 import from_format_1, is_format_1
 from .learner import Learner
 from .observations import Bytes, Packing
-from .options import USUAL_GAMMA, DeepOptions, namesakes, without_namesakes
+from .options import USUAL_GAMMA, DeepOptions
 from .replay import Field, Replay, Slots
 from .return_scale import ReturnScale
 from .state import prefixed, section
-
-__all__ = ["DeepAgent", "Slots"]
 
 MAX_ACTIONS = 65_536
 """The network has one output for each head and action."""
@@ -57,17 +54,8 @@ class DeepAgent(Acting):
         self, task: Task, options: DeepOptions, seed: int | None, heads: int, prior_scale: float
     ) -> None:
         super().__init__(task, options, seed)
-        for name in namesakes(options):
-            warnings.warn(
-                f"the option `{name}` is left to {type(self).__name__}, which declares it; to set "
-                "the deep agents' option of that name, declare it after `_: KW_ONLY`",
-                stacklevel=2,
-            )
-        options = without_namesakes(options)
-        self.layout, self.actions = (
-            Packing(task.observation_space),
-            codec(task.action_space, "action"),
-        )
+        self.layout = Packing(task.observation_space)
+        self.actions = codec(task.action_space, "action")
         self.heads, n = heads, self.actions.size
         require(n <= MAX_ACTIONS, f"{n:,} actions are too many; the limit is {MAX_ACTIONS:,}")
         widths = sum(options.shared_layers) + heads * (sum(options.head_layers) + n)
@@ -98,12 +86,8 @@ class DeepAgent(Acting):
         self._discount = Discount(
             options.gamma, options.gamma == USUAL_GAMMA if grows is None else grows
         )
-        self._in_numpy = self._overrides(*self.numpy_hooks)
-        require(
-            options.n_steps == 1 or not self._in_numpy,
-            f"`n_steps` must be 1 for a subclass that overrides {', '.join(self.numpy_hooks)}",
-        )
         self._all_actions, self._masks = np.ones(n, dtype=bool), {}
+        self._stream, self._shown = 0, {}
         self._last: tuple[float, Tensor, float] | None = None  # the latest loss, values and unit
 
     def _fields(self) -> dict[str, Field]:
@@ -113,6 +97,12 @@ class DeepAgent(Acting):
     def current_gamma(self) -> float:
         """The discount factor in use, which may still be growing to `gamma`."""
         return self._discount.value
+
+    @property
+    def arithmetic(self) -> str:
+        """What decides how Torch rounds. A seed repeats a run only where this is the same."""
+        processor = torch.backends.cpu.get_cpu_capability(), torch.get_num_threads()
+        return str((torch.__version__, self.options.device, *processor))
 
     # What tells the agents apart, beside `scores`.
 
@@ -158,7 +148,9 @@ class DeepAgent(Acting):
         next_mask = self._all_actions if next_mask is None else next_mask
         reward = _clipped(reward) if self.options.clip_rewards else reward
         require(abs(reward) < 1e30, f"the reward {reward} is too large for single precision")
+        before = code_before(self._shown.get(self._stream), observation, before)
 
+        self._shown[self._stream] = Shown(next_observation, after, acted_on=False)
         self._discount.add(self._stream, before)
         stored = self.replay.added
         self.store(
@@ -184,6 +176,7 @@ class DeepAgent(Acting):
 
     def abandon_episode(self) -> None:
         self._masks.pop(self._stream, None)
+        self._shown.pop(self._stream, None)
         self._discount.end(self._stream)
 
     def _refit(self, sample: Slots) -> None:
@@ -210,15 +203,10 @@ class DeepAgent(Acting):
         networks = [learner.target, learner.online][: 1 + has_chooser]
         with torch.inference_mode():
             ahead = learner.values(batch.next_observations, *networks)
-            if not self._in_numpy:
-                then = self.next_values(batch, ahead)
-                y = losses.targets(
-                    batch.rewards, batch.discounts, then[0], then[-1], batch.next_masks
-                )
+            then = self.next_values(batch, ahead)
+            y = losses.targets(batch.rewards, batch.discounts, then[0], then[-1], batch.next_masks)
         with learner.training():
             (q,) = learner.values(batch.observations, learner.online)
-        if self._in_numpy:
-            return self._numpy_loss(q, ahead, batch.slots, self.return_scale.unit), q
         return self.torch_loss(q, y.clone(), batch), q
 
     # Reporting and saving.
@@ -270,8 +258,6 @@ class DeepAgent(Acting):
             raise InputError(f"the saved state lacks {error}; is it another agent's?") from None
 
     def restore(self, state: State) -> None:
-        if is_format_1(state):
-            state = from_format_1(state, self.learner.online, self.layout)
         for prefix, part in self._parts().items():
             part.load_state_dict(section(state, prefix))
         self.rng.bit_generator.state = state["rng"]

@@ -49,7 +49,6 @@ class BayesUcbDqn(DeepAgent):
     """
 
     Options = BayesUcbDqnOptions  # type: ignore[assignment]
-    numpy_hooks = (*DeepAgent.numpy_hooks, "scores")
 
     def __init__(self, task: Task, options: BayesUcbDqnOptions, seed: int | None = None) -> None:
         super().__init__(task, options, seed, options.heads, options.prior_scale)
@@ -83,7 +82,7 @@ class BayesUcbDqn(DeepAgent):
         if not scale.mean:
             return scale.best or scale.top_reward
         grown = scale.mean * math.sqrt(self.visits.per_pair / PATIENCE)
-        return min(max(grown, LEAST_HOPE * scale.best), self.ceiling)
+        return min(max(grown, LEAST_HOPE * scale.best), scale.ceiling(self.current_gamma))
 
     @property
     def current_pseudo_weight(self) -> float:
@@ -94,20 +93,6 @@ class BayesUcbDqn(DeepAgent):
         given: float = self.options.pseudo_weight
         grows = self.options.grow_pseudo_weight and not self.visits.cells.bits
         return max(given, min(given * self.visits.per_pair, 1.0)) if grows else given
-
-    @property
-    def top_reward(self) -> float:
-        """The largest reward seen. Until something has paid, it is the declared one or a guess."""
-        return self.return_scale.top_reward
-
-    @top_reward.setter
-    def top_reward(self, top: float) -> None:
-        self.return_scale.declared = top
-
-    @property
-    def ceiling(self) -> float:
-        """The value of earning the top reward in every step. A learned y0 stays below it."""
-        return self.return_scale.ceiling(self.current_gamma)
 
     def next_values(self, batch: Minibatch, q: Sequence[Tensor]) -> list[Tensor]:
         y0, unit = self.current_pseudo_target, self.return_scale.unit
@@ -122,23 +107,13 @@ class BayesUcbDqn(DeepAgent):
         return self._shares(cells, BORROWED_VISITS * is_merged)
 
     def _shares(self, cells: Slots, more: Singles | float) -> Singles:
-        pseudo = self.pseudo_weights(cells)
+        pseudo = self.visits.pseudo_weights(cells)
         return self.visits.shares(cells, pseudo, self.current_pseudo_weight, more)
-
-    def pseudo_weights(self, cells: Slots) -> Singles:
-        """The fixed Exp(1) weights of the pseudo-visits, [cells, heads, actions]."""
-        return self.visits.pseudo_weights(cells)
-
-    def cells(self, observation: Bytes) -> int:
-        """The cell of a packed observation, or 0 if it is new. `visits[cell]` counts its visits."""
-        return self.visits.cells.find(observation)
 
     def believed(self, observations: Bytes, q: Singles) -> Singles:
         cells = np.array([self.visits.cells.find(observation) for observation in observations])
         taken = self._taken.get(observations.tobytes(), 0.0) if self._taken else 0.0
-        return self._hopeful(q, self._shares(cells, taken))
-
-    def _hopeful(self, q: Singles, shares: Singles) -> Singles:
+        shares = self._shares(cells, taken)
         return np.asarray(q + shares * np.maximum(np.float32(self.current_pseudo_target) - q, 0))
 
     def act_many(self, *arguments: Any, **keywords: Any) -> list[Any]:
@@ -185,27 +160,15 @@ class BayesUcbDqn(DeepAgent):
         super()._refit(sample)
         self.visits.regroup(sample)
 
-    def backed_up(self, q: Singles) -> Singles:
-        cap = np.float32(max(self.current_pseudo_target, self.return_scale.best))
-        return np.minimum(self.scores(q), cap)[:, None]
-
-    def _ahead_in_numpy(self, q: Singles, slots: Slots) -> Singles:
-        return self._hopeful(q, self._next_shares(slots))
-
     def state_dict(self) -> State:
         cells = prefixed("cells.", self.visits.cells.state_dict())
         return {**super().state_dict(), **cells, "prior_seed": self.visits.seed}
 
     def restore(self, state: State) -> None:
-        is_old = "top_reward" in state
-        super().restore({**state, "replay.next_cell": state["replay.cell"]} if is_old else state)
+        super().restore(state)
         self.visits = self._new_visits(int(state["prior_seed"]))
-        if is_old:
-            self.return_scale.start_from(
-                state["top_reward"], self.options.gamma, self.task.time_limit
-            )
-        else:
-            self.visits.cells.load_state_dict(section(state, "cells."))
-        if is_old and len(self.replay):
+        if cells := section(state, "cells."):
+            self.visits.cells.load_state_dict(cells)
+            self.visits.recount()
+        elif len(self.replay):  # they follow from the replay
             self.visits.regroup(self.replay.spread())
-        self.visits.recount()

@@ -30,10 +30,6 @@ class BootDqn(DeepAgent):
             self._playing[self._stream] = int(self.rng.integers(self.heads))
         return self._playing[self._stream]
 
-    @head.setter
-    def head(self, head: int) -> None:
-        self._playing[self._stream] = head
-
     def draw_weights(self) -> Floats:
         chance = self.options.mask_probability
         return np.where(self.rng.random(self.heads) < chance, 1 / chance, 0.0)
@@ -43,7 +39,7 @@ class BootDqn(DeepAgent):
 
     def abandon_episode(self) -> None:
         super().abandon_episode()
-        self.head = int(self.rng.integers(self.heads))
+        self._playing[self._stream] = int(self.rng.integers(self.heads))
 
     def state_dict(self) -> State:
         return {**super().state_dict(), "head": self._playing[0]}

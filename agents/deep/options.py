@@ -1,9 +1,8 @@
 """The settings of the deep agents. This module does not import torch."""
 
-import copy
 import math
 import re
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -52,7 +51,6 @@ class DeepOptions:
     """Let the online network choose the next action and the target network value it."""
     clip_rewards: bool = False
     """Learn from rewards clipped to [-1, 1]. Recorded returns stay unclipped."""
-    _: KW_ONLY
     n_steps: int = 1
     """The number of rewards that a target sums before it takes the network's value, at most 100.
     The sum is not corrected for exploratory actions."""
@@ -87,9 +85,8 @@ class DeepOptions:
         for name in ("batch_size", "replay_size", "update_every", "target_every"):
             _require_int(name, getattr(self, name), 1)
         _require_int("warmup_steps", self.warmup_steps, 0)
-        ours = without_namesakes(self)
-        _require_int("n_steps", ours.n_steps, 1, MAX_N_STEPS)
-        _require_int("convolve_from", ours.convolve_from, 1)
+        _require_int("n_steps", self.n_steps, 1, MAX_N_STEPS)
+        _require_int("convolve_from", self.convolve_from, 1)
         for name in ("shared_layers", "head_layers"):
             widths = getattr(self, name)
             require(isinstance(widths, tuple | list), f"{name} must be a tuple, not {widths!r}")
@@ -97,19 +94,6 @@ class DeepOptions:
             for width in widths:
                 _require_int(f"each of {name}", width, 1)
         require(self.shared_layers, "shared_layers needs at least one width")
-
-
-def namesakes(options: DeepOptions) -> list[str]:
-    """The keyword-only options came after dmfp 0.1, whose subclasses were free to use the names."""
-    later = {x.name for x in fields(DeepOptions) if x.kw_only}
-    return [x.name for x in fields(options) if x.name in later and not x.kw_only]
-
-
-def without_namesakes(options: DeepOptions) -> DeepOptions:
-    """As the base classes read them."""
-    ours = copy.copy(options)
-    vars(ours).update({name: getattr(DeepOptions, name) for name in namesakes(options)})
-    return ours
 
 
 @dataclass(frozen=True)
@@ -137,7 +121,6 @@ class BootDqnOptions(DeepOptions):
     """The number of heads, each of which estimates every action's value."""
     prior_scale: float = 1.0
     """The factor on a fixed random network whose output is added to each head; 0 for none."""
-    _: KW_ONLY
     mask_probability: float = 0.5
     """The probability that a head learns from a given transition."""
 
@@ -162,7 +145,6 @@ class BsuiteBootDqnOptions(BootDqnOptions):
     update_every: int = 1
     heads: int = 20
     prior_scale: float = 5.0
-    _: KW_ONLY
     mask_probability: float = 1.0
     grow_discount: bool | None = False
     rescale: bool = False
@@ -186,7 +168,6 @@ class BayesUcbDqnOptions(DeepOptions):
     pseudo_target: float | None = None
     """The value that the imagined visit reports, in the units of the returns. By default it is
     learned from the returns seen."""
-    _: KW_ONLY
     grow_pseudo_weight: bool = True
     """Where observations repeat, multiply `pseudo_weight` by the mean number of visits of the
     state-action pairs that have been tried, up to a weight of 1."""

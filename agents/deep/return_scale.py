@@ -69,11 +69,6 @@ class ReturnScale:
         top = max(self.top_reward, self.declared or -math.inf)
         return top if top <= 0 else top / (1 - gamma) if gamma < 1 else math.inf
 
-    def start_from(self, top: float, gamma: float, limit: int | None) -> None:
-        """For a network of dmfp 0.1, whose values may be as high as `top` earned for ever."""
-        self._top = max(top, 0.0)
-        self.best = self._top * (1 / (1 - gamma) if gamma < 1 else limit or 1e6)
-
     def state_dict(self) -> State:
         saved = {name.lstrip("_"): getattr(self, name) for name in _SAVED}
         return saved | {"running": list(self._running.get(0, (0.0, 0.0)))}

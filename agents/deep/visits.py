@@ -37,10 +37,6 @@ class Visits:
         """The mean number of visits of the pairs that have been tried."""
         return len(self._replay) / max(len(self._tried), 1)
 
-    def __getitem__(self, cell: int) -> int:
-        pairs = int(cell) * len(self._actions) + self._actions
-        return sum(len(self._slots.get(pair, ())) for pair in pairs.tolist())
-
     def add(self, slot: int) -> None:
         pair = self._weigh(slot, 1)
         if pair not in self._slots:

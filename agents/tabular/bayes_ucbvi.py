@@ -8,7 +8,7 @@ takes n0 = 1, and a learned reward's average, or the top if untried. They give n
 The tuned agent has a tiny n0, and explores mainly by the same quantile of our belief about rewards.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, Literal
 
@@ -48,13 +48,8 @@ class BayesUcbvi(WithAuthorsSetting, OptimisticAgent):
         """n0, the made-up visits from each pair to the optimistic state."""
         samples: int = 64
         """B, the number of bootstrap samples."""
-        constants: Literal["practical", "slides", "paper"] = field(
-            default="practical", kw_only=True
-        )
-        """Our tuned agent, or the algorithm of the slides, by default with n0 = 1 and kappa = 0.85.
-        `paper` is another name for that, with a warning."""
-
-        _paper_means = "slides"
+        constants: Literal["practical", "slides"] = "practical"
+        """Our tuned agent, or the slides' algorithm, by default with n0 = 1 and kappa = 0.85."""
 
         def __post_init__(self) -> None:
             super().__post_init__()

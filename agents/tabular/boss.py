@@ -8,7 +8,7 @@ on. We could not read the paper, and follow others' code: K = 5 and B = 10 are u
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -32,13 +32,8 @@ class Boss(WithAuthorsSetting):
         """K, the MDPs in a set."""
         known_at: int = 1
         """B, the visits to a pair at which a new set is drawn."""
-        constants: Literal["practical", "unconfirmed", "paper"] = field(
-            default="practical", kw_only=True
-        )
-        """Our tuned agent, or the algorithm as others give it, by default with K = 5 and B = 10.
-        `paper` is another name for that, with a warning."""
-
-        _paper_means = "unconfirmed"
+        constants: Literal["practical", "unconfirmed"] = "practical"
+        """Our tuned agent, or the algorithm as others give it, by default with K = 5, B = 10."""
 
         def __post_init__(self) -> None:
             super().__post_init__()

@@ -4,8 +4,7 @@ An authors' setting has fixed priors in the place of our learned ones, and plans
 steps of an episode. Each agent's file has the rest, and docs/authors.md has the sources.
 """
 
-import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from dmfp_core.agent import Task
@@ -28,11 +27,6 @@ MANY_STAND_INS = 256
 """In an authors' setting, up to this many unseen states have random draws of their own."""
 
 
-def setting_name(options: Any, constants: str) -> str:
-    """The true name of these constants, for an agent with these options or this class of them."""
-    return getattr(options, "_paper_means", constants) if constants == "paper" else constants
-
-
 def by_stage(options: Any) -> dict[str, Any]:
     """The default of an algorithm that keeps each stage's counts apart, where there are stages."""
     return {} if options.endless else {"stage_dependent": True}
@@ -40,9 +34,9 @@ def by_stage(options: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class BudgetOptions:
-    total_episodes: int | None = field(default=None, kw_only=True)
+    total_episodes: int | None = None
     """For the paper's constants: how many episodes the run will have. Default: its budget."""
-    total_steps: int | None = field(default=None, kw_only=True)
+    total_steps: int | None = None
     """The same in steps. An agent that is told neither presumes 2,000 episodes."""
 
     def __post_init__(self) -> None:
@@ -66,17 +60,10 @@ class WithAuthorsSetting(TabularAgent):
 
     def __init__(self, task: Task, options: Any, seed: int | None = None) -> None:
         super().__init__(task, options, seed)
-        asked = getattr(options, "constants", TUNED)
-        self._tuned, self._setting = asked not in _AUTHORS, setting_name(options, asked)
+        self._setting = getattr(options, "constants", TUNED)
+        self._tuned = self._setting not in _AUTHORS
         if self._tuned:
             return
-        if asked != self._setting:
-            warnings.warn(
-                f"{type(self).__name__} has constants that could not be checked against its paper, "
-                f"so this setting is called {self._setting!r}",
-                FutureWarning,
-                stacklevel=1,
-            )
         require(self.belief.n_states < 1e100, "the paper's constants overflow above 1e100 states")
         self._keeps_policy = True
         if self._setting == self._draws_unseen_in:

@@ -14,8 +14,7 @@ its worth. docs/dmfp.md derives each line.
 """
 
 import math
-import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -74,25 +73,16 @@ class Dmfp(OptimisticAgent):
         """Carry uncertainty back from later states, or take the paper's plain form."""
         maximum: Literal["clark", "exact"] = "clark"
         """In the paper's form: match moments two actions at a time, or integrate over all."""
-        novelty: float = 0.7
-        """Retired: it has no effect."""
-        bounded: bool = True
-        """Retired: it has no effect."""
-        move_on: bool = True
-        """Retired: it has no effect."""
         tail: float = 12.0
         """The weight of outcomes not seen yet; 0 for none."""
-        presumed_top: float | None = field(default=None, kw_only=True)
+        presumed_top: float | None = None
         """With no declared range, hope for rewards of at least this size. None: presume no unit."""
 
         def __post_init__(self) -> None:
             super().__post_init__()
             require(min(self.beta, self.tail) >= 0, "beta and tail must not be negative")
-            for name, default in ("novelty", 0.7), ("bounded", True), ("move_on", True):
-                if getattr(self, name) != default:
-                    warnings.warn(f"dmfp's {name} is retired, and has no effect", FutureWarning, 1)
-            if (self.maximum, self.variance) == ("exact", "propagated"):
-                warnings.warn("dmfp's maximum now needs variance 'paper'", FutureWarning, 1)
+            fits = self.maximum == "clark" or self.variance == "paper"
+            require(fits, "`maximum='exact'` needs `variance='paper'`")
 
     options: Options
     value_moments = 2

@@ -36,11 +36,8 @@ class KLearning(WithAuthorsSetting, OptimisticAgent):
         """The multiple of the scheduled temperature and of the value still to come."""
         temperature: Literal["scheduled", "optimised"] | float = "scheduled"
         """Fall with the episode, minimise the bound in each episode, or stay at this number."""
-        constants: Literal["practical", "unconfirmed", "paper"] = "practical"  # type: ignore[assignment]
-        """Our tuned agent, or the guarantee's constants, unchecked, which ignore `scale`. `paper`
-        is another name for those, with a warning."""
-
-        _paper_means = "unconfirmed"
+        constants: Literal["practical", "unconfirmed"] = "practical"  # type: ignore[assignment]
+        """Our tuned agent, or the guarantee's constants, unchecked, which ignore `scale`."""
 
         def __post_init__(self) -> None:
             super().__post_init__()

@@ -4,7 +4,7 @@ The paper's setting is that of Osband, Russo and Van Roy (2013), with their prio
 for each row, and normal-gamma for each reward.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from dmfp_core.arrays import Bools
@@ -22,7 +22,7 @@ from .constants import DRAWN_STAND_INS, TUNED, WithAuthorsSetting
 class SamplingOptions(ReplanningOptions):
     tolerance: float = 0.02
     """The share of a sampled row below which its unseen mass is no longer split."""
-    constants: str = field(default="practical", kw_only=True)
+    constants: str = "practical"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -44,7 +44,7 @@ class Psrl(WithAuthorsSetting):
 
     @dataclass(frozen=True)
     class Options(SamplingOptions):
-        constants: Literal["practical", "paper"] = field(default="practical", kw_only=True)
+        constants: Literal["practical", "paper"] = "practical"
         """Our learned priors, or the paper's fixed ones, by default with a tolerance of 1e-4."""
 
     options: Options

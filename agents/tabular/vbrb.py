@@ -31,11 +31,8 @@ class Vbrb(WithAuthorsSetting, BonusAgent):
         """beta_P / beta_R, in units of the reward range."""
         failure_probability: float = 0.9
         """p in the unconfirmed constants."""
-        constants: Literal["practical", "unconfirmed", "paper"] = "practical"  # type: ignore[assignment]
-        """Our tuned agent, or the guarantee's constants, unchecked, which ignore `scale`. `paper`
-        is another name for those, with a warning."""
-
-        _paper_means = "unconfirmed"
+        constants: Literal["practical", "unconfirmed"] = "practical"  # type: ignore[assignment]
+        """Our tuned agent, or the guarantee's constants, unchecked, which ignore `scale`."""
 
         def __post_init__(self) -> None:
             super().__post_init__()

@@ -2,20 +2,22 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import is_dataclass
 from typing import Any, Literal
 
 import gymnasium as gym
+import joblib
 import numpy as np
 
 from dmfp_agents.registry import BUILT_IN, agent_class, agent_name
 from dmfp_core.agent import Agent
+from dmfp_core.digests import digest, value_digest
 from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.options import build_options, saved_options
 from dmfp_core.task import DEFAULT_EPISODES
 
-from .live_code import Reach
 from .names import can_import, name_of
 from .settings import ENV_SETTINGS, EnvArguments, Settings
 
@@ -40,6 +42,8 @@ class RunArguments(EnvArguments, total=False):
     """Give a model-based agent the table's mean rewards, so that it learns only transitions."""
     regret: Literal["auto", "gaps"]
     """"auto" evaluates the policy where it is fixed. "gaps" always sums the actions' gaps."""
+    trust_wrappers: str | Sequence[str]
+    """Class names of wrappers whose own `step` changes nothing, so that regret can be measured."""
     regret_every: int
     """Measure regret in every Nth episode only."""
     num_envs: int
@@ -89,7 +93,7 @@ def settings_from(**arguments: Any) -> Settings:
     fields = {name: value for name, value in arguments.items() if value is not None}
     objects: dict[str, Any] = {}
     unnamed = []
-    for name in fields.keys() & {"bins", "bounds", "action_bins"}:
+    for name in fields.keys() & {"bins", "bounds", "action_bins", "trust_wrappers"}:
         fields[name] = np.ravel(np.asarray(fields[name], object)).tolist()
     if isinstance(fields.get("log"), os.PathLike):
         fields["log"] = os.fspath(fields["log"])
@@ -113,7 +117,7 @@ def plain(value: Any) -> Any:
         if isinstance(x, np.generic | os.PathLike):
             return x.item() if isinstance(x, np.generic) else os.fspath(x)
         name = getattr(x, "__name__", None)  # the fingerprint has the code
-        return f"<{name}>" if name else f"<{type(x).__name__} {Reach().digest(x)}>"
+        return f"<{name}>" if name else f"<{type(x).__name__} {_content(x)}>"
 
     try:
         return json.loads(json.dumps(value, default=stand_in))
@@ -121,6 +125,15 @@ def plain(value: Any) -> Any:
         return (
             {str(k): plain(x) for k, x in value.items()} if type(value) is dict else stand_in(value)
         )
+
+
+def _content(value: Any) -> str:
+    """It names the folder of a swept value."""
+    with suppress(Exception):  # a lock or a file defines no result
+        if isinstance(value, np.ndarray):
+            return str(value_digest(value))
+        return digest(name_of(type(value)), joblib.hash(value))
+    return ""
 
 
 def _agent(_: str, agent: Any) -> tuple[str, Any, bool]:

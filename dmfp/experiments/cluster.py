@@ -1,146 +1,77 @@
-"""Spread independent jobs over a Dask cluster, which may grow, shrink or lose workers."""
+"""Workers on a Dask cluster, which may grow, shrink or lose them."""
 
 import importlib.util
-import math
-import queue
 import time
 import uuid
 import warnings
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager, suppress
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, CancelledError, Future
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from dmfp_core.errors import InputError, require
 
-from .workers import Lost
+from .workers import Workers, still_wanted
 
+T = TypeVar("T")
 FIRST_WORKER_SECONDS, NEXT_WORKER_SECONDS = 3600, 300
 """How long a cluster may be without workers: at the start, and after it has had some."""
 
 
-@contextmanager
-def connected(scheduler: Any) -> Iterator[Any]:
+class Cluster(Workers):
     """`scheduler` is an address, a cluster, or a client, which is left open."""
-    require(
-        importlib.util.find_spec("distributed"),
-        '`scheduler` needs Dask; in a clone of dmfp, run: pip install ".[cluster]"',
-    )
-    from distributed import Client
 
-    if isinstance(scheduler, Client):
-        yield scheduler
-        return
-    try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, TypeError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
-    with closing(client):
-        yield client
+    is_here = shares_disk = False
 
+    def __init__(self, scheduler: Any, limit: int | None) -> None:
+        require(
+            importlib.util.find_spec("distributed"),
+            '`scheduler` needs Dask; in a clone of dmfp, run: pip install ".[cluster]"',
+        )
+        from distributed import Client, KilledWorker
 
-class ClusterJobs:
-    """Calls `function(check, *arguments(number))` on the workers, at most `limit` at a time.
-
-    `check()` raises once nobody waits for the result.
-    """
-
-    def __init__(
-        self,
-        client: Any,
-        function: Callable[..., Any],
-        arguments: Callable[[int], Sequence[Any]],
-        limit: int | None,
-    ) -> None:
-        self._client, self._function, self._arguments = client, function, arguments
-        self._limit = limit or math.inf
-        self._patience: float = FIRST_WORKER_SECONDS
-        self._empty_since: float | None = None
-
-    def results(self, count: int) -> Generator[tuple[int, Any], None, None]:
-        """As they finish. A worker's death does not show whose fault it was, so its jobs are tried
-        again, and at last one at a time."""
-        lost = yield from self._attempt(range(count))
-        if len(lost) > 1:
-            lost = yield from self._attempt(lost)
-        for number in lost:
-            if (yield from self._attempt([number])):
-                yield number, Lost()
-
-    def _attempt(self, numbers: Sequence[int]) -> Generator[tuple[int, Any], None, list[int]]:
-        """Returns the jobs whose workers died."""
-        from distributed import KilledWorker
-
-        client, token, lost = self._client, f"dmfp-{uuid.uuid4().hex}", []
-        waiting, running = deque(numbers), dict[Any, int]()
-        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        client.set_metadata([token, "wanted"], True)
+        self._is_own = not isinstance(scheduler, Client)
         try:
-            while waiting or running:
-                threads = sum(client.nthreads().values())
-                if self._has_given_up(threads):
-                    reason = Lost("the cluster has no workers")
-                    yield from ((number, reason) for number in (*running.values(), *waiting))
-                    break
-                # More than can run, so that an adaptive cluster sees the need to grow.
-                while waiting and len(running) < min(self._limit, 2 * threads + 2):
-                    mark = [token, str(number := waiting.popleft())]
-                    job = _once, mark, self._function, *self._arguments(number)
-                    future = client.submit(*job, key="-".join(mark))
-                    future.add_done_callback(finished.put)
-                    running[future] = number
-                try:
-                    future = finished.get(timeout=1)
-                except queue.Empty:
-                    begun = {} if threads else client.get_metadata([token], {})
-                    for future in [x for x, number in running.items() if str(number) in begun]:
-                        if not client.nthreads():  # so no worker is there to find its mark
-                            lost.append(running.pop(future))
-                            future.cancel()
-                    continue
-                if future in running:
-                    number = running.pop(future)
-                    try:
-                        result = future.result()
-                    except KilledWorker:
-                        result = None
-                    except Exception as error:
-                        result = Lost(f"{type(error).__name__} on the cluster: {error}")
-                    future.release()
-                    if result is None:
-                        lost.append(number)
-                    else:
-                        yield number, result
-        finally:
-            with suppress(OSError):
-                client.cancel(list(running))
-                client.set_metadata([token], {})
-        return lost
+            own = self._is_own and Client(scheduler, timeout=10, set_as_default=False)
+        except (OSError, TypeError, ValueError) as error:
+            raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
+        self._client, self._limit = own or scheduler, limit
+        self._executor, self.deaths = self._client.get_executor(), (BrokenExecutor, KilledWorker)
+        self._token = f"dmfp-{uuid.uuid4().hex}"
+        self._client.set_metadata([self._token, "wanted"], True)
+        self._patience, self._last_seen = FIRST_WORKER_SECONDS, time.monotonic()
 
-    def _has_given_up(self, threads: int) -> bool:
-        if threads:
-            self._patience, self._empty_since = NEXT_WORKER_SECONDS, None
-            return False
-        self._empty_since = self._empty_since or time.monotonic()
-        waited = time.monotonic() - self._empty_since
-        if waited > 10:
-            minutes = self._patience // 60
-            warnings.warn(
-                f"the cluster has no workers; waiting up to {minutes} minutes", stacklevel=1
-            )
-        return waited > self._patience
+    def room(self) -> int:
+        """More than can run, so that an adaptive cluster sees the need to grow."""
+        if threads := sum(self._client.nthreads().values()):
+            self._patience, self._last_seen = NEXT_WORKER_SECONDS, time.monotonic()
+        if (waited := time.monotonic() - self._last_seen) > 10:
+            message = f"the cluster has no workers; waiting up to {self._patience // 60} minutes"
+            warnings.warn(message, stacklevel=1)
+        wanted = 2 * threads + 2
+        return 0 if waited > self._patience else int(min(wanted, self._limit or wanted))
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any, **_: Any) -> Future[T]:
+        mark = [self._token, uuid.uuid4().hex]
+        future: Future[T] = self._executor.submit(_once, mark, function, *arguments)
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        with suppress(OSError):
+            self._executor.shutdown(wait=False)
+            self._client.set_metadata([self._token], {})
+        if self._is_own:
+            self._client.close()
 
 
-def _once(mark: list[str], function: Callable[..., Any], *arguments: Any) -> Any:
-    """None if the job was begun before. Dask would repeat it until it has killed four workers."""
+def _once(mark: list[str], function: Callable[..., T], *arguments: Any) -> T:
+    """Dask would repeat a job until it has killed four workers."""
     from distributed import get_client
 
-    client = get_client()
+    client, asked = get_client(), time.monotonic()
     if client.get_metadata(mark, False):
-        return None
+        raise BrokenExecutor
     client.set_metadata(mark, True)
-    asked = time.monotonic()
 
     def check() -> None:
         """Dask cannot stop a task that has begun, but the client takes back its word."""
@@ -150,4 +81,5 @@ def _once(mark: list[str], function: Callable[..., Any], *arguments: Any) -> Any
             if not client.get_metadata([mark[0], "wanted"], False):
                 raise CancelledError
 
-    return function(check, *arguments)
+    still_wanted.set(check)
+    return function(*arguments)

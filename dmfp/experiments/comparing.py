@@ -4,32 +4,35 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Unpack
 
 from dmfp_core.checks import whole
 from dmfp_core.errors import InputError, RunError, require
-from dmfp_core.storage.events import retire_events
-from dmfp_core.storage.folder import clear, is_used, locked
+from dmfp_core.storage.folder import DRAFT, discard, is_used, locked, take_over
+from dmfp_core.storage.migrations import adopt_outputs
+from dmfp_core.storage.outputs import publishing
 from dmfp_core.storage.recorder import can_resume, progress_of
 
 from .arguments import AgentEntry, EnvSource, OnChange, RunArguments, budget, check_arguments
-from .cluster import connected
+from .cluster import Cluster
 from .design import COMPARISON, Cell, Design
 from .environments import Env
 from .fingerprint import Code, listed
 from .jobs import Job, run_all
-from .measuring import measure
-from .outputs import begin_outputs, write_outputs
+from .measuring import finished, measure
+from .outputs import write_means, write_reports
 from .planning import PlannedRun, plan_task
 from .progress import progress_bar
 from .reference_scores import read_reference_scores
 from .results import Results
+from .reusing import jobs_for, refuse_stale, replay_saved
 from .settings import Settings
 from .sweeps import MAX_RUNS, expand
-from .workers import worker_count
+from .workers import Workers, local_workers, worker_count
 
 log = logging.getLogger("dmfp")
 _AnyEnv = EnvSource | Env
@@ -85,7 +88,8 @@ def compare(
             and `task_seed`. `RunArguments` lists them.
 
     Returns:
-        The results. A run that fails is left out with a warning, and is listed in `failures`.
+        The results. A run that fails is left out with a warning, and is listed in `failures`. If
+        `out` had results of that run, it keeps its earlier runs and summary.
     """
     check_arguments(arguments, on_change, checkpoint_seconds)
     worker_count(workers)
@@ -101,47 +105,49 @@ def compare(
 
     with ExitStack() as stack:
         folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory())).expanduser()
-        described, runs = _planned(folder, cells, numbers, stack)
-        _refuse_stale(folder, runs, on_change)
-        missing = [x for x in runs if not x.finished or (x.stale and on_change == "redo")]
-        client = stack.enter_context(connected(scheduler)) if scheduler and missing else None
-        stack.enter_context(locked(folder))
+        last = _last_design(folder)
+        described, runs = _planned(folder, cells, numbers)
+        pool = Cluster(scheduler, workers) if scheduler else local_workers(workers)
+        replay_saved(runs, stack.enter_context(pool), on_change)
+        refuse_stale(folder, runs, on_change)
+        jobs = jobs_for(runs, on_change, checkpoint_seconds)
+        described = _marked(folder, described, runs, jobs) if on_change == "keep" else described
         first = cells[0][1]
         design = Design(
             described, numbers, first.episodes, first.steps, str(first.regret), references
         )
-        redone = [run for run in runs if run.stale and on_change == "redo"]
-        if redone or not any(run.saved for run in runs):  # else the last results hold until the end
-            begin_outputs(folder, design)
-        for run in redone:
-            with locked(run.folder):
-                clear(run.folder)
-            retire_events(run.folder.parent / "mean")
-            run.saved = None
-        log.info(f"{len(runs) - len(missing)} of {len(runs)} runs are already done.")
-        keep = on_change == "keep"
-        jobs = [
-            (Job(x.folder, x.continued, x.expected, keep, checkpoint_seconds), x.code)
-            for x in missing
-        ]
+        stack.enter_context(locked(folder))
+        adopt_outputs(folder, folder / COMPARISON)
+        (last or design).write(folder)  # the last results hold until the end
+        for run in (run for run in runs if run.draft and run.draft.stale):
+            discard(run.folder / DRAFT)
+        log.info(f"{len(runs) - len(jobs)} of {len(runs)} runs are already done.")
         try:
-            failures = _complete(jobs, workers, client, progress)
+            failures = _complete(jobs, pool, progress)
         except KeyboardInterrupt as stop:
-            if out and any(map(_is_kept, runs)):
+            if out and any(_is_kept(run, home) for run in runs for home in ("", DRAFT)):
                 stop.add_note("Run the same comparison again to continue.")
             raise
         if len(failures) == len(runs):
             raise RunError("every run failed") from RunError(next(iter(failures.values())))
-        measured, conflicts = measure(folder, design, skipped=failures)
+
+        drafts = {run.folder for run in runs if _is_drafted(run, on_change)} - failures.keys()
+        measured, conflicts = measure(folder, design, failures, drafts)
         require(
-            keep or not conflicts,
+            on_change == "keep" or not conflicts,
             f"{listed(conflicts)} changed while the runs in {folder} were made; make the stale "
             "ones again with `on_change='redo'`",
         )
-        if out:
-            begin_outputs(folder, design)
-            write_outputs(folder, design, measured, labels or {})
-    return Results(design, measured, folder if out else None, failures)
+        if not out or _would_lose(folder, last, runs, failures):
+            return Results(design, measured, None, failures)
+        with publishing(folder) as new:
+            write_reports(new, design, measured, labels or {})
+            for home in sorted(drafts):
+                with locked(home):
+                    take_over(home, home / DRAFT)
+            design.write(folder)
+        write_means(folder, measured)
+    return Results(design, measured, folder, failures)
 
 
 def _seeds(seeds: int | Iterable[int], first: int) -> list[int]:
@@ -153,20 +159,28 @@ def _seeds(seeds: int | Iterable[int], first: int) -> list[int]:
     return numbers
 
 
-def _planned(
-    out: Path, cells: list[tuple[Cell, Settings]], seeds: list[int], stack: ExitStack
-) -> tuple[list[Cell], list[PlannedRun]]:
+def _last_design(out: Path) -> Design | None:
+    """That of the folder's summary, if it has one."""
     runs_there = (x for depth in (1, 2, 3) for x in out.glob("*/" * depth + "seed-*"))
     ours = not is_used(out) or (out / COMPARISON).exists() or any(runs_there)
     require(ours, f"{out} is not empty and holds no comparison; choose another `out`")
+    has_summary = (out / "summary.csv").exists()
+    last = Design.read(out) if has_summary or (out / COMPARISON).exists() else None
+    return last if has_summary else None
+
+
+def _planned(
+    out: Path, cells: list[tuple[Cell, Settings]], seeds: list[int]
+) -> tuple[list[Cell], list[PlannedRun]]:
     codes: dict[tuple[Any, ...], Code] = {}
     coded = []
     for cell, settings in cells:  # before any is built, since that may run the user's code
         code = settings.objects.get("agent"), *settings.option_functions.values()
-        key = cell.agent, tuple(map(id, code)), settings.agent, cell.task
+        texts = [x for x in settings.options.values() if isinstance(x, str)]
+        key = cell.agent, tuple(map(id, code)), settings.agent, cell.task, *texts
         if key not in codes:
             codes[key] = Code(settings)
-            stack.callback(codes[key].note_own_changes)
+            codes[key].require_current()
         coded.append((cell, settings, codes[key]))
     described, runs = [], []
     for _, own in groupby(coded, lambda x: x[0].task):
@@ -176,41 +190,19 @@ def _planned(
     return described, runs
 
 
-def _refuse_stale(out: Path, runs: list[PlannedRun], on_change: OnChange) -> None:
-    stale = [run for run in runs if run.stale]
-    count = f"{len(stale):,} of {len(runs):,} runs in {out}"
-    changed = listed(change for run in stale for change in run.changes)
-    if on_change != "redo":
-        for run in (run for run in stale if run.other_settings):
-            raise InputError(
-                f"{run.folder} holds a run with another {', '.join(run.other_settings)}"
-                + f", from before a change to {changed}" * bool(changed)
-                + "; choose another `out`, or replace such runs with `on_change='redo'`"
-            )
-        require(
-            on_change == "keep" or not stale,
-            f"{count} were made before a change to {changed}. Nothing was written; make them again "
-            "with `on_change='redo'`, or go on knowingly with `on_change='keep'`",
-        )
-    if stale and on_change == "keep":
-        warnings.warn(f"keeping {count}, made before a change to {changed}", stacklevel=3)
-    elif stale:
-        log.info(f"Making {count} again.")
-    if unchecked := sum(run.unchecked and not run.stale for run in runs):
-        message = f"{unchecked:,} runs in {out} have no fingerprint, so a change would go unnoticed"
-        warnings.warn(message, stacklevel=3)
+def _marked(out: Path, cells: list[Cell], runs: list[PlannedRun], jobs: list[Job]) -> list[Cell]:
+    """Stale runs are mixed only once others stand beside them."""
+    stale = [run.folder.parent for run in runs if run.saved and run.saved.changes]
+    homes = set(stale if jobs or len(stale) < len(runs) else ())
+    return [replace(cell, mixed=out / cell.folder in homes) for cell in cells]
 
 
-def _complete(
-    jobs: list[tuple[Job, Code]], workers: int | None, client: Any, progress: bool | None
-) -> dict[Path, str]:
+def _complete(jobs: list[Job], workers: Workers, progress: bool | None) -> dict[Path, str]:
     """Returns the error and any traceback of each run that failed."""
     failures, warned = {}, set()
-    with (
-        progress_bar(progress if jobs else False, len(jobs), "runs") as bar,
-        closing(run_all(jobs, workers, client)) as outcomes,
-    ):
-        for job, outcome in outcomes:
+    with progress_bar(progress if jobs else False, len(jobs), "runs") as bar:
+        for number, outcome in run_all(jobs, workers):
+            job = jobs[number]
             bar.update()
             for warning in outcome.warnings:
                 if (kind := warning.partition(":")[0]) not in warned:
@@ -222,9 +214,33 @@ def _complete(
     return failures
 
 
-def _is_kept(run: PlannedRun) -> bool:
-    """Whether another call would find any of its work done."""
+def _is_finished(run: PlannedRun, home: str) -> bool:
     with suppress(InputError):
-        budget = run.settings.episodes, run.settings.steps
-        return can_resume(run.folder) or progress_of(run.folder).reached(*budget)
+        return progress_of(run.folder / home).reached(run.settings.episodes, run.settings.steps)
     return False
+
+
+def _is_kept(run: PlannedRun, home: str) -> bool:
+    """Whether another call would find any of its work done."""
+    return can_resume(run.folder / home) or _is_finished(run, home)
+
+
+def _is_drafted(run: PlannedRun, on_change: OnChange) -> bool:
+    stands = run.saved and run.saved.finished and not (run.saved.stale and on_change == "redo")
+    return not stands and _is_finished(run, DRAFT)
+
+
+def _would_lose(
+    out: Path, last: Design | None, runs: list[PlannedRun], failures: dict[Path, str]
+) -> bool:
+    """Whether a run has failed of which the folder has results."""
+    had = {run.folder for run in runs if run.saved and run.saved.finished}
+    with suppress(InputError):
+        had |= {run.folder for run in finished(out, last)} if last and failures else set()
+    if lost := len(had & failures.keys()):
+        warnings.warn(
+            f"{out} keeps its earlier results, since {lost:,} of those runs have now failed. The "
+            "new ones that finished wait there for a call in which none of them fails",
+            stacklevel=3,
+        )
+    return bool(lost)

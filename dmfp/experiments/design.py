@@ -48,6 +48,8 @@ class Cell:
     """The horizon and the discount of its regret."""
     drawn: str = ""
     """"seed" or "run" if each has a task of its own."""
+    mixed: bool = False
+    """It has runs from before a change, and the comparison has others from after it."""
 
     @property
     def swept(self) -> dict[str, Any]:
@@ -90,7 +92,7 @@ class Design:
 
     @classmethod
     def _found_in(cls, folder: Path) -> "Design":
-        """As release 0.1.0 wrote a comparison, or a part of a later one."""
+        """For a part of a comparison, or one that has no list."""
         homes = sorted(x.parent for depth in range(4) for x in folder.glob("*/" * depth + _RUN))
         require(homes, f"{folder} holds no run and no comparison")
         runs, cells = [*map(Settings.read, homes)], {}

@@ -10,19 +10,27 @@ from weakref import WeakKeyDictionary
 
 import gymnasium as gym
 
+from dmfp_core.digests import digest, value_digest
 from dmfp_core.errors import InputError, require
 from dmfp_core.run.vector import OneOfVector
-from dmfp_core.task import require_single, time_limit
+from dmfp_core.run.videos import stop_videos
+from dmfp_core.storage.agents import described
+from dmfp_core.task import require_single
+from dmfp_core.view import STATISTICS
+from dmfp_core.wrapper_chain import passes_through, time_limit, wrappers
+from dmfp_envs.arguments import as_meant
 from dmfp_envs.bins import discretised, with_binned_actions
-from dmfp_envs.loading import load_env
+from dmfp_envs.loading import load_env, with_horizon
 from dmfp_envs.wrapping import wrapped
 
 from .arguments import EnvSource, settings_from
-from .live_code import Reach
+from .names import name_of
 from .settings import ENV_SETTINGS, Settings
+from .sources import is_users
 
 Env = gym.Env[Any, Any]
 _recipes: WeakKeyDictionary[Env, dict[str, Any]] = WeakKeyDictionary()
+_NOT_DYNAMICS = ("env", "spec", "_cached_spec", "metadata", "render_mode", "stands_for")
 
 
 def make_env(env: EnvSource, /, **arguments: Any) -> Env:
@@ -57,16 +65,17 @@ def build_env(settings: Settings) -> Env:
         env = make(settings.env, **kwargs)
     else:
         env = load_env(source, kwargs, settings.horizon)
-    if settings.horizon and not time_limit(env):
+    if settings.horizon and not time_limit(env, through_all=True):
         env = gym.wrappers.TimeLimit(env, settings.horizon)
     for text, wrapper in zip(settings.wrapper, settings.wrapper_functions, strict=True):
         env = wrapped(env, text, wrapper)
+    env = with_horizon(env, settings.horizon) if settings.horizon else env
     if settings.bins:
         env = discretised(env, settings.bins, settings.bounds)
     return with_binned_actions(env, settings.action_bins) if settings.action_bins else env
 
 
-def by_name(env: Any, rebuild: bool = True, **arguments: Any) -> dict[str, Any]:
+def by_name(env: Any, reset_options: Any, rebuild: bool = True, **arguments: Any) -> dict[str, Any]:
     """Arguments for `settings_from`. An instance gives way to a recipe that can `rebuild` it."""
     if isinstance(env, gym.vector.VectorEnv):
         require_single(env)  # refuses it by name
@@ -75,25 +84,42 @@ def by_name(env: Any, rebuild: bool = True, **arguments: Any) -> dict[str, Any]:
     for name in (name for name, value in arguments.items() if value):
         raise InputError(f"`{name}` needs the environment's name or factory, not an instance")
     recipes = list(_possible_recipes(env)) if rebuild and not isinstance(env, OneOfVector) else []
-    state = state_digest(env) if recipes else None
+    state = state_digest(env, reset_options) if recipes else None
     for recipe in recipes:
         with (
             suppress(Exception),
             warnings.catch_warnings(action="ignore"),
             closing(build_env(settings_from(agent="", **recipe))) as rebuilt,
         ):
-            if state_digest(rebuilt) == state:
+            if state_digest(rebuilt, reset_options) == state:
                 return recipe
     return {"env": env}
 
 
-def state_digest(env: Env, reach: Reach | None = None) -> str:
-    """Of its attributes at the start of an episode."""
+def can_build(settings: Settings) -> bool:
+    """An instance must be copied, which not all can be."""
+    with suppress(InputError):
+        return not isinstance(source := settings.given("env"), gym.Env) or bool(_copy(source))
+    return False
+
+
+def state_digest(env: Env, reset_options: Any) -> str:
+    """Of its attributes at the start of an episode; of a library's, those that a user can set."""
     with suppress(Exception):  # one that cannot be copied is taken as it is
-        env = _copy(env)
+        stop_videos(env := _copy(env))
         env.unwrapped.render_mode = None
-        env.reset(seed=0)
-    return (reach or Reach()).digest(env)
+        env.reset(seed=0, options=reset_options and as_meant(None, reset_options))
+    parts: list[Any] = [time_limit(env)]
+    for layer in *wrappers(env), env.unwrapped:
+        is_own = is_users(type(layer).__module__)
+        if is_own or not passes_through(layer):
+            learns = getattr(layer, "update_running_mean", None)
+            skipped = _NOT_DYNAMICS + STATISTICS * bool(learns)  # a checkpoint has those
+            parts += name_of(type(layer)), learns
+            for name, x in sorted(vars(layer).items()):
+                if name not in skipped and (is_own or name[0] != "_" or "kwargs" in name):
+                    parts += name, described(x) if isinstance(x, gym.Space) else value_digest(x)
+    return digest(*parts)
 
 
 def _possible_recipes(env: Env) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """`dmfp.evaluate`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -15,12 +15,13 @@ from dmfp_core.errors import require
 from dmfp_core.run.loop import History, Loop
 from dmfp_core.storage.files import read_checkpoint
 from dmfp_core.storage.folder import CHECKPOINT
+from dmfp_core.wrapper_chain import trusting
 from dmfp_envs.arguments import as_meant
 
 from ..report.video import Viewer
 from .arguments import EnvSource
 from .environments import Env, make_env
-from .runs import open_run, warn_of_changes
+from .runs import open_run
 
 EPISODES, WATCHED_EPISODES = 100, 3
 
@@ -34,11 +35,14 @@ def evaluate(
     *,
     reset_options: Mapping[str, Any] | None = None,
     regret: Literal["auto", "gaps"] = "auto",
+    trust_wrappers: str | Sequence[str] = (),
     video: str | Path | None = None,
     render: bool = False,
     device: str | None = None,
 ) -> History:
     """Play the policy that the agent believes best, without exploring or learning.
+
+    Normalising wrappers use the statistics that the agent learned with, and are left as they were.
 
     Args:
         agent: a trained agent, or a run folder, which is not changed.
@@ -51,6 +55,8 @@ def evaluate(
         reset_options: the `options` of every `reset`.
         regret: "gaps" measures regret by the gaps of the actions taken, even where "auto" would
             evaluate the policy on the table.
+        trust_wrappers: class names of wrappers whose own `step` changes nothing, so that regret can
+            be measured. A run's own environment keeps those that it was trained with.
         video: a GIF or MP4 file in which to record the episodes.
         render: show the episodes as they are played.
         device: the Torch device on which to load the deep agent of a run folder.
@@ -62,6 +68,7 @@ def evaluate(
     usual = WATCHED_EPISODES if video or render else EPISODES
     episodes = whole("`episodes`", usual if episodes is None else episodes, 0, 10**8)
     viewer, trusted = Viewer(video, render), True
+    names = [trust_wrappers] if isinstance(trust_wrappers, str) else [*trust_wrappers]
     with ExitStack() as stack:
         if isinstance(env, str) or (callable(env) and not isinstance(env, gym.Env)):
             env = stack.enter_context(closing(make_env(env)))
@@ -72,17 +79,18 @@ def evaluate(
             action_masks = action_masks or settings.action_masks
             reset_options = reset_options or settings.given("reset_options")
             if is_own:
-                warn_of_changes(folder, settings)
+                names += settings.trust_wrappers
                 meter = read_checkpoint(folder / CHECKPOINT, arrays=False).get("meter")
                 trusted = not meter or meter["trusted"]  # training saw more of the task
         else:
             require(env is not None, "evaluate needs an env, unless it is given a run folder")
             require(not device, "`device` is for a run folder; give an agent's to make_agent")
+        stack.enter_context(trusting(env, names))
         shown, watch = stack.enter_context(viewer.watching(env))
         reset_options = reset_options and as_meant(None, reset_options)
         loop = Loop(agent, shown, seed, action_masks, False, reset_options, regret)
         loop.watch = watch
-        history = loop.history(episodes)
+        history = loop.evaluated(episodes)
     if trusted:
         return history
     return replace(history, regret=np.full(episodes, np.nan), regret_kind=None)

@@ -1,133 +1,111 @@
-"""What defines a run beyond its settings, so that runs which differ are never mixed.
+"""Digests of what defines a run beyond its settings, so that runs which differ are never mixed.
 
-A fingerprint holds digests by group and name:
+A fingerprint holds them by group and name. What they miss is left to `replay`.
 
-    dmfp         our version, and the code that all agents share
-    source       each module of the user's, the agent's own, and those of a task without a table
-    agent        each part of an agent that has no module, as in a notebook
-    environment  the same for the environment and its wrappers
-    assigned     each value of a module that has been replaced from outside
+    dmfp         our version
+    source       the files of the agent, of the user's environment and wrappers, and of helpers
+    Python 3.x   the user's functions and constants in memory, whose bytecode is that version's
+    environment  the attributes of an instance, and arguments that are objects
     task         the table, the time limit and the declared range
-    log          the rows of the log that the agent started from, if any
-    file         each other file of the user's that was read
+    log          the rows of the log that the agent started from
+    file         each file that a setting or the user's code names
 """
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from dmfp_agents.registry import agent_class
-from dmfp_core.errors import InputError
-from dmfp_core.user_code import READ_AT_IMPORT, import_user_module
+from dmfp_core.digests import digest, file_digest, value_digest
+from dmfp_core.errors import require
+from dmfp_core.run.loop import Loop
+from dmfp_core.task import Task
+from dmfp_core.wrapper_chain import wrappers
 from dmfp_envs.loading import creator_of, find_maker
+from dmfp_envs.wrapping import parse_call
 
-from .assignments import assignments
+from .definitions import definitions
 from .environments import state_digest
-from .live_code import Reach
-from .names import can_import
 from .settings import Settings, version_of
-from .sources import core_digest, digest, file_digest, is_followed, is_ours, outdated, with_imports
+from .sources import is_outdated, is_users, source_digest, with_helpers
 
 Fingerprint = dict[str, dict[str, str]]
+CODE = "Python {}.{}".format(*sys.version_info)
 DRAWN = ("table", "declared range")
 """The parts of the group "task" that differ when a task is drawn anew."""
-_NOT_A_TASK = (
-    "builtins",
-    "abc",
-    "typing",
-    "gymnasium.core",
-    "gymnasium.utils",
-    "gymnasium.wrappers",
-)
-_NO_CODE = ("attributes", "registered arguments")
-_own_doing: dict[tuple[str, str], str | None] = {}
-"""For a variable that runs themselves have changed, such as a counter, its digest before them."""
+_variables: set[str] = set()
+"""Names in the user's code that have changed while a run was going, such as counters."""
 
 
 class Code:
-    """The code behind a run's agent and environment, as this process holds it."""
+    """The code and files behind a run, as this process holds them before it builds anything."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        agent, env = self._reaches()
-        self.unimportable = agent.unimportable | env.unimportable
-        self._sources = with_imports(agent.modules | env.modules)
-        if stale := outdated(self._sources):
-            raise InputError(
-                f"{stale[0]}, or what it imports or reads, has changed since Python imported it; "
-                f"restart Python, or call importlib.reload on {', then '.join(stale)}"
-            )
-        self._live = self._in_memory(agent, env)
-        files = [file for name in self._sources for file in READ_AT_IMPORT.get(name, ())]
+        source, self._roots = settings.given("env"), _roots(settings)
+        objects: dict[str, str | None] = {"attributes": "as made"}
+        if isinstance(source, gym.Env):
+            objects["attributes"] = state_digest(source, settings.given("reset_options"))
+        for name in {"env_kwargs", "reset_options"} & set(settings.unnamed):
+            objects |= {f"argument {k}": value_digest(x) for k, x in settings.given(name).items()}
+        found = definitions(self._roots)
+        modules = {x for x in found.modules if is_users(x) or x.startswith("dmfp_agents.")}
+        if "env" not in settings.unnamed and (home := settings.env.rpartition(":")[0]):
+            modules |= set(filter(is_users, [Path(home).name.removesuffix(".py")]))
+        self.modules = with_helpers(modules)
+        given = settings.options, settings.env_kwargs, settings.reset_options
+        texts = found.texts | set(_texts([given, [*map(parse_call, settings.wrapper)]]))
+        groups: dict[str, Any] = {
+            "dmfp": {"version": version_of("dmfp")},
+            "source": {name: source_digest(name) for name in self.modules},
+            CODE: {k: x for k, x in found.digests.items() if k not in _variables},
+            "environment": objects,
+            "file": {name: file_digest(name) for name in texts},
+        }
         self.fingerprint: Fingerprint = {
-            "dmfp": ours(),
-            "source": self._sources,
-            **{group: _before_runs(parts) for group, parts in self._live.items()},
-            "file": {file: file_digest(file) for file in files},
+            group: {name: x for name, x in sorted(parts.items()) if x}
+            for group, parts in groups.items()
         }
 
-    def note_own_changes(self) -> None:
-        """To be called after running, so that what the runs changed does not count as an edit."""
-        for group, parts in self._in_memory(*self._reaches()).items():
-            for name, value in parts.items():
-                if value != self._live[group].get(name):
-                    _own_doing[name, value] = self.fingerprint[group].get(name)
+    def require_current(self) -> None:
+        stale = ", ".join(filter(is_outdated, self.modules))
+        require(
+            not stale,
+            f"{stale} has changed since Python imported it; restart Python, or call "
+            "importlib.reload on it and then on the modules that import it",
+        )
 
-    def _in_memory(self, agent: Reach, env: Reach) -> Fingerprint:
-        assigned = assignments(self._sources)
-        return {"agent": agent.parts, "environment": env.parts, "assigned": assigned}
-
-    def _reaches(self) -> tuple[Reach, Reach]:
-        agent, env, settings = Reach(), Reach(), self._settings
-        cls = agent_class(settings.agent_source)
-        agent.add("class", cls)
-        agent.modules |= modules_of([cls])
-        for name, code in settings.option_functions.items():
-            agent.add(f"the {name}", code)
-        source = settings.given("env")
-        if isinstance(source, gym.Env):
-            state = state_digest(source, env)
-            env.parts = {"attributes": digest(state, sorted(env.parts.items()))}
-        elif not settings.preset:
-            maker = find_maker(source) if isinstance(source, str) else source
-            env.add("function", creator_of(maker) if isinstance(maker, EnvSpec) else maker)
-            if isinstance(maker, EnvSpec) and maker.kwargs:
-                env.add("registered arguments", maker.kwargs)
-            if home := "env" not in settings.unnamed and settings.env.rpartition(":")[0]:
-                env.add("module", import_user_module(home))
-        for i, wrapper in enumerate(settings.wrapper_functions, 1):
-            env.add(f"wrapper {i}", wrapper)
-        for name in {"env_kwargs", "reset_options"} & set(settings.unnamed):
-            for key, value in settings.given(name).items():
-                env.add(f"the argument {key}", value)
-        return agent, env
+    def settled(self) -> Fingerprint:
+        """Without what has changed since this was made, as a counter or a log of steps does."""
+        now, known = definitions(self._roots).digests, self.fingerprint
+        _variables.update(name for name, x in known[CODE].items() if now.get(name) != x)
+        known[CODE] = {name: x for name, x in known[CODE].items() if name not in _variables}
+        known["file"] = {name: x for name, x in known["file"].items() if file_digest(name) == x}
+        return dict(known)
 
 
-def ours() -> dict[str, str]:
-    return {"version": version_of("dmfp"), "code": core_digest()}
+def task_of(loop: Loop) -> Fingerprint:
+    task = {DRAWN[1]: str(Task.of(loop.env).reward_range), "time limit": str(loop.limit)}
+    if loop.meter:
+        mdp = loop.meter.mdp
+        arrays = chain([mdp.start], mdp.table, () if mdp.allowed is None else (mdp.allowed,))
+        task["table"] = digest(mdp.layers, (np.ascontiguousarray(x).data for x in arrays))
+    return {"task": task}
 
 
 def changes(saved: Fingerprint, now: Fingerprint) -> list[str]:
-    """In words, what differs in the groups that both have. Files are read again if need be."""
-    found = []
-    for group in (x for x in saved if x in now and x != "file"):
-        old, new = saved[group], now[group]
-        found += [in_words(group, x) for x in sorted(old | new) if old.get(x) != new.get(x)]
-    for name, value in saved.get("file", {}).items():
-        if value not in _present_digests(name, now.get("file", {})):
-            found.append(in_words("file", name))
-    return found
-
-
-def _present_digests(name: str, files: dict[str, str]) -> list[str]:
-    """Of the file as just read; else of its namesakes, as a project may move; else on disk."""
-    if name in files:
-        return [files[name]]
-    namesakes = [value for other, value in files.items() if Path(other).name == Path(name).name]
-    return namesakes or [file_digest(name)]
+    """In words, what both have and what differs."""
+    return [
+        in_words(group, name)
+        for group, parts in sorted(saved.items(), key=lambda x: x[0] == "file")
+        for name, value in parts.items()
+        if now.get(group, {}).get(name, value) != value
+    ]
 
 
 def in_words(group: str, name: str) -> str:
@@ -135,11 +113,10 @@ def in_words(group: str, name: str) -> str:
         "dmfp": f"the {name} of dmfp",
         "source": f"the source of {name}",
         "task": f"the environment's {name}",
+        "environment": f"the environment's {name}",
         "log": f"the {name} of the log",
         "file": f"the file {name}",
-        "assigned": f"the value assigned to {name.replace(':', '.')}",
-        "environment": f"the environment's {name}" if name.startswith(_NO_CODE) else "",
-    }.get(group) or f"{name} in the {group}'s code"
+    }.get(group) or name.removeprefix("__main__:").replace(":", ".")
 
 
 def listed(changed: Iterable[str]) -> str:
@@ -147,13 +124,22 @@ def listed(changed: Iterable[str]) -> str:
     return ", ".join(distinct[:6]) + f" and {len(distinct) - 6} more" * (len(distinct) > 6)
 
 
-def _before_runs(parts: dict[str, str]) -> dict[str, str]:
-    earlier = {name: _own_doing.get((name, value), value) for name, value in parts.items()}
-    return {name: value for name, value in earlier.items() if value}
+def _roots(settings: Settings) -> list[Any]:
+    """The classes and functions that the settings stand for."""
+    roots = [agent_class(settings.agent_source), *settings.option_functions.values()]
+    roots += [*settings.wrapper_functions, *settings.given("env_kwargs").values()]
+    if isinstance(source := settings.given("env"), gym.Env):
+        for layer in *wrappers(source), source.unwrapped:
+            roots += [type(layer), *filter(callable, vars(layer).values())]
+    elif not settings.preset:
+        maker = find_maker(source) if isinstance(source, str) else source
+        roots.append(creator_of(maker) if isinstance(maker, EnvSpec) else maker)
+    return [part for root in roots for part in (root, type(root))]
 
 
-def modules_of(classes: Iterable[Any]) -> set[str]:
-    """Those that define these classes and their bases, installed or not, but for our core."""
-    names = {base.__module__ for cls in classes for base in cls.__mro__ if can_import(base)}
-    theirs = {x for x in names if not is_ours(x) and not x.startswith(_NOT_A_TASK)}
-    return theirs | set(filter(is_followed, names))
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)

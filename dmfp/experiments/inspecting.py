@@ -16,12 +16,16 @@ from dmfp_core.mdp import Mdp
 from dmfp_core.posterior import q_posterior
 from dmfp_core.run.env_table import action_masks, read_table
 from dmfp_core.run.wrappers import action_codes, observation_codes
+from dmfp_core.storage.folder import CONFIG
+from dmfp_core.storage.migrations import adopt_outputs
+from dmfp_core.storage.outputs import OF_INSPECT, publishing
 from dmfp_core.storage.records import read_episodes
+from dmfp_core.storage.replacing import newest
 from dmfp_core.tabular import TabularAgent
 
 from ..report.belief_maps import Snapshot, grid_of, plot_maps, plot_q
 from ..report.tables import write_frame
-from .runs import open_run, warn_of_changes
+from .runs import open_run
 
 Method = Literal[
     "certainty-equivalent", "mean-field", "propagated", "linear-response", "monte-carlo"
@@ -90,13 +94,11 @@ def inspect(
     require(0 < level < 1, f"`level` must lie between 0 and 1, not {level}")
     states = whole("`states`", states, 1, 200)
     require(prior in get_args(Prior), f"`prior` must be 'neutral' or 'agent', not {prior!r}")
-    folder, is_own = Path(run).expanduser(), env is None
+    folder = Path(run).expanduser()
     with open_run(folder, env) as (settings, env, agent):
         if not isinstance(agent, TabularAgent):
             raise InputError(f"{settings.agent} keeps no tabular belief, so there is none to draw")
         stage = whole("`stage`", stage, 0, (agent.horizon or 1) - 1)
-        if is_own:
-            warn_of_changes(folder, settings)
         # A run records regret only while the environment's table has never been contradicted.
         trusted = any(episode.regret is not None for episode in read_episodes(folder))
         prior = prior if agent.belief.model().visits.any() else "agent"
@@ -116,16 +118,17 @@ def inspect(
         )
 
     home = Path(out).expanduser() if out else folder / "inspect"
-    home.mkdir(parents=True, exist_ok=True)
+    if not out:
+        adopt_outputs(folder, folder / CONFIG)
     title = settings.title + f", step {stage}" * bool(agent.horizon)
     title += f" ({prior} prior, posterior by {snapshot.method})"
-    write_frame(home / "q.csv", table := _table(snapshot))
-    plot_q(snapshot, states, title, home / "q.png")
-    if grid:
-        plot_maps(snapshot, grid, title, home / "maps.png")
-    return Inspection(
-        title, table, [home / x for x in ("q.csv", "q.png", "maps.png")[: 2 + bool(grid)]]
-    )
+    with publishing(home, None if out else folder / OF_INSPECT) as new:
+        write_frame(new / "q.csv", table := _table(snapshot))
+        plot_q(snapshot, states, title, new / "q.png")
+        if grid:
+            plot_maps(snapshot, grid, title, new / "maps.png")
+    names = ("q.csv", "q.png", "maps.png")[: 2 + bool(grid)]
+    return Inspection(title, table, [newest(home / name) for name in names])
 
 
 def _snapshot(

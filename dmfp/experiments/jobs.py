@@ -1,32 +1,28 @@
-"""Bring a set of run folders to their budgets, here, in other processes, or on a cluster."""
+"""What a worker does with a run folder: replay its opening, or bring it to its budget."""
 
-import importlib
 import math
 import pickle
 import tempfile
 import traceback
 import warnings
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from dmfp_core.errors import require
-from dmfp_core.storage.events import PATTERN, new_event_file
-from dmfp_core.storage.folder import CHECKPOINT, CONFIG, clear, locked
+from dmfp_core.storage.events import PATTERN
+from dmfp_core.storage.folder import DRAFT, clear, locked, run_files, take_over
 from dmfp_core.storage.recorder import has_episodes
-from dmfp_core.storage.records import METRICS
-from dmfp_core.storage.replacing import NEWER, newest, remove, replacing
 
-from .assignments import assignments
-from .cluster import ClusterJobs
-from .fingerprint import Code, Fingerprint, changes, in_words, listed, ours
-from .runs import Recording, new_loop
+from .fingerprint import Code, Fingerprint, changes, listed, task_of
+from .recording import Decision, Recording, why_not_resumed
+from .replay import Verdict, replay
+from .runs import new_loop
 from .settings import Settings
 from .shipping import install, packed, portable, single_files
-from .sources import module_digest
-from .witness import Witness
-from .workers import Lost, in_processes, worker_count
+from .workers import Lost, Workers, still_wanted
+
+Files = dict[str, bytes]
 
 
 class Job(NamedTuple):
@@ -34,129 +30,113 @@ class Job(NamedTuple):
     settings: Settings
     expected: Fingerprint
     """As the caller sees the run. A process that sees it otherwise does not run it."""
-    keep: bool
-    checkpoint_seconds: float
+    decision: Decision | None = None
+    """None for a replay."""
+    checkpoint_seconds: float = math.inf
 
 
 class Outcome(NamedTuple):
     error: str | None = None
     trace: str = ""
     warnings: tuple[str, ...] = ()
-    files: dict[str, bytes] | None = None
-    """From a cluster: the run folder itself, since no disk is shared."""
+    verdict: Verdict = Verdict()
+    files: Files | None = None
+    """From a cluster, which shares no disk: those of the run that was played."""
 
 
-def run_all(
-    jobs: Sequence[tuple[Job, Code]], workers: int | None, client: Any
-) -> Generator[tuple[Job, Outcome], None, None]:
-    """As they finish. With a Dask `client`, none runs on this machine's own workers."""
-    if client is None and worker_count(workers) == 1:
-        yield from ((job, _run(job)) for job, _ in jobs)
-        return
+def run_all(jobs: Sequence[Job], workers: Workers) -> Iterator[tuple[int, Outcome]]:
+    """The number and the outcome of each, as they finish."""
+    modules = {name for job in jobs for name in job.expected["source"]}
+    sources = {} if workers.shares_disk else single_files(modules)  # before any later edit
 
-    def sent(number: int) -> bytes:
-        job, code = jobs[number]
-        return packed(job._replace(settings=portable(job.settings)), code.unimportable)
+    def arguments(number: int) -> tuple[Any, ...]:
+        if workers.is_here:
+            return (jobs[number],)
+        job = jobs[number]._replace(settings=portable(jobs[number].settings))
+        sent = packed(job, job.expected["source"])
+        if workers.shares_disk:
+            return (sent,)
+        homes = [job.folder] * (not (job.decision and job.decision.replaces)) + [job.folder / DRAFT]
+        return sent, sources, {k: x for home in homes for k, x in _read(home, job.folder).items()}
 
-    if client is None:
-        arguments = ([sent(number)] for number in range(len(jobs)))
-        with closing(in_processes(_run, arguments, worker_count(workers))) as results:
-            yield from ((jobs[number][0], _outcome(result)) for number, result in results)
-        return
-
-    modules = {name for job, _ in jobs for name in job.expected["source"]}
-    sources = single_files(modules)  # now, so that a later edit does not reach the workers
-
-    def with_files(number: int) -> tuple[Any, ...]:
-        job = jobs[number][0]
-        state = {name: x for name, x in _files(job.folder).items() if not Path(name).match(PATTERN)}
-        return sent(number), sources, state
-
-    cluster = ClusterJobs(client, _run_remotely, with_files, workers)
-    with closing(cluster.results(len(jobs))) as found:
-        for number, result in found:
-            job, outcome = jobs[number][0], _outcome(result)
-            _store(job.folder, outcome.files or {})
-            yield job, outcome
+    function: Callable[..., Outcome] = _run if workers.shares_disk else _run_remotely
+    for number, result in workers.results(function, arguments, len(jobs)):
+        outcome = Outcome(result.reason) if isinstance(result, Lost) else result
+        if outcome.files:
+            with tempfile.TemporaryDirectory() as scratch, locked(folder := jobs[number].folder):
+                home = _written(outcome.files, Path(scratch))
+                (folder / home).mkdir(exist_ok=True)
+                take_over(folder / home, scratch / home, continues=True)
+        yield number, outcome
 
 
-def _outcome(result: Outcome | Lost) -> Outcome:
-    return Outcome(result.reason) if isinstance(result, Lost) else result
-
-
-def _run(job: Job | bytes, check: Callable[[], None] = lambda: None, **changed: Any) -> Outcome:
-    """`check` is called a few times a second, and may end the run by raising."""
-    error, trace = None, ""
+def _run(job: Job | bytes, **changed: Any) -> Outcome:
+    error, trace, verdict = None, "", Verdict()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default", UserWarning)
         try:
             if isinstance(job, bytes):  # from the calling process, as any worker's arguments are
                 job = cast(Job, pickle.loads(job))._replace(**changed)
-                _require_same_code(job.expected)
-            _record(job, check)
+            code = Code(job.settings)
+            try:
+                _require_same(job.expected, code.fingerprint | {"file": {}})
+                if job.decision is None:
+                    verdict = replay(job.folder, job.settings)
+                else:
+                    _record(job, job.decision, code)
+            finally:
+                settled = code.settled()
+            _require_same(job.expected, settled)
         except (Exception, SystemExit) as failure:
             error, trace = f"{type(failure).__name__}: {failure}", traceback.format_exc()
-    return Outcome(error, trace, tuple(str(warning.message) for warning in caught))
+    return Outcome(error, trace, tuple(str(warning.message) for warning in caught), verdict)
 
 
-def _require_same_code(expected: Fingerprint) -> None:
-    """In a worker. What was sent by value needs no check."""
-    here = {"dmfp": ours(), "source": {name: module_digest(name) for name in expected["source"]}}
-    differing = listed(changes({group: expected[group] for group in here}, here))
-    require(not differing, f"the worker has another copy of {differing}; update and restart it")
-    for name in expected["assigned"]:
-        importlib.import_module(name.partition(":")[0])
-    assigned = assignments(expected["source"]) if expected["assigned"] else {}
-    for name, value in expected["assigned"].items():
-        require(
-            assigned.get(name) == value,
-            f"a worker does not see {in_words('assigned', name)}; make it an option or an "
-            "argument, or use `workers=1`",
-        )
+def _require_same(expected: Fingerprint, found: Fingerprint) -> None:
+    differing = listed(changes(expected, found))
+    require(
+        not differing,
+        f"its process and the caller do not agree on {differing}. A worker needs the same files, "
+        "and does not see what was assigned to a module, unless `workers=1`",
+    )
 
 
-def _record(job: Job, check: Callable[[], None]) -> None:
-    folder, settings, expected, keep, checkpoint_seconds = job
-    witness = Witness(expected | {"file": {}}, settings, folder)
-    with witness.watching(), new_loop(settings) as loop:
-        witness.see(loop)
-        witness.inherit(expected)
-        built = {group: expected[group] for group in expected.keys() & {"task", "file"}}
-        differing = listed(changes(built, witness.fingerprint))
-        require(not differing, f"its process and the caller do not agree on {differing}")
-        with locked(folder):
-            if loop.agent.state_dict() is None or not has_episodes(folder):
-                clear(folder)  # it cannot resume, or has nothing to resume
-            recording = Recording(folder, settings, loop, witness, keep)
-            recording.run(checkpoint_seconds, lambda *_: check())
+def _record(job: Job, decision: Decision, code: Code) -> None:
+    with new_loop(job.settings) as loop, locked(folder := job.folder):
+        _require_same(job.expected, task := task_of(loop))
+        task["source"] = job.expected["source"]  # a worker need not import all of those
+        if decision.replaces or (
+            has_episodes(folder) and why_not_resumed(folder, loop.agent, decision)
+        ):
+            folder, decision = folder / DRAFT, decision._replace(changes=())
+            folder.mkdir(exist_ok=True)
+        if not has_episodes(folder) or why_not_resumed(folder, loop.agent, decision):
+            clear(folder)
+        recording = Recording(folder, job.settings, loop, lambda: code.settled() | task, decision)
+        recording.run(job.checkpoint_seconds, lambda *_: still_wanted.get()())
 
 
-def _run_remotely(
-    check: Callable[[], None], job: bytes, sources: dict[str, bytes], files: dict[str, bytes]
-) -> Outcome:
+def _run_remotely(job: bytes, sources: Files, files: Files) -> Outcome:
     install(sources)
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, content in files.items():
-            Path(scratch, name).write_bytes(content)
-        outcome = _run(job, check, folder=Path(scratch), checkpoint_seconds=math.inf)
-        return outcome._replace(files=_files(Path(scratch)))
+    with tempfile.TemporaryDirectory() as name:
+        _written(files, scratch := Path(name))
+        outcome = _run(job, folder=scratch, checkpoint_seconds=math.inf)
+        for events in scratch.rglob(PATTERN):  # only a run that was played has any
+            own = {events.relative_to(scratch).as_posix(): events.read_bytes()}
+            return outcome._replace(files=_read(events.parent, scratch) | own)
+        return outcome
 
 
-def _files(folder: Path) -> dict[str, bytes]:
-    files = (path for path in folder.glob("[!.]*") if path.is_file() and path.stat().st_size)
-    return {path.name: newest(path).read_bytes() for path in files if NEWER not in path.name}
+def _read(home: Path, top: Path) -> Files:
+    files = run_files(home).items()
+    return {(home / name).relative_to(top).as_posix(): path.read_bytes() for name, path in files}
 
 
-def _store(folder: Path, files: dict[str, bytes]) -> None:
-    """The settings go first and the checkpoint last, so a crash between files does no harm."""
-    with locked(folder):
-        if files and METRICS not in files:  # the run has started again
-            remove(folder / METRICS)
-        for name in sorted(files, key=lambda name: (name != CONFIG) + (name == CHECKPOINT)):
-            path = folder / Path(name).name
-            with (
-                new_event_file(folder)
-                if path.match(PATTERN)
-                else replacing(path, or_beside=name in (CONFIG, CHECKPOINT))
-            ) as file:
-                file.write(files[name])
+def _written(files: Files, top: Path) -> Path:
+    """Returns the last file's folder, within `top`."""
+    (top / DRAFT).mkdir()
+    home = Path()
+    for name, content in files.items():
+        home = Path(DRAFT if name.startswith(DRAFT) else "")
+        (top / home / Path(name).name).write_bytes(content)
+    return home

@@ -18,7 +18,7 @@ import numpy as np
 from dmfp_agents.registry import setting_of
 from dmfp_core.arrays import Floats
 from dmfp_core.storage.files import read_config
-from dmfp_core.storage.folder import CONFIG
+from dmfp_core.storage.folder import CONFIG, DRAFT
 from dmfp_core.storage.recorder import Progress, progress_of
 from dmfp_core.storage.records import read_gaps
 
@@ -30,6 +30,8 @@ from .fingerprint import in_words
 log = logging.getLogger("dmfp")
 MAX_ROWS = 50_000_000
 """The most episodes that are kept in memory. Beyond it, summaries and curves still work."""
+_GLOBAL = ("dmfp", "source", "file")
+"""The groups of a fingerprint whose names mean the same in every run."""
 
 
 @dataclass
@@ -67,10 +69,13 @@ class _Run(NamedTuple):
 
 
 def measure(
-    out: Path, design: Design, skipped: Container[Path] = ()
+    out: Path, design: Design, skipped: Container[Path] = (), drafts: Container[Path] = ()
 ) -> tuple[list[Measured], list[str]]:
-    """The cells that have a finished run, and what differs between the fingerprints of runs."""
-    runs = list(_finished(out, design, skipped))
+    """The cells that have a finished run, and what differs between the fingerprints of runs.
+
+    The runs in `drafts` are read from the drafts that are to replace them.
+    """
+    runs = list(finished(out, design, skipped, drafts))
     mixed, conflicts = _conflicts(runs, design)
     recorded = defaultdict(set)
     for run in runs:
@@ -102,17 +107,18 @@ def measure(
 
 
 def _setting(config: dict[str, Any]) -> str:
-    """Release 0.1.0 used a paper's constants with our learned priors."""
-    setting = setting_of(config.get("agent", ""), config.get("options", {}))
-    old = config.get("format") == 1 or any("begun_by" in x for x in config.get("changes", ()))
-    return f"{setting} constants of 0.1" if old and setting not in ("", "tuned") else setting
+    """A paper's constants meant something else in an earlier release."""
+    setting, release = setting_of(config["agent"], config["options"]), config["begun_by"]
+    return setting + f" constants of {release}" * bool(release and setting not in ("", "tuned"))
 
 
-def _finished(out: Path, design: Design, skipped: Container[Path]) -> Iterator[_Run]:
+def finished(
+    out: Path, design: Design, skipped: Container[Path] = (), drafts: Container[Path] = ()
+) -> Iterator[_Run]:
     for number, cell in enumerate(design.cells):
         for seed in design.seeds:
             if (folder := out / design.run_folder(cell, seed)) not in skipped:
-                progress = progress_of(folder)
+                progress = progress_of(folder := folder / DRAFT if folder in drafts else folder)
                 if progress.reached(design.episodes, design.steps):
                     yield _Run(number, seed, folder, progress, read_config(folder / CONFIG))
 
@@ -122,15 +128,15 @@ def _conflicts(runs: list[_Run], design: Design) -> tuple[set[int], list[str]]:
     values: dict[tuple[Any, ...], dict[Any, set[int]]] = defaultdict(lambda: defaultdict(set))
     mixed = set()
     for run in runs:
-        cell, fingerprint = design.cells[run.cell], run.config.get("fingerprint") or {}
+        cell, fingerprint = design.cells[run.cell], run.config["fingerprint"]
         task = cell.task, {"": None, "seed": run.seed, "run": run.folder}[cell.drawn]
-        scopes = {"agent": run.cell, "environment": cell.task, "task": task}
+        scopes = {"environment": cell.task, "task": task, **dict.fromkeys(_GLOBAL)}
         values["old", "", None][not fingerprint].add(run.cell)
-        if run.config.get("changes"):
+        if run.config["changes"] or cell.mixed:
             mixed.add(run.cell)
         for group, parts in fingerprint.items():
             for name, value in parts.items():
-                values[group, name, scopes.get(group)][value].add(run.cell)
+                values[group, name, scopes.get(group, run.cell)][value].add(run.cell)
     conflicts = []
     for (group, name, _), cells in values.items():
         if len(cells) > 1:
@@ -158,6 +164,6 @@ def _choose_metric(cells: list[Measured], recorded: set[str | None]) -> None:
     if known and len(objectives) > 1:
         log.info("The agents' regrets have different discounts, so they are ranked by return.")
     elif not known and len(recorded - {None}) > 1:
-        log.info("The runs begun by dmfp 0.1 have another kind of regret, so returns are compared.")
+        log.info("Some saved runs have another kind of regret, so returns are compared.")
     for measured in cells:
         measured.metric = "regret" if known and len(objectives) == 1 else "return"

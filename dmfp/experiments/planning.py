@@ -1,4 +1,4 @@
-"""Check a comparison before it starts, and sort its runs into finished, missing and stale."""
+"""Check a comparison before it starts, and see what its folder holds of each run."""
 
 import logging
 import warnings
@@ -10,57 +10,53 @@ from typing import Any, NamedTuple
 from dmfp_agents.registry import options_class
 from dmfp_core.errors import InputError, require
 from dmfp_core.storage.files import read_config
-from dmfp_core.storage.folder import CONFIG, is_used
-from dmfp_core.storage.migrations import DEEP_AS_IN_1
-from dmfp_core.storage.recorder import has_episodes, progress_of
+from dmfp_core.storage.folder import CONFIG, DRAFT, is_used
+from dmfp_core.storage.recorder import Progress, has_episodes, progress_of
 
 from .design import Cell
-from .fingerprint import DRAWN, Code, Fingerprint, changes
+from .fingerprint import DRAWN, Code, Fingerprint, changes, task_of
 from .runs import new_loop
 from .settings import BUDGET, Settings
-from .witness import Witness
 
 log = logging.getLogger("dmfp")
-_RETUNED = (
-    "beta",
-    "scale",
-    "kappa",
-    "stage_dependent",
-    "prior_scale",
-    "grow_pseudo_weight",
-    *DEEP_AS_IN_1,
-)
-"""Options whose defaults differ from those of 0.1."""
 
 
 @dataclass
-class PlannedRun:
+class Saved:
+    """A run with episodes, as it compares with the one that is asked for."""
+
     folder: Path
     settings: Settings
-    """As it would start."""
-    code: Code
-    expected: Fingerprint
-    saved: Settings | None = None
-    finished: bool = False
-    unchecked: bool = False
-    """It has episodes and no fingerprint."""
-    other_settings: list[str] = field(default_factory=list)
-    changes: list[str] = field(default_factory=list)
+    batch: int
+    progress: Progress
+    finished: bool
+    unchecked: bool
+    """It has no fingerprint."""
+    other_settings: list[str]
+    changes: list[str]
+    earlier_changes: list[str] = field(default_factory=list)
+    """Those after which it has gone on."""
+    resumes: bool = True
 
     @property
     def stale(self) -> bool:
-        return bool(self.other_settings or self.changes)
+        return bool(self.other_settings or self.changes or self.earlier_changes)
 
-    @property
-    def continued(self) -> Settings:
-        """A run keeps its kind of regret."""
-        return replace(self.settings, regret=self.saved.regret) if self.saved else self.settings
+
+class PlannedRun(NamedTuple):
+    folder: Path
+    settings: Settings
+    """As it would start."""
+    expected: Fingerprint
+    saved: Saved | None
+    draft: Saved | None
+    """What an earlier call has made to replace it."""
 
 
 class _Trial(NamedTuple):
     """What building a cell's loop has shown."""
 
-    fingerprint: Fingerprint
+    task: Fingerprint
     limit: int
     objective: Any
     kind: str | None
@@ -70,86 +66,77 @@ def plan_task(
     out: Path, cells: Sequence[tuple[Cell, Settings, Code]], seeds: Sequence[int]
 ) -> tuple[list[Cell], list[PlannedRun]]:
     """For the cells of one task, which get one kind of regret. Nothing is written."""
-    configs = {
-        x.parent: read_config(x) for x in (out / cells[0][0].task).glob(f"*/seed-*/{CONFIG}")
-    }
-    saved = {folder: Settings.of(config, folder) for folder, config in configs.items()}
+    files = (out / cells[0][0].task).glob(f"*/seed-*/{CONFIG}")
+    saved = {file.parent: Settings.read(file.parent) for file in files}
     if old := next((run for run in saved.values() if run.assumed_limit), None):
-        log.info("This comparison was begun by dmfp 0.1, so its agents keep its defaults.")
+        log.info("This comparison was begun under other defaults, which its agents keep.")
     firsts = []
     for cell, x, _ in cells:
         home = out / cell.folder
         begun = next((run.options for path, run in saved.items() if path.parent == home), {})
-        x = _with_first_budget(_as_in_0_1(x, old, begun) if old else x, begun, cell.agent)
+        x = _with_first_budget(_as_begun(x, old, begun) if old else x, begun, cell.agent)
         firsts.append(replace(x, seed=seeds[0]).completed())
-    trials = [_tried(first, code) for first, (_, _, code) in zip(firsts, cells, strict=True)]
-    limits = {trial.limit for trial in trials}
+    trials = list(map(_tried, firsts))
     require(
-        len(limits) == 1,
+        len({trial.limit for trial in trials}) == 1,
         "the agents have different horizons; give one `horizon` to all, or sweep "
         "max_episode_steps in `env_grid`",
     )
-    drawn = _how_drawn(firsts[0], cells[0][2], trials[0])
+    drawn = _how_drawn(firsts[0], trials[0])
     kind: Any = "gaps" if any(trial.kind == "gaps" for trial in trials) else "auto"
 
-    described, runs, tasks = [], [], {seeds[0]: trials[0].fingerprint}
+    described, runs, tasks = [], [], {seeds[0]: trials[0].task}
     for (cell, _, code), first, trial in zip(cells, firsts, trials, strict=True):
         checked = {x: first.options.get(x, cell.options[x]) for x in cell.options}  # 1 becomes 1.0
         described.append(replace(cell, options=checked, objective=trial.objective, drawn=drawn))
-        expected = code.fingerprint if drawn else trial.fingerprint
-        own = []
+        fixed = {k: x for k, x in trial.task["task"].items() if not (drawn and k in DRAWN)}
+        expected = code.settled() | {"task": fixed}
         for seed in seeds:
             folder = out / cell.folder / f"seed-{seed}"
-            run = PlannedRun(folder, replace(first, seed=seed, regret=kind), code, expected)
+            settings, now = replace(first, seed=seed, regret=kind), expected
             require(
                 folder in saved or not is_used(folder),
                 f"{folder} is not a run folder: it has no {CONFIG}",
             )
-            if folder in saved:
-                now = trial.fingerprint
-                if drawn == "seed":
-                    tasks[seed] = tasks.get(seed) or _tried(run.settings, code).fingerprint
-                    now = now | {group: tasks[seed][group] for group in ("task", "file")}
-                _compare(run, saved[folder], configs[folder], now, drawn == "run")
-            own.append(run)
-        since = [change for run in own for change in run.changes]
-        for run in own:  # one without a fingerprint is no newer than those beside it
-            run.changes += since[:1] * run.unchecked
-        runs += own
+            if drawn == "seed" and folder.exists():
+                tasks[seed] = tasks.get(seed) or _tried(settings).task
+                now = now | tasks[seed]
+            found = (_saved(home, settings, now) for home in (folder, folder / DRAFT))
+            runs.append(PlannedRun(folder, settings, expected, *found))
     return described, runs
 
 
-def _compare(
-    run: PlannedRun, saved: Settings, config: dict[str, Any], now: Fingerprint, any_table: bool
-) -> None:
+def _saved(folder: Path, settings: Settings, now: Fingerprint) -> Saved | None:
+    if not (folder / CONFIG).exists():
+        return None
     try:
-        progress = progress_of(run.folder)
-    except InputError:  # the run itself will report its damaged checkpoint
-        progress = None
-    if progress and not (progress.episodes or has_episodes(run.folder)):
-        return  # it failed or was stopped at once, so there is nothing to mix
-    run.saved, then = saved, config.get("fingerprint") or {}
-    run.finished = bool(progress and progress.reached(run.settings.episodes, run.settings.steps))
-    run.unchecked = not then
-    run.other_settings = run.settings.differences(saved)
-    if any_table and then:
-        then = then | {"task": then["task"] | {x: now["task"].get(x) for x in DRAWN}}
-    earlier = (what for change in config.get("changes", ()) for what in change["what"])
-    run.changes = [*changes(then, now), *earlier]
+        progress = progress_of(folder)
+        if not (progress.episodes or has_episodes(folder)):
+            return None  # it failed or was stopped at once, so there is nothing to mix
+    except InputError:  # the run itself will report its damage
+        progress = Progress()
+    config = read_config(folder / CONFIG)
+    saved, then = Settings.of(config, folder), config["fingerprint"]
+    return Saved(
+        *(folder, saved, config["batch"], progress),
+        finished=progress.reached(settings.episodes, settings.steps),
+        unchecked=not then,
+        other_settings=settings.differences(saved),
+        changes=changes(then, now),
+        earlier_changes=[what for change in config["changes"] for what in change["what"]],
+    )
 
 
-def _tried(settings: Settings, code: Code) -> _Trial:
+def _tried(settings: Settings) -> _Trial:
     """What cannot work is refused here, before anything runs."""
-    witness = Witness(code.fingerprint, settings)
-    with warnings.catch_warnings(action="ignore"), witness.watching(), new_loop(settings) as loop:
-        witness.see(loop)
-    meter = loop.meter
-    objective = list(meter.objective) if meter else None
-    return _Trial(witness.fingerprint, loop.limit, objective, meter.kind if meter else None)
+    with warnings.catch_warnings(action="ignore"), new_loop(settings, videos=False) as loop:
+        meter = loop.meter
+        objective = list(meter.objective) if meter else None
+        return _Trial(task_of(loop), loop.limit, objective, meter.kind if meter else None)
 
 
-def _how_drawn(settings: Settings, code: Code, trial: _Trial) -> str:
-    if _tried(settings, code).fingerprint["task"] == trial.fingerprint["task"]:
+def _how_drawn(settings: Settings, trial: _Trial) -> str:
+    if _tried(settings).task == trial.task:
         return "seed" if settings.task_seed else ""
     warnings.warn(
         f"{settings.env} has another table each time it is made, so agents meet different tasks; "
@@ -174,8 +161,8 @@ def _with_first_budget(settings: Settings, begun: dict[str, Any], label: str) ->
     return settings
 
 
-def _as_in_0_1(settings: Settings, old: Settings, begun: dict[str, Any]) -> Settings:
+def _as_begun(settings: Settings, old: Settings, begun: dict[str, Any]) -> Settings:
+    """Further runs must have the same limit and the same kind of regret as the saved ones."""
     planner = hasattr(options_class(settings.agent_source), "fixed_policy")
-    kept = {name: begun[name] for name in _RETUNED if name in begun}
-    options = ({"fixed_policy": True} if planner else {}) | kept | settings.options
+    options = ({"fixed_policy": True} if planner else {}) | begun | settings.options
     return replace(settings, options=options, assumed_limit=old.assumed_limit)

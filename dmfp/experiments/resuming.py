@@ -25,7 +25,7 @@ def resumed(saved: Settings, given: dict[str, Any], whole_env: bool) -> Settings
     wanted = replace(saved, **typed, unnamed=unnamed, objects=asked.objects)
     if wanted.agent == saved.agent:
         wanted = wanted.with_options(saved.options | asked.options)
-    changed = [f"`{name}`" for name in saved.differences(wanted) if name != "device"]
+    changed = [f"`{name}`" for name in wanted.differences(saved) if name != "device"]
     require(not changed, f"a resumed run keeps its settings; leave out {', '.join(changed)}")
     return wanted
 

@@ -4,6 +4,7 @@ import functools
 import importlib.metadata
 import json
 import platform
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -25,7 +26,7 @@ from dmfp_envs.wrapping import find_wrapper, parse_call
 
 BUDGET = ("episodes", "steps")
 _LIBRARIES = ("dmfp", "gymnasium", "numba", "numpy", "scipy", "torch")
-_RECORDS = ("format", "versions", "fingerprint", "changes")
+_RECORDS = ("format", "versions", "fingerprint", "changes", "batch", "begun_by", "newer_method")
 """The keys of `config.json` that are no settings."""
 _MAY_DIFFER = (*BUDGET, "regret", "options", "unnamed", "objects")
 
@@ -82,6 +83,7 @@ class Settings:
     log: str | None = None
     """The file of the log that the agent starts from; for a log in memory, its type."""
     num_envs: int = 1
+    trust_wrappers: tuple[str, ...] = ()
     unnamed: tuple[str, ...] = ()
     """The settings that were Python objects, which their names alone do not give again."""
     objects: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
@@ -195,15 +197,20 @@ class Settings:
 
     def differences(self, other: "Settings") -> list[str]:
         """The names of the settings and options that differ, but for budgets and regret."""
-        mine, theirs = (
-            {**vars(s), "wrapper": [*map(parse_call, s.wrapper)], "log": s.log is None}
-            for s in (self, other)
-        )  # a log may move, and its fingerprint shows whether it is the same
+        mine, theirs = self._comparable(), other._comparable()
         options = [k for k, v in self.options.items() if v != other.options.get(k, v)]
         # An instance has no arguments to compare. Its fingerprint shows that it differs.
         free = _MAY_DIFFER + ENV_SETTINGS * any(x.env_is_instance for x in (self, other))
+        free += ("trust_wrappers",) * bool(other.regret and not other.trust_wrappers)
         settings = [k for k in mine if k not in free and mine[k] != theirs[k]]
         return list(dict.fromkeys(options + settings))
+
+    def _comparable(self) -> dict[str, Any]:
+        """The fingerprint shows whether a log or an object is the same, wherever it now is."""
+        own = {"wrapper": [*map(parse_call, self.wrapper)], "log": self.log is None}
+        for name in {"env_kwargs", "reset_options"} & set(self.unnamed):
+            own[name] = re.sub(r' \w{16}>"', "", json.dumps(getattr(self, name), sort_keys=True))
+        return vars(self) | own
 
 
 @functools.cache

@@ -19,9 +19,9 @@ from dmfp_agents.registry import agent_class, options_class
 from dmfp_core.errors import InputError
 from dmfp_envs.loading import creator_of, find_maker
 
-from .names import can_import
+from .names import can_import, is_importable
 from .settings import Settings
-from .sources import is_followed, outdated, source_file
+from .sources import is_outdated, is_users, source_file
 
 _installing = threading.Lock()
 
@@ -55,9 +55,10 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
 
 
-def packed(value: Any, unimportable: Iterable[str]) -> bytes:
-    registered = cloudpickle.list_registry_pickle_by_value()
-    modules = [sys.modules[name] for name in {*unimportable} - {"__main__", *registered}]
+def packed(value: Any, used: Iterable[str]) -> bytes:
+    """Of the modules that it uses, those that another process would not find are sent along."""
+    names = {*used} & sys.modules.keys() - cloudpickle.list_registry_pickle_by_value()
+    modules = [sys.modules[name] for name in names if not is_importable(sys.modules[name])]
     try:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
@@ -75,7 +76,7 @@ def packed(value: Any, unimportable: Iterable[str]) -> bytes:
 
 def single_files(modules: Iterable[str]) -> dict[str, bytes]:
     """The sources of those that are the user's own and belong to no package."""
-    files = (source_file(name) for name in modules if "." not in name and is_followed(name))
+    files = (source_file(name) for name in modules if "." not in name and is_users(name))
     return {
         x.stem: x.read_bytes() for x in files if x and x.suffix == ".py" and x.stem != "__init__"
     }
@@ -97,7 +98,7 @@ def install(sources: Mapping[str, bytes]) -> None:
 def _holds(name: str, source: bytes) -> bool:
     """Whether the module has this source, on the disk and as it was loaded."""
     file = source_file(name)
-    return bool(file and file.read_bytes() == source and not outdated([name]))
+    return bool(file and file.read_bytes() == source and not is_outdated(name))
 
 
 @functools.cache

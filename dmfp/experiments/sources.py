@@ -1,187 +1,81 @@
-"""Digests of the modules and data files that a run depends on."""
+"""Tell the user's modules from libraries, and digest their files."""
 
-import ast
 import functools
-import hashlib
 import importlib.util
+import re
 import sys
-import threading
-import time
-import warnings
-from collections.abc import Collection, Iterable, Iterator
+import sysconfig
+from collections.abc import Iterable
 from contextlib import suppress
-from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import GeneratorType
-from typing import Any
 
-from dmfp_core.import_times import RELOADED, imported_at
-from dmfp_core.user_code import READ_AT_IMPORT
-from dmfp_core.user_files import is_installed, unwatched
+from dmfp_core.digests import digest
 
 _OURS = ("dmfp", "dmfp_core", "dmfp_envs", "dmfp_agents")
-_AGENTS = ("dmfp_agents.tabular.", "dmfp_agents.deep.")
-_first_seen: dict[str, tuple[ModuleSpec, tuple[str, ...]]] = {}
-_PARSING = threading.Lock()
-"""Python 3.11's parser can fail if a thread enters it while another is collecting garbage there."""
+_LONG = rb'"""(?:\\.|[^\\])*?"""' + rb"|'''(?:\\.|[^\\])*?'''"
+_SHORT = rb'"(?:\\.|[^\\"\n])*"' + rb"|'(?:\\.|[^\\'\n])*'"
+_REMARKS = re.compile(
+    rb"(?<![(\[,\\]\n)^[ \t]*(?:%s)|(%s|%s)|#[^\n]*" % (_LONG, _LONG, _SHORT), re.S | re.M
+)
+"""A docstring, any other text, which is kept, or a comment."""
+_first_seen: dict[str, tuple[object, str | None]] = {}
 
 
-def digest(*parts: Any) -> str:
-    """Of buffers, of all that a generator gives, and of the `repr` of anything else."""
-    total = hashlib.sha256()
-    for part in parts:
-        for x in part if isinstance(part, GeneratorType) else [part]:
-            total.update(x if isinstance(x, bytes | memoryview) else repr(x).encode())
-    return total.hexdigest()[:16]
+def source_file(module: str) -> Path | None:
+    name = getattr(sys.modules.get(module), "__file__", None)
+    with suppress(ImportError, ValueError):
+        name = name or getattr(importlib.util.find_spec(module), "origin", None)
+    return Path(name) if name and Path(name).is_file() else None
 
 
-def file_digest(name: str) -> str:
-    try:
-        status = Path(name).stat()
-        settled = time.time() - status.st_mtime > 2  # a newer file could change within one tick
-        read = _content_digest if settled else _content_digest.__wrapped__
-        return read(Path(name).absolute(), status.st_size, status.st_ctime_ns, status.st_mtime_ns)
-    except OSError:
-        return "missing"
-
-
-@functools.lru_cache(4096)
-def _content_digest(path: Path, *_version: int) -> str:
-    with unwatched(), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+def is_users(module: str) -> bool:
+    """A notebook's or a script's, or that of a file outside the installed libraries."""
+    if module == "__main__" or module.partition(".")[0] in _OURS:
+        return module == "__main__"
+    file = source_file(module)
+    return bool(file and not is_installed(file.parent))
 
 
 @functools.cache
-def core_digest() -> str:
-    """Of what all our agents share. Each agent's own file is followed like a user's."""
-    folders = (Path(str(_spec(name).origin)).parent for name in ("dmfp_core", "dmfp_envs"))  # type: ignore[union-attr]
-    files = (file for folder in folders for file in sorted(folder.rglob("[!.]*.py")))
-    with unwatched():
-        return digest(*(file.read_text("utf-8") for file in files))
+def is_installed(folder: Path) -> bool:
+    """Wherever the libraries lie, their installer has left its records beside them."""
+    return any(
+        x.name in ("site-packages", "dist-packages")
+        or x == Path(sysconfig.get_path("stdlib"))
+        or (str(x) in sys.path and x != Path.cwd() and any(x.glob("*.dist-info")))
+        for x in (folder, *folder.parents)
+    )
 
 
-def is_ours(module: str) -> bool:
-    return module.partition(".")[0] in _OURS
+def with_helpers(modules: Iterable[str]) -> list[str]:
+    """These, and the user's loaded modules that their files mention by name."""
+    found = [name for name in set(modules) - {"__main__"} if source_file(name)]
+    for module in found:
+        words = set(re.findall(r"\w+", _statements(module).decode(errors="ignore")))
+        named = [x for x in list(sys.modules) if x.rpartition(".")[2] in words - {"__main__"}]
+        found += [x for x in named if x not in found and is_users(module) and is_users(x)]
+    return sorted(found)
 
 
-def is_our_file(name: str) -> bool:
-    homes = (Path(str(spec.origin)).parent for spec in map(_spec, _OURS) if spec)
-    return any(Path(name).is_relative_to(home) for home in homes)
+def source_digest(module: str) -> str | None:
+    """Of its file as it was when we first met the module, since Python does not see later edits."""
+    spec = getattr(sys.modules.get(module), "__spec__", None)  # reloading makes a new one
+    if spec is None or _first_seen.get(module, (None,))[0] is not spec:
+        _first_seen[module] = spec, _on_disk(module)
+    return _first_seen[module][1]
 
 
-def is_followed(name: str) -> bool:
-    """Whether a module is one that people edit: the user's own, or one of our agents."""
-    if is_ours(name):
-        return name.startswith(_AGENTS)
-    top = name.partition(".")[0]
-    spec = _spec(top) if top != "__main__" else None
-    places = [*(spec.submodule_search_locations or ()), spec.origin] if spec else []
-    return any(x and Path(x).is_absolute() and not is_installed(x) for x in places)
+def is_outdated(module: str) -> bool:
+    return source_digest(module) != _on_disk(module)
 
 
-def with_imports(names: Iterable[str]) -> dict[str, str]:
-    """The digests of these modules, and of the followed ones that they import, anywhere."""
-    found: dict[str, str] = {}
-    waiting, seen = list(names), set()
-    while waiting:
-        if (name := waiting.pop()) not in seen:
-            seen.add(name)
-            waiting += filter(is_followed, [*name.rsplit(".", 1)[:-1], *_imports(name)])
-            if source_file(name):
-                found[name] = module_digest(name)
-    return dict(sorted(found.items()))
+def _on_disk(module: str) -> str | None:
+    return digest(_statements(module)) if source_file(module) else None
 
 
-def source_file(name: str) -> Path | None:
-    spec = _spec(name)
-    return Path(spec.origin) if spec and spec.origin and Path(spec.origin).is_file() else None
-
-
-def module_digest(name: str) -> str:
-    """Of the module as this process runs it. Comments, docstrings and layout do not count."""
-    return _as_loaded(name)[0]
-
-
-def outdated(names: Collection[str]) -> list[str]:
-    """The modules that were loaded before an edit, and then those that hold their old objects."""
-    loaded = [name for name in names if name in sys.modules]
-    stale = [name for name in loaded if _as_loaded(name) != _on_disk(name)]
-    used = {
-        x: {y for y in _imports(x) if y in loaded and not x.startswith(f"{y}.")} for x in loaded
-    }
-    stale += [
-        name
-        for name in loaded
-        if any(imported_at(x) > imported_at(name) for x in used[name] & RELOADED)
-    ]
-    for name in stale:
-        stale += [x for x in loaded if name in used[x] and x not in stale]
-    return list(dict.fromkeys(stale))
-
-
-def _as_loaded(name: str) -> tuple[str, ...]:
-    """What the disk held when we first saw the module, unless it had been edited by then."""
-    spec = getattr(sys.modules.get(name), "__spec__", None)
-    if spec is None:
-        return _on_disk(name)
-    if name not in _first_seen or _first_seen[name][0] is not spec:  # reloading makes a new one
-        file = source_file(name)
-        edited = file and imported_at(name) < file.stat().st_mtime <= time.time()
-        _first_seen[name] = spec, ("edited",) if edited else _on_disk(name)
-    return _first_seen[name][1]
-
-
-def _on_disk(name: str) -> tuple[str, ...]:
-    file = source_file(name)
-    if not file or file.suffix != ".py":
-        return (file_digest(str(file)),)
-    own = _statements(file.read_bytes())
-    return own, *map(file_digest, READ_AT_IMPORT.get(name, ()))
-
-
-def _spec(name: str) -> ModuleSpec | None:
-    with suppress(Exception):  # this imports its parent, which the run itself may never need
-        return importlib.util.find_spec(name)
-    return None
-
-
-@functools.lru_cache(1024)
-def _statements(source: bytes) -> str:
-    tree = syntax_tree(source)
-    for node in ast.walk(tree):
-        if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [x for x in body if not _is_docstring(x)]
-    return digest(ast.unparse(tree))
-
-
-def _is_docstring(node: ast.AST) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
-def syntax_tree(source: bytes) -> ast.Module:
-    try:
-        with _PARSING, warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError):  # it cannot have been imported, so its text will do
-        return syntax_tree(f"_ = [{digest(source)!r}]".encode())
-
-
-def _imports(module: str) -> Iterator[str]:
-    if (file := source_file(module)) and file.suffix == ".py":
-        package = module if file.stem == "__init__" else module.rpartition(".")[0]
-        for name in _imported_names(file.read_bytes()):
-            with suppress(ImportError):
-                yield importlib.util.resolve_name(name, package)
-
-
-@functools.lru_cache(1024)
-def _imported_names(source: bytes) -> list[str]:
-    names = []
-    for node in ast.walk(syntax_tree(source)):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            dots, home = "." * node.level, [node.module] if node.module else []
-            names += [dots + "".join(home)]
-            names += [dots + ".".join([*home, alias.name]) for alias in node.names]
-    return names
+def _statements(module: str) -> bytes:
+    """Without comments, docstrings and empty lines."""
+    file = source_file(module)
+    text = file.read_bytes().replace(b"\r\n", b"\n") if file else b""
+    lines = _REMARKS.sub(rb"\1", text).splitlines() if file and file.suffix == ".py" else [text]
+    return b"\n".join(filter(None, map(bytes.rstrip, lines)))

@@ -6,19 +6,27 @@ from typing import Any
 import numpy as np
 
 from dmfp_core.agent import Agent
+from dmfp_core.digests import digest
 from dmfp_core.errors import InputError, require
 from dmfp_core.storage.files import read_checkpoint, read_config
 from dmfp_core.storage.folder import CHECKPOINT, CONFIG
-from dmfp_core.user_files import unwatched
 
 from ..logs.log import Log
 from .fingerprint import Fingerprint
 from .settings import Settings
-from .sources import digest
 
 _OTHER_COLUMNS = (
     "(A run takes only the default column names; such arguments are for dmfp.warm_start.)"
 )
+
+
+def is_at_hand(settings: Settings) -> bool:
+    """Whether all is there to start the run again. Going on needs no log."""
+    if settings.log is None or "log" in settings.objects:
+        return True
+    from ..logs.datasets import is_dataset
+
+    return Path(settings.log).expanduser().exists() or is_dataset(settings.log)
 
 
 class StartingLog:
@@ -39,7 +47,7 @@ class StartingLog:
         if resumed and (resumed / CHECKPOINT).exists():
             config = read_config(resumed / CONFIG)
             saved = config["fingerprint"]["log"]
-            compare = compare and (settings.log != config["log"] or self._is_at_hand())
+            compare = compare and (settings.log != config["log"] or is_at_hand(settings))
             self._taught = read_checkpoint(resumed / CHECKPOINT)["state"]
         self.fingerprint["log"] = saved if saved and not compare else self._digest()
         if self.fingerprint["log"] != saved:
@@ -56,13 +64,6 @@ class StartingLog:
 
         warm_start(agent, self._read())
 
-    def _is_at_hand(self) -> bool:
-        from ..logs.datasets import is_dataset
-
-        name = str(self._settings.log)
-        in_memory = "log" in self._settings.objects
-        return in_memory or Path(name).expanduser().exists() or is_dataset(name)
-
     def _digest(self) -> dict[str, str]:
         parts = vars(self._read()).values()
         buffers = (np.ascontiguousarray(x).data if isinstance(x, np.ndarray) else x for x in parts)
@@ -77,8 +78,7 @@ class StartingLog:
                 "this run began from a log in memory; pass it again as `log`",
             )
             try:
-                with unwatched():  # a resumed run must not need the file
-                    self._log = read_log(self._settings.given("log"))
+                self._log = read_log(self._settings.given("log"))
             except InputError as error:
                 if "`" in str(error):
                     error.add_note(_OTHER_COLUMNS)

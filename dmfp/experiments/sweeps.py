@@ -13,15 +13,16 @@ import numpy as np
 
 from dmfp_agents.registry import BUILT_IN, agent_class, agent_name
 from dmfp_core.agent import Agent
+from dmfp_core.digests import digest
 from dmfp_core.errors import InputError, require
 from dmfp_core.user_code import import_name
+from dmfp_core.view import View
 
 from .arguments import env_arguments, plain, settings_from, split_entry
 from .design import RESERVED, Cell
 from .environments import by_name
 from .names import env_folder, safe_name
 from .settings import Settings
-from .sources import digest
 
 MAX_RUNS = 100_000
 
@@ -49,7 +50,7 @@ def expand(
     arguments = dict(arguments)
     require(isinstance(env_grid, Mapping), "`env_grid` must map arguments to lists of values")
     grid = {name: _values(name, values) for name, values in env_grid.items()}
-    tasks = _envs(envs, grid, env_arguments(arguments))
+    tasks = _envs(envs, grid, env_arguments(arguments), arguments.get("reset_options"))
     players = _agents(agents, arguments.pop("options", None) or {})
     size = math.prod(sum(map(_size, choices)) for choices in (tasks, players)) * seeds
     require(size <= MAX_RUNS, f"that makes {size:,} runs; the limit is {MAX_RUNS:,}")
@@ -97,12 +98,15 @@ def _agents(agents: Any, shared: Mapping[str, Any]) -> list[_Choice]:
     return found
 
 
-def _envs(envs: Any, grid: dict[str, list[Any]], arguments: dict[str, Any]) -> list[_Choice]:
+def _envs(
+    envs: Any, grid: dict[str, list[Any]], arguments: dict[str, Any], reset_options: Any
+) -> list[_Choice]:
     for name in grid.keys() & (arguments.get("env_kwargs") or {}).keys():
         raise InputError(f"{name} is in both `env_kwargs` and `env_grid`")
     found = []
     for label, env in _labelled(envs, "env"):
-        given = by_name(env, **arguments)
+        is_used = any(View.of(env).statistics().values())
+        given = by_name(env, reset_options, rebuild=not is_used, **arguments)
         require(
             isinstance(env, str) or callable(env) or not grid,
             "`env_grid` needs the environment's name or factory, not an instance",

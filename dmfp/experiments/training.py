@@ -3,6 +3,7 @@
 import logging
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -11,17 +12,27 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from dmfp_core.agent import Agent
+from dmfp_core.agent import Agent, is_built_in
 from dmfp_core.errors import InputError, require
 from dmfp_core.run.loop import Episode, History, Loop
 from dmfp_core.run.vector import OneOfVector
-from dmfp_core.run.wrappers import is_transparent
 from dmfp_core.storage.files import read_config
-from dmfp_core.storage.folder import CHECKPOINT, CONFIG, FIGURES, clear, is_used, locked
-from dmfp_core.storage.recorder import Progress, can_resume
+from dmfp_core.storage.folder import (
+    CHECKPOINT,
+    CONFIG,
+    DRAFT,
+    clear,
+    discard,
+    is_used,
+    locked,
+    take_over,
+)
+from dmfp_core.storage.migrations import adopt_outputs
+from dmfp_core.storage.outputs import publishing
+from dmfp_core.storage.recorder import Progress, can_resume, has_episodes, progress_of
 from dmfp_core.storage.records import read_history
-from dmfp_core.storage.replacing import newest, remove_output
-from dmfp_core.task import time_limit
+from dmfp_core.storage.replacing import newest
+from dmfp_core.wrapper_chain import is_transparent, time_limit
 
 from .arguments import (
     AgentEntry,
@@ -35,13 +46,14 @@ from .arguments import (
     split_entry,
 )
 from .environments import Env, by_name
-from .fingerprint import Code, changes
+from .fingerprint import Code, Fingerprint, changes, listed, task_of
 from .progress import on_stop_signals, progress_bar
+from .recording import Decision, Recording, why_not_resumed
+from .replay import REPLAYED, Verdict, replay
 from .resuming import resumed
-from .runs import Recording, new_loop
+from .runs import new_loop
 from .settings import Settings
 from .starting_log import StartingLog
-from .witness import Witness
 
 logger = logging.getLogger("dmfp")
 
@@ -105,7 +117,7 @@ def train(
             as by `warm_start`.
         out: a folder in which to record the run, so that it can be resumed, evaluated and watched
             in TensorBoard.
-        overwrite: replace the run that `out` already holds.
+        overwrite: replace the run that `out` already holds, once the new one has finished.
         resume: the folder of a run to continue. The other arguments may then repeat its settings or
             raise its budget, which counts from the run's first episode.
         on_change: what to do if the code or files of that run have changed. "refuse" raises an
@@ -128,11 +140,11 @@ def train(
     instance = env if isinstance(env, gym.Env) else None
     if not (resume or out):
         given["seed"] = secrets.randbits(32) if seed is None else seed
-        given |= by_name(env, rebuild=False, **env_arguments(given))
+        given |= by_name(env, None, rebuild=False, **env_arguments(given))
         return _train_in_memory(given, instance, progress)
     folder = Path(resume or out or "").expanduser()
     if env is not None:
-        given |= by_name(env, **env_arguments(given))
+        given |= by_name(env, given.get("reset_options"), **env_arguments(given))
     if resume:
         same = out is None or Path(out).expanduser() == folder
         require(same and not overwrite, "`resume` takes no `out` or `overwrite`")
@@ -175,61 +187,106 @@ def _train_in_memory(given: dict[str, Any], env: Env | None, progress: bool | No
         return _trained(history, settings, loop, time.perf_counter() - start)
 
 
-def _train_in_folder(
-    settings: Settings, env: Env | None, plan: _Plan, start: StartingLog
-) -> Trained:
-    folder, code = plan.folder, Code(settings)
+def _train_in_folder(settings: Settings, env: Env | None, plan: _Plan, log: StartingLog) -> Trained:
+    home, code, before = plan.folder, Code(settings), _stamp(plan.folder)
+    code.require_current()
     try:
-        with (
-            Witness(code.fingerprint | start.fingerprint, settings, folder).watching() as witness,
-            new_loop(settings, env) as loop,
-        ):
-            witness.see(loop)
+        verdict = _verdict(settings, code.fingerprint | log.fingerprint, plan)
+        with new_loop(settings, env) as loop:
             loop.agent.abandon_episode()
-            before, recording = _stamp(folder), _checked(settings, loop, witness, plan)
-            start.teach(loop.agent, recording.recorder.progress.episodes if recording else None)
-            with locked(folder):
-                require(_stamp(folder) == before, f"another process is using {folder}")
-                if recording is None:
-                    clear(folder)
-                    recording = Recording(folder, settings, loop, witness)
-                if not (time_limit(loop.env) or isinstance(loop.env, OneOfVector)):
-                    logger.info(
-                        f"{settings.env} states no time limit: episodes that it does not end are "
-                        f"cut at {loop.limit:,} steps (see `horizon`)."
-                    )
-                stopped_by = _record(recording, settings, plan)
-                history, seconds = read_history(folder), recording.recorder.progress.seconds
-                run = replace(_trained(history, settings, loop, seconds), folder=folder)
-    finally:
-        code.note_own_changes()
-    if run.steps.size:
-        from ..report.curves import plot_run
+            rest = log.fingerprint | task_of(loop)
 
-        figure = folder / FIGURES[run.regret_kind is None]
-        remove_output(folder / FIGURES[run.regret_kind is not None])
-        plot_run(run, run.title, figure)
-        run = replace(run, figure=newest(figure))
+            def fingerprint() -> Fingerprint:
+                return code.settled() | rest
+
+            decision = _decided(settings, loop.agent, code.fingerprint | rest, verdict, plan)
+            goes_on = plan.resume and not decision.replaces
+            recording = Recording(home, settings, loop, fingerprint, decision) if goes_on else None
+            log.teach(loop.agent, recording.recorder.progress.episodes if recording else None)
+            with locked(home):  # even a lock is a file, so all that may refuse comes first
+                require(_stamp(home) == before, f"another process is using {home}")
+                if before:
+                    adopt_outputs(home, home / CONFIG)
+                if recording is None:
+                    (folder := home / DRAFT if decision.replaces else home).mkdir(exist_ok=True)
+                    clear(folder)
+                    recording = Recording(folder, settings, loop, fingerprint, decision)
+                recording.recorder.saves_at_error = is_built_in(type(loop.agent))
+                stopped_by = _record(recording, settings, plan)
+                history, seconds = (
+                    read_history(recording.folder),
+                    recording.recorder.progress.seconds,
+                )
+                run = _trained(history, settings, loop, seconds)
+    finally:
+        code.settled()
+    folder = recording.folder
+    if folder.name == DRAFT and not stopped_by:
+        with locked(folder.parent):
+            take_over(folder.parent, folder)
+        folder = folder.parent
+    run = replace(run, folder=folder, figure=_drawn(run, folder) if run.steps.size else None)
     if stopped_by:
         raise Stopped(run, stopped_by)
     return run
 
 
-def _checked(settings: Settings, loop: Loop, witness: Witness, plan: _Plan) -> Recording | None:
-    """The run to go on with, or None to start one. Even a lock is a file, so this comes first."""
+def _verdict(settings: Settings, now: Fingerprint, plan: _Plan) -> Verdict:
+    """Before the run's own environment is made, as there may be room for only one."""
+    if not (plan.resume and can_resume(plan.folder)):
+        return Verdict()
+    done = progress_of(plan.folder).episodes
+    require((settings.episodes or done) >= done, f"{plan.folder} has {done:,} episodes already")
+    is_known = changes(read_config(plan.folder / CONFIG)["fingerprint"], now)
+    return Verdict() if is_known else replay(plan.folder, settings)
+
+
+def _decided(
+    settings: Settings, agent: Agent, now: Fingerprint, verdict: Verdict, plan: _Plan
+) -> Decision:
     folder = plan.folder
     if not plan.resume:
-        if is_used(folder) and not plan.overwrite:
-            other = "continue it with `resume`" if can_resume(folder) else "choose another `out`"
-            raise InputError(f"{folder} is not empty; {other}, or replace it with `overwrite=True`")
-        return None
-    saved = read_config(folder / CONFIG).get("fingerprint") or {}
-    if plan.on_change == "redo" and changes(saved, witness.fingerprint):
-        return None
-    recording = Recording(folder, settings, loop, witness, plan.on_change == "keep")
-    done = recording.recorder.progress.episodes
-    require((settings.episodes or done) >= done, f"{folder} has {done:,} episodes already")
-    return recording
+        if not is_used(folder):
+            return Decision()
+        require(_is_run(folder), f"{folder} is not empty and holds no run; choose another `out`")
+        other = "continue it with `resume`" if can_resume(folder) else "choose another `out`"
+        require(
+            plan.overwrite, f"{folder} is not empty; {other}, or replace it with `overwrite=True`"
+        )
+        return Decision(replaces=True, batch=secrets.randbits(32))
+    config = read_config(folder / CONFIG)
+    changed = changes(config["fingerprint"], now) or [REPLAYED] * verdict.changed
+    if changed and has_episodes(folder) and plan.on_change == "refuse":
+        of_log = config["fingerprint"].get("log") != now.get("log")
+        what = "log" if of_log else "code or the environment"
+        raise InputError(
+            f"the {what} has changed since {folder} was saved: {listed(changed)}. "
+            "Nothing was written; start the run again with `on_change='redo'`, or go on knowingly "
+            "with `on_change='keep'`"
+        )
+    if changed and plan.on_change == "redo":
+        return Decision(replaces=True, batch=secrets.randbits(32))
+    decision = Decision(False, tuple(changed), verdict.resumes, config["batch"])
+    if can_resume(folder) and (reason := why_not_resumed(folder, agent, decision)):
+        require(agent is not settings.objects.get("agent"), f"{folder} cannot resume: {reason}")
+        logger.info(f"The run starts again, because {reason}.")
+        return decision._replace(replaces=True)
+    return decision
+
+
+def _is_run(folder: Path) -> bool:
+    with suppress(InputError):
+        return bool(Settings.read(folder))
+    return False
+
+
+def _drawn(run: Trained, folder: Path) -> Path:
+    from ..report.curves import plot_run
+
+    name = "regret.png" if run.regret_kind else "return.png"
+    with publishing(folder) as new:
+        plot_run(run, run.title, new / name)
+    return newest(folder / name)
 
 
 def _stamp(folder: Path) -> list[int]:
@@ -240,6 +297,12 @@ def _stamp(folder: Path) -> list[int]:
 def _record(recording: Recording, settings: Settings, plan: _Plan) -> int:
     """Returns the signal that stopped the run early, or 0."""
     signals: list[int] = []
+    loop = recording.recorder.loop
+    if not (time_limit(loop.env) or isinstance(loop.env, OneOfVector)):
+        logger.info(
+            f"{settings.env} states no time limit: episodes that it does not end are "
+            f"cut at {loop.limit:,} steps (see `horizon`)."
+        )
 
     def stop(kind: int, _: object) -> None:
         if kind in signals:  # asked twice: do not wait for the episode to end
@@ -256,7 +319,7 @@ def _record(recording: Recording, settings: Settings, plan: _Plan) -> int:
         try:
             recording.run(plan.checkpoint_seconds, report)
         except BaseException as error:
-            _note_what_is_kept(error, plan.folder)
+            _note_what_is_kept(error, recording.folder)
             raise
     is_complete = recording.recorder.progress.reached(settings.episodes, settings.steps)
     return signals[0] if signals and not is_complete else 0
@@ -268,6 +331,8 @@ def _note_what_is_kept(error: BaseException, folder: Path) -> None:
         is_outside = isinstance(error, OSError | KeyboardInterrupt)
         advice = f" Continue with: `resume={str(folder)!r}`" if is_outside else ""
         error.add_note(f"(The last good checkpoint is kept in {folder}.{advice})")
+    elif folder.name == DRAFT:
+        discard(folder)
 
 
 def _bar(settings: Settings, shown: bool | None, progress: Progress) -> Any:

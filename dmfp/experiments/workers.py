@@ -1,12 +1,14 @@
-"""Spread independent jobs over local processes."""
+"""Spread independent jobs over workers: this process, local processes, or a cluster."""
 
 import multiprocessing
 import os
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import closing, suppress
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 import joblib
@@ -20,6 +22,8 @@ MAX_WORKERS = 1024
 _ONE_THREAD = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
 } | {"VECLIB_MAXIMUM_THREADS": "1"}
+still_wanted: ContextVar[Callable[[], None]] = ContextVar("still_wanted", default=lambda: None)
+"""A long job calls this now and then. It raises once nobody waits for the result."""
 
 
 class Lost(NamedTuple):
@@ -28,19 +32,96 @@ class Lost(NamedTuple):
     reason: str = "its process died, by a crash or for lack of memory"
 
 
+class Workers(Executor):
+    """An executor that says how many jobs it can take. This one runs them here, one at a time."""
+
+    is_here = shares_disk = True
+    deaths: tuple[type[Exception], ...] = (BrokenExecutor,)
+    """What a job's future holds if its worker has died."""
+
+    def room(self) -> int:
+        """How many jobs to have under way. With 0, none will ever finish."""
+        return 1
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any, **_: Any) -> Future[T]:
+        future = Future[T]()
+        future.set_result(function(*arguments))
+        return future
+
+    def results(
+        self, function: Callable[..., T], arguments: Callable[[int], Sequence[Any]], count: int
+    ) -> Iterator[tuple[int, T | Lost]]:
+        """The number and the result of each job, as they finish.
+
+        A worker's death does not show whose fault it was, so its jobs are tried again, and at last
+        one at a time.
+        """
+
+        def attempt(numbers: Iterable[int]) -> Generator[tuple[int, T | Lost], None, list[int]]:
+            waiting, running, lost = deque(numbers), dict[Future[T], int](), []
+            while (waiting or running) and (room := self.room()):
+                while waiting and len(running) < room:
+                    running[self.submit(function, *arguments(waiting[0]))] = waiting[0]
+                    waiting.popleft()
+                for future in wait(running, 1, FIRST_COMPLETED).done:
+                    number, error = running.pop(future), future.exception()
+                    if isinstance(error, self.deaths):
+                        lost.append(number)
+                    else:
+                        yield number, Lost(repr(error)) if error else future.result()
+            yield from ((x, Lost("no workers are left")) for x in (*running.values(), *waiting))
+            return lost
+
+        lost = yield from attempt(range(count))
+        if len(lost) > 1:
+            lost = yield from attempt(lost)
+        for number in lost:
+            if (yield from attempt([number])):
+                yield number, Lost()
+
+
+class Processes(Workers):
+    """Each is a pool of one, so that a death costs only one job. They start when first needed."""
+
+    is_here = False
+
+    def __init__(self, count: int) -> None:
+        self._count, self._latest = count, dict[Any, Future[Any]]()
+        self._lifeline, self._held = multiprocessing.Pipe(duplex=False)
+
+    def room(self) -> int:
+        return self._count
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any, **_: Any) -> Future[T]:
+        idle = (pool for pool, job in self._latest.items() if job.done() and not job.exception())
+        pool = next(idle, None) or ProcessPoolExecutor(
+            1, initializer=_end_with_parent, initargs=(self._lifeline,), env=_ONE_THREAD
+        )
+        self._latest[pool] = pool.submit(function, *arguments)
+        return self._latest[pool]
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for pool in self._latest:
+            pool.shutdown(kill_workers=True)
+        self._held.close()
+        self._lifeline.close()
+
+
 def worker_count(workers: int | None) -> int:
     return whole("`workers`", joblib.cpu_count() if workers is None else workers, 1, MAX_WORKERS)
+
+
+def local_workers(workers: int | None) -> Workers:
+    return Workers() if (count := worker_count(workers)) == 1 else Processes(count)
 
 
 def in_parallel(
     function: Callable[..., T], jobs: Iterable[Sequence[Any]], workers: int | None
 ) -> Iterator[tuple[int, T]]:
-    """The number and the result of each job, as they finish. One worker is this process."""
-    if (count := worker_count(workers)) == 1:
-        yield from enumerate(function(*job) for job in jobs)
-        return
-    with closing(in_processes(function, jobs, count)) as results:
-        for number, result in results:
+    """The number and the result of each job, as they finish."""
+    listed = list(jobs)
+    with local_workers(workers) as pool:
+        for number, result in pool.results(function, listed.__getitem__, len(listed)):
             if isinstance(result, Lost):
                 raise RunError(f"a run failed: {result.reason}")
             yield number, result
@@ -51,43 +132,6 @@ def mapped(
 ) -> list[T]:
     found = dict(in_parallel(function, jobs, workers))
     return [found[number] for number in range(len(jobs))]
-
-
-def in_processes(
-    function: Callable[..., T], jobs: Iterable[Sequence[Any]], workers: int
-) -> Generator[tuple[int, T | Lost], None, None]:
-    """Each worker is a pool of one, so that a death costs only the job that caused it.
-
-    They are new processes, so they import the user's modules as these are now.
-    """
-    pools: list[Any] = []
-    running: dict[Future[T], tuple[int, Any]] = {}
-    waiting = enumerate(jobs)
-    lifeline, held = multiprocessing.Pipe(duplex=False)
-
-    def start(pool: Any = None) -> None:
-        if numbered := next(waiting, None):
-            if pool is None:
-                pool = ProcessPoolExecutor(
-                    1, initializer=_end_with_parent, initargs=(lifeline,), env=_ONE_THREAD
-                )
-                pools.append(pool)
-            running[pool.submit(function, *numbered[1])] = numbered[0], pool
-
-    try:
-        for _ in range(workers):
-            start()
-        while running:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                number, pool = running.pop(future)
-                died = isinstance(future.exception(), BrokenExecutor)
-                start(None if died else pool)
-                yield number, Lost() if died else future.result()
-    finally:
-        for pool in pools:
-            pool.shutdown(kill_workers=True)
-        held.close()
-        lifeline.close()
 
 
 def _end_with_parent(lifeline: Any) -> None:

@@ -5,27 +5,37 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dmfp_core.arrays import Floats
-from dmfp_core.storage.events import EventWriter
+from dmfp_core.storage.events import EventWriter, tags_in
+
+_TITLES = {"regret": "Cumulative regret", "return": "Return"}
+_TAGS = {
+    metric: tuple(f"over_seeds/{name}_{part}" for part in ("mean", "low", "high"))
+    for metric, name in (("regret", "cumulative_regret"), ("return", "return"))
+}
 
 
 def write_mean(
     folder: Path,
     x: Floats,
     band: Sequence[Floats],
-    title: str,
+    metric: str,
     hparams: Mapping[str, Any],
 ) -> None:
-    """`band` is the mean, and the lower and upper end of its interval."""
+    """`band` is the mean, and the lower and upper end of its interval, if it has one."""
     folder.mkdir(exist_ok=True)
-    name = title.lower().replace(" ", "_")
-    tags = tuple(f"over_seeds/{name}_{part}" for part in ("mean", "low", "high"))
+    tags = _TAGS[metric][: 3 if np.isfinite(band[1]).any() else 1]
+    gone = tags_in(folder, {*_TAGS["regret"], *_TAGS["return"]} - {*tags})
     simple = {
         k: v if isinstance(v, str | int | float) else json.dumps(v) for k, v in hparams.items()
     }
     writer = EventWriter(folder)
     with writer.file:
-        writer.margin_chart(title, tags)
+        writer.withdraw(gone)
+        if len(tags) == 3:
+            writer.margin_chart(_TITLES[metric], tags)
         writer.hparams(simple)
-        for step, *values in zip(x, *band, strict=True):
+        for step, *values in zip(x, *band[: len(tags)], strict=True):
             writer.scalars(int(step), tags, values)

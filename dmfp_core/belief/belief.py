@@ -289,8 +289,8 @@ class Belief:
     def load_state_dict(self, state: State) -> None:
         """Priors that the options fix stay as the options have them."""
         self._states.load_state_dict(state)
-        self.endings = {int(code, 16) for code in state.get("endings", ())}
-        self._seen = Evidence.restored(state)
+        self.endings = {int(code, 16) for code in state["endings"]}
+        self._seen = Evidence._make(np.array(state[name]) for name in Evidence._fields)
         self._n_edges, self._pending = self._seen.outcome.size, []
         if state["fixed_rewards"] is not None:
             self.reward_model = KnownRewards(np.array(state["fixed_rewards"]))

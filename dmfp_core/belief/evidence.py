@@ -4,8 +4,7 @@ A pair is a (state, layer, action), numbered in that order. Its distinct outcome
 list of edges, so recording a transition moves nothing and memory follows what was seen.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,19 +35,6 @@ class Evidence(NamedTuple):
     def empty(cls) -> "Evidence":
         f, i = np.zeros(1), np.zeros(1, np.int32)
         return cls._make(x.copy() for x in (f, f, f, f, i, i, i, f, i, f, f))
-
-    @classmethod
-    def restored(cls, saved: Mapping[str, Any]) -> "Evidence":
-        """Older checkpoints lack cubes, and rewards by outcome: each outcome gets its pair's."""
-        by_pair, by_edge = np.zeros_like(saved["visits"]), np.zeros_like(saved["outcome_count"])
-        absent = {"reward_cubes": by_pair, "outcome_reward": by_edge, "outcome_squares": by_edge}
-        seen = cls._make(np.array({**absent, **saved}[name]) for name in cls._fields)
-        if "outcome_reward" not in saved:
-            pair = owners(seen, seen.visits.size)[1:]
-            share = seen.outcome_count[1:] / seen.visits[pair]
-            seen.outcome_reward[1:] = seen.reward_average[pair]
-            seen.outcome_squares[1:] = seen.reward_squares[pair] * share
-        return seen
 
     def with_room(self, pairs: int, edges: int) -> "Evidence":
         if pairs <= self.visits.size and edges <= self.outcome.size:

@@ -1,6 +1,6 @@
 """The options that every agent with a belief has."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ..checks import MAX_REWARD, number, reward_bounds
 from ..errors import require
@@ -21,7 +21,7 @@ class BeliefOptions:
     """Deviation of a reward about its mean. Default: learned."""
     max_states: int = 1_000_000
     """The most distinct states to keep; one more is an error."""
-    presumed_top: float | None = field(default=1.0, kw_only=True)
+    presumed_top: float | None = 1.0
     """With no declared range, hope for rewards of at least this size. None: presume no unit."""
 
     def __post_init__(self) -> None:

@@ -10,13 +10,13 @@ from ..errors import InputError, require
 from ..masks import MaskSource
 from ..mdp import Mdp
 from ..spaces import codec
+from ..wrapper_chain import is_transparent, wrappers
 from .wrappers import (
     action_codes,
-    is_transparent,
     observation_codes,
     require_listed_rewards,
+    require_vouched,
     with_actions,
-    wrappers,
 )
 
 MAX_TABLE_PAIRS = 20_000_000
@@ -97,5 +97,6 @@ def known_rewards(env: gym.Env[Any, Any]) -> Floats:
     plain = observation_codes(env, mdp.n_states) in (None, list(range(mdp.n_states)))
     require(plain, "known rewards need observations that are the states of the table")
     require_listed_rewards(env, mdp)
+    require_vouched(env)
     mdp = with_actions(mdp, action_codes(env, mdp.n_actions))
     return mdp.mean_reward if mdp.layers > 1 else mdp.mean_reward[0]

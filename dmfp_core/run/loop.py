@@ -15,10 +15,13 @@ from ..checks import checked_reward, whole
 from ..errors import InputError, require, unknown
 from ..masks import MaskSource, mask_source
 from ..tabular.finite import FiniteAgent
-from ..task import DEFAULT_HORIZON, STEP_BOUND, Task, require_single, time_limit
+from ..task import DEFAULT_HORIZON, STEP_BOUND, Task, require_single
+from ..view import View, frozen
+from ..wrapper_chain import time_limit
 from .env_table import has_missing_actions, in_outer_actions, never_ends
 from .regret import Played, RegretKind, RegretMeter, Rules
-from .wrappers import stepped
+from .videos import videos_apart
+from .wrappers import scored, stepped, tapped
 
 
 class Episode(NamedTuple):
@@ -34,7 +37,7 @@ class History:
     steps: Ints
     """The length of each episode."""
     returns: Floats
-    """The sum of each episode's rewards, without a discount."""
+    """The sum of each episode's rewards, without a discount, and before any `NormalizeReward`."""
     regret: Floats
     """The regret of each episode, or NaN where it is not known."""
     regret_kind: RegretKind | None = None
@@ -56,7 +59,8 @@ def bounded(task: Task, env: gym.Env[Any, Any]) -> Task:
         return replace(task, time_limit=min(filter(None, limits)), limit_is_bound=False)
     if never_ends(env):  # no cut is shorter than its own, and a short one keeps runs quick
         return replace(task, time_limit=DEFAULT_HORIZON, limit_is_bound=False)
-    return replace(task, time_limit=STEP_BOUND, limit_is_bound=True)
+    bound = max(time_limit(env, through_all=True) or 0, STEP_BOUND)
+    return replace(task, time_limit=bound, limit_is_bound=True)
 
 
 class Loop:
@@ -74,11 +78,12 @@ class Loop:
         action_masks: bool = False,
         learn: bool = True,
         reset_options: Mapping[str, Any] | None = None,
-        regret: str = "auto",
+        regret: str | None = "auto",
     ) -> None:
         require_single(env)
-        if regret not in ("auto", "gaps"):
+        if regret not in ("auto", "gaps", None):
             raise unknown("regret", regret, ("auto", "gaps"))
+        _share_view(agent, View.of(env), learn)
         action_masks = action_masks or has_missing_actions(env)
         self.agent, self.env, self.action_masks, self.learn = agent, env, action_masks, learn
         own = getattr(agent.options if isinstance(agent, FiniteAgent) else agent, "horizon", None)
@@ -87,11 +92,13 @@ class Loop:
         self.limit = task.time_limit or STEP_BOUND
         self._stepped = stepped(env, self.limit)
         rules = Rules(self.limit, task.limit_is_bound, action_masks, not learn, regret == "gaps")
-        self.meter = RegretMeter.of(env, agent, rules)
+        self.meter = RegretMeter.of(env, agent, rules) if regret else None
         seed = None if seed is None else whole("seed", seed, 0)
         key = np.random.SeedSequence(seed, spawn_key=(2 if learn else 3,))
         self._first_seed, self._reset_options = int(key.generate_state(1)[0]), reset_options
-        self._mutable = not isinstance(env.observation_space, gym.spaces.Discrete)
+        self._scored, self._scores = scored(env), list[float]()
+        self.last_actions: list[Any] = []
+        """Those of the latest episode."""
         self._mask: MaskSource | None = None
         self.watch: Callable[[], object] | None = None
         """Called after each reset and each step."""
@@ -107,6 +114,13 @@ class Loop:
         return False
 
     def play(self, number: int, measure: bool = True) -> Episode:
+        if self._scored is None:
+            return self._measured(number, measure)
+        with tapped(self._scored, lambda _, result: self._scores.append(result[1])):
+            episode = self._measured(number, measure)
+        return episode._replace(total_reward=sum(map(float, self._scores)))
+
+    def _measured(self, number: int, measure: bool) -> Episode:
         meter, regret = self.meter, None
         if meter and meter.trusted:
             with meter.watching():
@@ -114,6 +128,7 @@ class Loop:
             regret = meter.finish(played, measure) if meter.trusted else None
         else:
             played = self._episode(number, None, False)
+        self.last_actions = played.actions
         return Episode(len(played.rewards), sum(played.rewards), regret)
 
     def episodes(
@@ -155,6 +170,12 @@ class Loop:
             self.agent.abandon_episode()
             raise
 
+    def evaluated(self, episodes: int) -> History:
+        """The `history` under the agent's own statistics, which leaves the wrappers as they are."""
+        with frozen(self.env), videos_apart(self.env):
+            View.of(self.env).restore(self.agent.task.view.statistics())
+            return self.history(episodes)
+
     def _episode(self, number: int, meter: RegretMeter | None, measure: bool) -> Played:
         env = self.env if self.watch or self.action_masks else self._stepped  # they read wrappers
         agent, step, learn, limit = self.agent, env.step, self.learn, self.limit
@@ -179,8 +200,8 @@ class Loop:
             n += 1
             if watch:
                 watch()
-            if self._mutable:  # some environments hand out one buffer and then change it
-                arrived = copy.deepcopy(arrived)
+            if type(arrived) is not int:
+                arrived = _kept(arrived)
             reward, truncated = checked_reward(reward), truncated or n == limit
             if self._mask:
                 mask = mask if terminated else self._mask(arrived, info)
@@ -190,7 +211,7 @@ class Loop:
                 agent.observe(observation, action, reward, arrived, terminated, truncated)
             if meter:
                 observations.append(arrived)
-                actions.append(action)
+            actions.append(action)
             rewards.append(reward)
             observation, done = arrived, terminated or truncated
         return Played(observations, actions, rewards, bool(terminated))
@@ -198,10 +219,24 @@ class Loop:
     def _reset(self, number: int) -> tuple[Any, Any]:
         seed = (self._first_seed + number) % 2**32
         result = checked_reset(self.env, seed, self._reset_options, is_first=not number)
-        observation = copy.deepcopy(result[0]) if self._mutable else result[0]
+        observation, self._scores = _kept(result[0]), []
         if self.action_masks and not self._mask:
             self._mask = in_outer_actions(mask_source(self.env, *result), self.env)
         return observation, self._mask(observation, result[1]) if self._mask else None
+
+
+def _kept(observation: Any) -> Any:
+    """Some environments hand out one array, and then write the next observation into it."""
+    return observation if isinstance(observation, int | np.integer) else copy.deepcopy(observation)
+
+
+def _share_view(agent: Agent, view: View, learn: bool) -> None:
+    """An agent that goes on learning in a new environment brings its statistics along."""
+    view.require_bins(agent.task.view.bins)
+    if learn:
+        if not any(view.statistics().values()):
+            view.restore(agent.task.view.statistics())
+        agent.task = replace(agent.task, view=view)
 
 
 def checked_reset(
@@ -273,4 +308,4 @@ def evaluate(
     The arguments are those of `dmfp_core.train`. `dmfp.evaluate` does the same, and also takes a
     run folder and records video.
     """
-    return Loop(agent, env, seed, action_masks, False, reset_options, regret).history(episodes)
+    return Loop(agent, env, seed, action_masks, False, reset_options, regret).evaluated(episodes)

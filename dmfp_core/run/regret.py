@@ -19,6 +19,7 @@ from ..planning.rows import Objective
 from ..spaces import codec
 from ..tabular import TabularAgent
 from ..tabular.finite import FiniteAgent
+from ..wrapper_chain import is_transparent
 from . import wrappers
 from .env_table import action_masks, declares_start, read_table
 from .gaps import Gaps
@@ -71,6 +72,7 @@ class RegretMeter:
         self.allowed = np.ones((mdp.n_states, self.mdp.n_actions), bool)
         if rules.masks:
             self.allowed = action_masks(env, mdp)[:, self._inner_actions]
+        wrappers.require_vouched(env)
 
         self.objective = Objective(rules.limit, 1.0)
         if isinstance(agent, FiniteAgent):
@@ -86,7 +88,7 @@ class RegretMeter:
             )
 
         self._inner_steps: list[tuple[int, float, int]] = []
-        self._opaque = not wrappers.is_transparent(env)
+        self._opaque = not is_transparent(env)
         self._unsure: list[list[list[int]] | None] | None = [] if rules.limit_is_bound else None
         """While the limit is unknown, each episode's states and actions, or None if unmeasured."""
         self._unsure_steps = 0
@@ -124,7 +126,20 @@ class RegretMeter:
     def watching(self) -> AbstractContextManager[None]:
         """To be held from an episode's reset to its end."""
         self._inner_steps = []
-        return wrappers.tapped(self._env, self._inner_steps) if self._opaque else nullcontext()
+        if not self._opaque:
+            return nullcontext()
+        inner = self._env.unwrapped
+        states, actions = codec(inner.observation_space), codec(inner.action_space, "action")
+
+        def note(action: Any, result: Any) -> None:
+            """On a dense table a changed action makes no impossible step, so only this shows it."""
+            try:
+                step = actions.encode(action), float(result[1]), states.encode(result[0])
+            except (TypeError, ValueError):  # the loop names what is wrong with the step
+                step = -1, 0.0, -1
+            self._inner_steps.append(step)
+
+        return wrappers.tapped(inner, note)
 
     def begin(self, observation: Any) -> None:
         """Evaluate the policy, if it is fixed, from this first observation."""
@@ -158,19 +173,8 @@ class RegretMeter:
 
     def warn_of_doubts(self) -> None:
         """At the end of a run, name what its episodes have not shown."""
-        if not self.trusted:
-            return
-        if any(self._needs_limit[old[0][0]] for old in self._unsure or () if old):
+        if self.trusted and any(self._needs_limit[x[0][0]] for x in self._unsure or () if x):
             _warn("it depends on a step limit that is not stated, and that no episode reached")
-        elif hiding := wrappers.unreadable(self._env):
-            usable = self.allowed.ravel()[self.mdp.pair % self.allowed.size]
-            top = self.mdp.reward[usable & (self.mdp.probability > 0)].max()
-            if not self._check.has_seen(self.mdp.reward == top):
-                warnings.warn(
-                    f"regret assumes that the wrapper {hiding[0]} leaves the table's top reward, "
-                    f"{top:g}, as it is; no step has paid it yet",
-                    stacklevel=2,
-                )
 
     def state_dict(self) -> State:
         own = {"trusted": self.trusted, "optimal_value": self.optimal_value, "unsure": self._unsure}
@@ -179,11 +183,11 @@ class RegretMeter:
     def load_state_dict(self, state: State, same_table: bool = True) -> None:
         if same_table:
             self._check.load_state_dict(state)
-        self.trusted, unsure = state["trusted"], state.get("unsure")
+        self.trusted, unsure = state["trusted"], state["unsure"]
         if self._rules.limit_is_bound:
             self._unsure = unsure
             self._unsure_steps = sum(len(episode[1]) for episode in unsure or () if episode)
-            if state.get("horizon") not in (None, self.objective.horizon):
+            if state["horizon"] not in (None, self.objective.horizon):
                 self._adopt_limit(state["horizon"])
 
     def _state(self, observation: Any) -> int:

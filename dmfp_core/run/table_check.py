@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..agent import State
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Floats, Ints
 from ..mdp import Mdp
 from ..numerics.jit import kernel
 from ..table import place
@@ -64,9 +64,6 @@ class TableCheck:
             return "its rewards do not have the mean and noise given in its table"
         return None
 
-    def has_seen(self, outcomes: Bools) -> bool:
-        return bool(self._counts[outcomes].any())
-
     def state_dict(self) -> State:
         outcomes, pairs = np.flatnonzero(self._counts), np.flatnonzero(self._log_stakes)
         return {
@@ -78,7 +75,7 @@ class TableCheck:
     def load_state_dict(self, state: State) -> None:
         self._residuals[:] = state["residuals"]
         for name, array in ("counts", self._counts), ("stakes", self._log_stakes):
-            where, values = state.get(name, np.empty((2, 0)))  # format 1 has neither
+            where, values = state[name]
             kept = where < array.size
             array[where[kept].astype(int)] = values[kept].clip(max=_MOST_VISITS)
 

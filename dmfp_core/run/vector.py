@@ -9,13 +9,14 @@ shown real transitions only.
 import copy
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from ..checks import checked_reward
@@ -23,6 +24,7 @@ from ..errors import InputError, require
 from ..masks import MaskSource, mask_source
 from .env_table import has_missing_actions, in_outer_actions
 from .loop import Episode, Loop, checked_reset, explain_old_step
+from .wrappers import scored, tapped
 
 MAX_ENVS = 1024
 UNSTATED_LIMIT = 100_000
@@ -34,7 +36,7 @@ class OneOfVector(gym.Env[Any, Any]):
     """Stands for one member of a vector environment, where a task's description is needed."""
 
     def __init__(self, vector: VectorEnv[Any, Any, Any]) -> None:
-        self._vector = vector
+        self.stands_for = vector
         self.observation_space = vector.single_observation_space
         self.action_space = vector.single_action_space
         self.spec = vector.unwrapped.spec
@@ -102,17 +104,24 @@ class VectorLoop(Loop):
         reset_options: Mapping[str, Any] | None = None,
     ) -> None:
         require_streams(agent, type(agent).__name__)
-        super().__init__(agent, envs[0], seed, action_masks, True, reset_options, "gaps")
-        self.meter = None
+        super().__init__(agent, envs[0], seed, action_masks, True, reset_options, None)
         self.vector: Any
         if isinstance(envs[0], OneOfVector):
-            self.vector, self.limit = envs[0]._vector, UNSTATED_LIMIT
+            self.vector, self.limit = envs[0].stands_for, UNSTATED_LIMIT
         else:
             self.vector = side_by_side(envs, self.limit)
         # The metadata may belong to a class, and so tell of another environment of that class.
         stated = self.vector.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._mode = AutoresetMode(getattr(self.vector.unwrapped, "autoreset_mode", stated))
-        n = self.vector.num_envs
+        require(not reset_options or self._mode == AutoresetMode.DISABLED, _NO_OPTIONS)
+        n, base = self.vector.num_envs, self.vector.unwrapped
+        if isinstance(base, AsyncVectorEnv):
+            require(not any(base.call("has_wrapper_attr", "return_rms")), _NO_SCORES)
+        inner = enumerate(map(scored, base.envs if isinstance(base, SyncVectorEnv) else ()))
+        self._scorers: list[tuple[Any, Any]] = [(i, env) for i, env in inner if env is not None]
+        """Which streams' scores to take from which environment inside `NormalizeReward`."""
+        if not self._scorers and scored(self.vector) is not None:
+            self._scorers = [(..., scored(self.vector))]
         is_open = isinstance(self.vector, SyncVectorEnv) and self._mode != AutoresetMode.SAME_STEP
         self._members = self.vector.envs if is_open else [envs[0]] * n
         self.action_masks = self.action_masks or has_missing_actions(self._members[0])
@@ -178,7 +187,11 @@ class VectorLoop(Loop):
         sent = [actions.get(i, idle) for i in range(len(streams))]
         empty: Any = create_empty_array(space, len(sent))
         batch = concatenate(space, sent, empty)
-        observations, rewards, terminations, truncations, info = self.vector.step(batch)
+        scores = np.zeros(len(streams))
+        with ExitStack() as stack:
+            for which, env in self._scorers:
+                stack.enter_context(tapped(env, partial(_add_score, scores, which)))
+            observations, rewards, terminations, truncations, info = self.vector.step(batch)
 
         for i, (stream, shown) in enumerate(zip(streams, self._each(observations), strict=True)):
             if stream.waits:
@@ -191,7 +204,8 @@ class VectorLoop(Loop):
             arrived = info["final_obs"][i] if is_reset else shown
             own_info = info.get("final_info", {}) if is_reset else info
             mask = stream.mask if terminated else self._mask_of(i, arrived, own_info)
-            stream.steps, stream.total = stream.steps + 1, stream.total + reward
+            score = float(scores[i]) if self._scorers else reward
+            stream.steps, stream.total = stream.steps + 1, stream.total + score
             cut = truncated or stream.steps == self.limit
             with agent.attending(i):
                 agent.observe(stream.observation, sent[i], reward, arrived, terminated, cut, mask)
@@ -231,6 +245,18 @@ class VectorLoop(Loop):
         return copy.deepcopy(self._mask_sources[i](observation, own))
 
 
+def _add_score(scores: Any, which: Any, _: Any, result: Any) -> None:
+    scores[which] += result[1]
+
+
+_NO_OPTIONS = (
+    "this vector environment resets by itself, without `reset_options`; use `num_envs`, or make it "
+    "with autoreset_mode=AutoresetMode.DISABLED"
+)
+_NO_SCORES = (
+    "NormalizeReward inside each process hides the task's scores; wrap the vector environment in "
+    "gymnasium.wrappers.vector.NormalizeReward instead"
+)
 _NO_FINAL = "the vector environment resets in the same step, but its info has no 'final_obs'"
 _LISTED_INFO = "the vector environment's info must be a dictionary; leave out DictInfoToList"
 _NO_MASKS = (

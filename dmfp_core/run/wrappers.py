@@ -1,6 +1,6 @@
 """An environment's table as it looks through its wrappers, and proof that they change no more."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -8,34 +8,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ..errors import require
+from ..errors import InputError, require
 from ..mdp import Mdp
 from ..spaces import codec
+from ..wrapper_chain import passes_through, unvouched, wrappers
 
-_TRANSPARENT = (
-    gym.wrappers.TimeLimit,
-    gym.wrappers.OrderEnforcing,
-    gym.wrappers.PassiveEnvChecker,
-    gym.wrappers.RecordEpisodeStatistics,
-    gym.wrappers.HumanRendering,
-)
 _IDLE_STEPS = gym.Wrapper.step, gym.wrappers.OrderEnforcing.step
-
-
-def wrappers(env: gym.Env[Any, Any], kind: Any = gym.Wrapper) -> list[Any]:
-    """From the outermost inwards."""
-    if not isinstance(env, gym.Wrapper):
-        return []
-    return [env] * isinstance(env, kind) + wrappers(env.env, kind)
-
-
-def is_transparent(env: gym.Env[Any, Any]) -> bool:
-    """Whether the wrappers are known to pass every step and reset through as it is."""
-    return all(map(passes_through, wrappers(env)))
-
-
-def passes_through(wrapper: Any) -> bool:
-    return _inherits(wrapper, "step") and _inherits(wrapper, "reset")
 
 
 def stepped(env: gym.Env[Any, Any], limit: int) -> gym.Env[Any, Any]:
@@ -44,7 +22,7 @@ def stepped(env: gym.Env[Any, Any], limit: int) -> gym.Env[Any, Any]:
     That is inside the outer wrappers which would only repeat its work. Together they cost as much
     as a step of a small task.
     """
-    while isinstance(env, gym.Wrapper) and passes_through(env) and "step" not in vars(env):
+    while isinstance(env, gym.Wrapper) and passes_through(env):
         cuts_later = type(env) is gym.wrappers.TimeLimit and env._max_episode_steps >= limit
         if not (cuts_later or type(env).step in _IDLE_STEPS):
             break
@@ -52,15 +30,16 @@ def stepped(env: gym.Env[Any, Any], limit: int) -> gym.Env[Any, Any]:
     return env
 
 
-def unreadable(env: gym.Env[Any, Any]) -> list[str]:
-    """The names of the wrappers with a `step` of their own, which only running it can explain."""
-    maps = gym.ActionWrapper, gym.ObservationWrapper, gym.RewardWrapper
-    return [type(x).__name__ for x in wrappers(env) if not _inherits(x, "step", *maps)]
-
-
-def _inherits(wrapper: Any, method: str, *others: type) -> bool:
-    kinds = (gym.Wrapper, *_TRANSPARENT, *others)
-    return any(getattr(type(wrapper), method) is getattr(kind, method) for kind in kinds)
+def require_vouched(env: gym.Env[Any, Any]) -> None:
+    """A step that is changed only where the agent never goes would still make V* wrong."""
+    require(not wrappers(env, gym.wrappers.RepeatAction), "a wrapper takes steps of its own")
+    if layers := unvouched(env):
+        names = list(dict.fromkeys(type(x).__name__ for x in layers))
+        kind = "wrapper" if isinstance(layers[0], gym.Wrapper) else "subclass"
+        raise InputError(
+            f"the {kind} {names[0]} may change steps in ways that the table does not "
+            f"show; if it changes none, add `trust_wrappers={names!r}`"
+        )
 
 
 def require_listed_rewards(env: gym.Env[Any, Any], mdp: Mdp) -> None:
@@ -123,25 +102,22 @@ def with_actions(mdp: Mdp, codes: list[int]) -> Mdp:
 
 
 @contextmanager
-def tapped(env: gym.Env[Any, Any], steps: list[tuple[int, float, int]]) -> Iterator[None]:
-    """Note the action, reward and state of each step that the innermost environment takes.
-
-    On a dense table a changed action makes no impossible step, so nothing else would show it.
-    """
-    inner = env.unwrapped
-    step, own = inner.step, "step" in vars(inner)
-    states, actions = codec(inner.observation_space), codec(inner.action_space, "action")
+def tapped(env: Any, note: Callable[[Any, Any], object]) -> Iterator[None]:
+    """Call `note` with the action and the result of each step of this inner environment."""
+    step, own = env.step, "step" in vars(env)
 
     def noting(action: Any) -> Any:
-        result = step(action)
-        try:
-            steps.append((actions.encode(action), float(result[1]), states.encode(result[0])))
-        except (TypeError, ValueError):  # the loop names what is wrong with the step
-            steps.append((-1, 0.0, -1))
+        note(action, result := step(action))
         return result
 
-    vars(inner)["step"] = noting
+    env.step = noting
     try:
         yield
     finally:
-        vars(inner).update(step=step) if own else vars(inner).pop("step")
+        vars(env).update(step=step) if own else vars(env).pop("step")
+
+
+def scored(env: Any) -> Any:
+    """The environment inside `NormalizeReward`, whose rewards are the task's scores; or None."""
+    kinds = gym.wrappers.NormalizeReward, gym.wrappers.vector.NormalizeReward
+    return next((x.env for x in reversed(wrappers(env, kinds))), None)

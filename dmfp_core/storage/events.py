@@ -4,6 +4,7 @@ TensorBoard's own writer checksums in pure Python and costs more for three scala
 episode does, so the records are framed here: length, its checksum, the event, its checksum.
 """
 
+import math
 import os
 import struct
 import time
@@ -14,7 +15,8 @@ from typing import IO
 import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
-PATTERN = "events.out.tfevents.*"
+PATTERN = "events.out.tfevents.*.dmfp"
+"""Ours. Users may write events of their own into a run's folder."""
 
 
 def retire_events(folder: Path) -> None:
@@ -31,13 +33,27 @@ def new_event_file(folder: Path) -> IO[bytes]:
     return (folder / f"events.out.tfevents.{stamp}.dmfp").open("wb")
 
 
+def tags_in(folder: Path, tags: Iterable[str]) -> set[str]:
+    """Those of `tags` that the folder's events have."""
+    contents = [path.read_bytes() for path in folder.glob(PATTERN)]
+    return {tag for tag in tags if any(tag.encode() in content for content in contents)}
+
+
+def copy_events(source: Path, folder: Path, tags: Sequence[str]) -> None:
+    """In the place of the folder's own. Any of `tags` that only those had is withdrawn."""
+    gone, writer = tags_in(folder, tags) - tags_in(source, tags), EventWriter(folder)
+    with writer.file:
+        writer.withdraw(gone)
+        writer.file.writelines(map(Path.read_bytes, sorted(source.glob(PATTERN))))
+
+
 class EventWriter:
     """Starts the folder's events afresh, so that no step can be shown twice."""
 
     def __init__(self, folder: Path) -> None:
         self.file = new_event_file(folder)
         self._write(Event(file_version="brain.Event:2"))
-        # A TensorBoard that is already running drops what it holds from this step on.
+        # TensorBoard's Python loader drops what it holds from this step on.
         self._write(Event(step=0, session_log=SessionLog(status=SessionLog.START)))
         self._events: dict[tuple[str, ...], tuple[Event, list[object]]] = {}
 
@@ -52,6 +68,11 @@ class EventWriter:
         for slot, value in zip(slots, values, strict=True):
             slot.simple_value = value  # type: ignore[attr-defined]
         self._write(event, when)
+
+    def withdraw(self, tags: Iterable[str]) -> None:
+        """TensorBoard's default loader drops a tag's points only when it gets an earlier one."""
+        for tag in sorted(tags):
+            self.scalars(0, (tag,), [math.nan])
 
     def margin_chart(self, title: str, tags: Sequence[str]) -> None:
         """Declare a chart, under Custom Scalars, of the tags (mean, lower edge, upper edge)."""

@@ -15,7 +15,7 @@ from ..errors import InputError, require
 from .migrations import migrated
 from .replacing import newest, replacing
 
-FORMAT = 2
+FORMAT = 3
 """Of run folders and checkpoints. Raising it needs a migration from the one before."""
 _CHUNK = 2**20
 _FORMULA = re.compile(r"'*\s*(?!-\d+(\.\d+)?\Z)[=+\-@]")
@@ -54,11 +54,11 @@ def read_config(path: Path) -> dict[str, Any]:
 def write_checkpoint(path: Path, header: Mapping[str, Any], state: State | None) -> None:
     """A zip of .npy arrays, one of them JSON text with everything that is not an array.
 
-    Arrays may be the values of `state`, and of the header's "meter".
+    Arrays may be the values of `state`, and of the header's "meter" and "attributes".
     """
     content = {"format": FORMAT, **header, "state": state}
     arrays: dict[str, np.ndarray] = {}
-    for part in ("state", "meter"):
+    for part in ("state", "meter", "attributes"):
         if given := content.get(part):
             arrays |= {f"{part}/{k}": v for k, v in given.items() if isinstance(v, np.ndarray)}
             content[part] = {k: v for k, v in given.items() if not isinstance(v, np.ndarray)}
@@ -135,4 +135,4 @@ def _current(content: Any, path: Path) -> dict[str, Any]:
     require(
         0 < cast(int, version) <= FORMAT, f"{path} has format {version}; upgrade dmfp to open it"
     )
-    return migrated(dict(content))
+    return migrated(dict(content), path)

@@ -1,36 +1,150 @@
-"""Bring a config or a checkpoint's header from an earlier format to the present one.
+"""Bring the files of earlier formats to the present one, which is all that other code reads.
 
-"format" keeps the number that the file has, so that a resumed run can say that it is an old one.
+"format" keeps the number that the file has. None stands for what a format did not record.
 """
 
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ..agent import Agent, State
 from ..task import DEFAULT_HORIZON
+from .format_1 import state_from_1
+from .outputs import LISTING, OF_INSPECT, adopt
 
+Content = dict[str, Any]
 _DEEP = {"shared_layers", "head_layers", "replay_size", "target_every", "clip_rewards"}
-DEEP_AS_IN_1 = {"convolve_from": 5, "rescale": False, "grow_discount": False}
+_DEEP_AS_IN_1 = {"convolve_from": 5, "rescale": False, "grow_discount": False}
 """The options under which a deep agent's network means what it meant in format 1."""
+_PAPER_MEANT = {
+    **dict.fromkeys(("vbrb", "k-learning", "boss"), "unconfirmed"),
+    **dict.fromkeys(("bayes-ucbvi", "incr-bayes-ucbvi"), "slides"),
+}
 
 
-def migrated(content: dict[str, Any]) -> dict[str, Any]:
-    options = content.get("options")
-    if isinstance(options, dict) and options.keys() >= _DEEP and "rescale" not in options:
-        own = {"grow_pseudo_weight": False} if "pseudo_weight" in options else {}
-        content["options"] = options | DEEP_AS_IN_1 | own
-    return _from_1(content) if content["format"] == 1 else content
-
-
-def _from_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Tabular agents kept one policy an episode, and an unknown limit was taken as 200 steps.
-
-    Other agents' regret was that of the policy they reported, and is now by gaps.
-    """
-    options = content.get("options")
-    planned = isinstance(options, dict) and "replan_every" in options
-    if planned:
-        content["options"] = {**content["options"], "fixed_policy": True}
-    if content.get("env") in ("dmfp/SixArms", "dmfp_envs:dmfp/SixArms"):  # it now means version 1
-        content["env"] += "-v0"
-    if "env" in content:
-        content |= {"assumed_limit": DEFAULT_HORIZON, "regret": "policy" if planned else "mixed"}
+def migrated(content: Content, path: Path) -> Content:
+    """A run's config or a checkpoint's header. The list of a comparison needs no change."""
+    is_checkpoint = "state" in content
+    if content["format"] < 2 and "options" in content:
+        content |= _agent_from_1(content)
+        content |= _header_from_1(content) if is_checkpoint else _config_from_1(content)
+    if content["format"] < 3 and "options" in content:
+        content["options"] = _options_from_2(content.get("agent"), content["options"])
+        content |= _header_from_2(content, path) if is_checkpoint else _config_from_2(content)
     return content
+
+
+def migrated_state(saved: Mapping[str, Any], agent: Agent) -> State:
+    """That of a checkpoint, for an agent that has just been made."""
+    return state_from_1(saved, agent) if saved["format"] == 1 else dict(saved["state"])
+
+
+def adopt_outputs(folder: Path, config: Path) -> None:
+    """Formats 1 and 2 kept no list of their tables and figures, so those go by their names.
+
+    `config` is that of its run, or the list of its comparison, which format 1 did not have.
+    """
+    if config.exists() and json.loads(config.read_bytes())["format"] > 2:
+        return
+    files = [*folder.glob("*.*"), *folder.glob("*/*.*")]
+    drawn = [x for x in files if re.fullmatch(r"(regret|return)(-by-.*)?\.(png|pdf)", x.name)]
+    if config.name == "config.json":
+        adopt(folder, folder / LISTING, [folder / "regret.png", folder / "return.png"])
+        home = folder / "inspect"
+        adopt(home, folder / OF_INSPECT, [home / x for x in ("q.csv", "q.png", "maps.png")])
+    elif (folder / "summary.csv").exists():
+        tables = [x for x in files if x.name in ("summary.csv", "scores.csv")]
+        adopt(
+            folder, folder / LISTING, tables + [x for x in drawn if x.with_suffix(".pdf").exists()]
+        )
+
+
+def _agent_from_1(content: Content) -> Content:
+    """Model-based agents kept one policy an episode, and their modules lay a level higher."""
+    options = content["options"]
+    if "replan_every" in options:
+        options = options | {"fixed_policy": True}
+    if options.keys() >= _DEEP:
+        own = {"grow_pseudo_weight": False} if "pseudo_weight" in options else {}
+        options = options | _DEEP_AS_IN_1 | own
+    agent = re.sub(r"^dmfp_agents\.(\w+):", r"dmfp_agents.tabular.\1:", content["agent"])
+    return {"agent": agent, "options": options}
+
+
+def _config_from_1(config: Content) -> Content:
+    """An unknown limit was taken as 200 steps. Regret was that of the policy an agent reported."""
+    options, env = config["options"], config["env"]
+    change = "any regret now comes from the gaps of the actions taken"
+    if "pseudo_weight" in options:
+        change = "its values are kept, but optimism now follows counts, and any regret the gaps"
+    elif options.get("constants") == "paper":
+        change = "the paper's constants now come without our learned priors"
+    elif "replan_every" in options:
+        change = "it keeps one policy an episode, but the learned priors and DMFP's backup differ"
+    return {
+        "env": env + "-v0" * env.endswith("dmfp/SixArms"),  # which now means version 1
+        "assumed_limit": DEFAULT_HORIZON,
+        "regret": "policy" if "replan_every" in options else "mixed",
+        "fingerprint": {},
+        "changes": [],
+        "begun_by": "0.1",
+        "newer_method": change,
+    }
+
+
+def _header_from_1(header: Content) -> Content:
+    meter, none = header.get("meter"), np.empty((2, 0))
+    meter = meter and {"unsure": None, "horizon": None, "counts": none, "stakes": none} | meter
+    return {"spaces": None, "limit_is_bound": False, "meter": meter}
+
+
+def _options_from_2(agent: Any, options: Content) -> Content:
+    """Without the names and values that had no effect."""
+    if options.get("constants") == "paper":
+        options = options | {"constants": _PAPER_MEANT.get(agent, "paper")}
+    if options.keys() >= {"variance", "maximum", "novelty"}:
+        options = {k: x for k, x in options.items() if k not in ("novelty", "bounded", "move_on")}
+        options |= {"maximum": "clark"} if options["variance"] == "propagated" else {}
+    return options
+
+
+def _config_from_2(config: Content) -> Content:
+    """Code was digested in another way, and is left to the replay."""
+    old = config.get("fingerprint") or {}
+    fingerprint = {group: old[group] for group in old.keys() & {"task", "log", "file"}}
+    fingerprint |= {"dmfp": {"version": old["dmfp"]["version"]}} if old else {}
+    begun_by = "0.1" if any("begun_by" in x for x in config["changes"]) else None
+    return {
+        "fingerprint": fingerprint,
+        "batch": 0,
+        "begun_by": config.get("begun_by", begun_by),
+        "newer_method": config.get("newer_method"),
+    }
+
+
+def _header_from_2(header: Content, path: Path) -> Content:
+    """Only the config beside a run's checkpoint tells of its bins, and of how it began."""
+    beside, config = path.with_name("config.json"), {}
+    if "progress" in header and beside.exists():
+        config = json.loads(beside.read_bytes())
+    bins, ends = {}, config.get("bounds", [])
+    if ends:
+        bins["bounds"] = ends[:2] if ends == ends[:2] * (len(ends) // 2) else ends
+    elif config.get("bins") and not config.get("wrapper") and ":" not in config["env"]:
+        bins["own bounds"] = True
+    flat = header.get("normalisers") or []  # means, variances and counts, and then running returns
+    n = len(flat) % 3
+    moments = [flat[i : i + 3] for i in range(0, len(flat) - n, 3)]
+    running, split = [values for _, values in flat[len(flat) - n :]], len(moments) - n
+    replays = header["format"] == 2 and config.get("num_envs") == 1 and not config["changes"]
+    episodes = header["progress"]["episodes"] if replays else 0
+    return {
+        "bins": bins,
+        "normalisers": {"observed": moments[:split], "paid": moments[split:], "running": running},
+        "attributes": None,
+        "opening": {"episodes": episodes, "actions": None, "is_open": False},
+    }

@@ -6,6 +6,7 @@ the file back to that count and replays the rest, which gives the same rows agai
 
 import math
 import time
+import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -14,11 +15,32 @@ from typing import Any, cast
 
 from ..errors import DivergenceError, InputError, require
 from ..run.loop import Episode, Loop
-from .files import FORMAT, read_checkpoint, write_checkpoint
+from ..run.vector import VectorLoop
+from ..run.videos import continue_videos
+from ..view import env_statistics, restore_env
+from .agents import read_agent, require_same_task, write_agent
+from .files import read_checkpoint
 from .folder import CHECKPOINT
-from .normalisers import record_normalisers, restore_normalisers
 from .records import EPISODES, GAPS, Records, check_records, read_episodes
-from .space_record import same_spaces
+
+OPENING_STEPS = 500
+
+
+@dataclass
+class Opening:
+    """A run's first episodes, by which a later process can tell whether it still plays alike.
+
+    They are at least two, and end with the one that reaches `OPENING_STEPS`.
+    """
+
+    episodes: int = 0
+    actions: int | None = 0
+    """Their checksum."""
+    is_open: bool = True
+    """Whether the next episode is one of them."""
+    normalisers: Any = None
+    """As they were before the first."""
+    arithmetic: str | None = None
 
 
 @dataclass
@@ -66,33 +88,35 @@ class Recorder:
         self, folder: Path, loop: Loop, header: Mapping[str, Any], same_task: bool = True
     ) -> None:
         self.folder, self.loop, self.header, self.progress = folder, loop, header, Progress()
+        arithmetic = getattr(loop.agent, "arithmetic", None)
+        self.opening = Opening(normalisers=env_statistics(loop.env), arithmetic=arithmetic)
         self.stop_requested = False
-        self.format = FORMAT
-        """That of the checkpoint which the run continues from."""
+        self.saves_at_error = False
+        """Keep the steps of an episode that fails, after which no run equals an unbroken one."""
+        self.before_saving: Callable[[], object] = lambda: None
         self._records: Records
-        if (folder / CHECKPOINT).exists():
-            saved = read_checkpoint(folder / CHECKPOINT, arrays="meter")
-            self.progress = Progress(**saved["progress"])
-            check_records(folder, self.progress.episodes)
-            changed = f"the environment has changed since {folder} was saved; nothing was changed"
-            require(same_spaces(saved, header), changed)
-            if loop.meter and saved["meter"]:
-                loop.meter.load_state_dict(saved["meter"], same_task)
-                now, then = loop.meter.optimal_value, saved["meter"]["optimal_value"]
-                if same_task and now is not None and then is not None:
-                    require(math.isclose(now, then, abs_tol=1e-9), changed)
-            self.format = saved["format"]
-            restore_normalisers(loop.env, saved.get("normalisers"))
-            if self.progress.episodes:
-                require(
-                    saved["state"] is not None,
-                    f"{type(loop.agent).__name__} defines no state_dict(), so it cannot resume",
-                )
-                whole = read_checkpoint(folder / CHECKPOINT, into=loop.agent._state_buffers())
-                loop.agent.load_state_dict(whole["state"])
-        else:
-            started = has_episodes(folder)
-            require(not started, f"{folder} has episodes but no {CHECKPOINT}; nothing was changed")
+        if not has_episodes(folder):
+            return
+        path = folder / CHECKPOINT
+        require(path.exists(), f"{folder} has episodes but no {CHECKPOINT}; nothing was changed")
+        saved = read_checkpoint(path, arrays="meter")
+        self.progress, self.opening = Progress(**saved["progress"]), Opening(**saved["opening"])
+        check_records(folder, self.progress.episodes)
+        require_same_task(path, saved, loop.agent.task)
+        name = type(loop.agent).__name__
+        require(saved["state"] is not None, f"{name} defines no state_dict(), so it cannot resume")
+        if loop.meter and saved["meter"]:
+            loop.meter.load_state_dict(saved["meter"], same_task)
+            now, then = loop.meter.optimal_value, saved["meter"]["optimal_value"]
+            require(
+                not same_task or None in (now, then) or math.isclose(now or 0, then, abs_tol=1e-9),
+                f"the environment has changed since {folder} was saved; nothing was changed",
+            )
+        read_agent(path, loop.agent)
+        restore_env(loop.env, saved["normalisers"])
+        continue_videos(loop.env, self.progress.episodes, self.progress.steps)
+        if isinstance(loop, VectorLoop) or self.opening.arithmetic != arithmetic:
+            self.opening.is_open = False
 
     def run(
         self,
@@ -119,12 +143,16 @@ class Recorder:
                     raise
                 except Exception:
                     loop.agent.abandon_episode()
-                    self._save()
+                    if self.saves_at_error:
+                        self.opening.is_open = False
+                        self._save()
                     raise
                 self._record(episode, exact)
                 exact = loop.exact
                 progress.episodes += 1
                 progress.steps += episode.steps
+                if self.opening.is_open:
+                    self._extend_opening()
                 now = clock()
                 if before is not None:
                     progress.seconds += now - before
@@ -158,9 +186,19 @@ class Recorder:
             metrics = {**metrics, GAPS: cast(float, meter.last_gaps)}
         self._records.add(episode, metrics)
 
+    def _extend_opening(self) -> None:
+        opening, progress = self.opening, self.progress
+        opening.actions = zlib.crc32(str(self.loop.last_actions).encode(), opening.actions or 0)
+        opening.episodes = progress.episodes
+        opening.is_open = progress.steps < OPENING_STEPS or progress.episodes < 2
+
     def _save(self) -> None:
         self._records.flush(to_disk=True)
-        meter = self.loop.meter and self.loop.meter.state_dict()
-        header = {**self.header, "progress": asdict(self.progress), "meter": meter}
-        header["normalisers"] = record_normalisers(self.loop.env)
-        write_checkpoint(self.folder / CHECKPOINT, header, self.loop.agent.state_dict())
+        self.before_saving()
+        own = {
+            "progress": asdict(self.progress),
+            "opening": asdict(self.opening),
+            "meter": self.loop.meter and self.loop.meter.state_dict(),
+            "normalisers": env_statistics(self.loop.env),
+        }
+        write_agent(self.folder / CHECKPOINT, self.loop.agent, {**self.header, **own})

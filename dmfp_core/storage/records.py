@@ -15,7 +15,7 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import InputError, require
 from ..run.loop import Episode, History
-from .events import EventWriter
+from .events import EventWriter, tags_in
 from .files import as_text, from_text
 from .replacing import replacing
 
@@ -25,6 +25,7 @@ _METRIC_COLUMNS = ("episode", "tag", "value")
 GAPS = "regret/gaps"
 """The tag under which a run measured by policy evaluation also keeps its gaps."""
 _TAGS = ("length/episode", "return/episode", "regret/episode", "regret/cumulative")
+REGRET_TAGS = (*_TAGS[2:], GAPS)
 _BATCH = 256
 """Episodes are written this many at a time, which takes half as long as one by one."""
 
@@ -50,7 +51,9 @@ class Records:
         self._metrics: Any = None
         self._unwritten: list[tuple[Any, ...]] = []
         """Each episode's time, and then its row."""
+        withdrawn = () if keep_regret else tags_in(folder, REGRET_TAGS)
         self._events = EventWriter(folder)
+        self._events.withdraw(withdrawn)
         self._files.append(self._events.file)
         with replacing(folder / EPISODES, "w", newline="") as draft:
             self._rows = csv.writer(draft, lineterminator="\n")
@@ -61,7 +64,7 @@ class Records:
                 self.add(episode if keep_regret else episode._replace(regret=None), {})
             self._write_episodes()
         self._rows = self._appending(EPISODES)
-        if (folder / METRICS).exists():
+        if has_metrics(folder):
             self._restore_metrics(keep_regret)
 
     def add(self, episode: Episode, metrics: dict[str, float]) -> None:
@@ -74,6 +77,8 @@ class Records:
             self._write_episodes()
         if metrics:
             if self._metrics is None:
+                path = self.folder / METRICS
+                require(not path.exists(), f"{path} was not written by dmfp; move it away")
                 self._metrics = self._appending(METRICS)
                 self._metrics.writerow(_METRIC_COLUMNS)
             self._metrics.writerows((number, as_text(tag), float(x)) for tag, x in metrics.items())
@@ -114,6 +119,14 @@ class Records:
         self._metrics = self._appending(METRICS)
 
 
+def has_metrics(folder: Path) -> bool:
+    """A run need not have that file, so the user may have given its name to another."""
+    if not (folder / METRICS).exists():
+        return False
+    with (folder / METRICS).open(encoding="utf-8-sig", errors="replace") as file:
+        return ",".join(_METRIC_COLUMNS).startswith(file.readline(99).strip())
+
+
 def check_records(folder: Path, episodes: int) -> None:
     """Refuse files that do not hold these first episodes whole."""
     found = sum(1 for _ in islice(read_episodes(folder), episodes)) if episodes else 0
@@ -151,7 +164,7 @@ def read_gaps(folder: Path, episodes: int) -> Floats:
 
 def _read_metrics(folder: Path, episodes: int) -> Iterator[tuple[int, str, float]]:
     path = folder / METRICS
-    for line, row in enumerate(_rows(path) if path.exists() else (), 2):
+    for line, row in enumerate(_rows(path) if has_metrics(folder) else (), 2):
         try:
             if int(row[0]) > episodes:
                 return

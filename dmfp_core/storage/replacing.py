@@ -28,7 +28,7 @@ def replacing(
     If `path` is held open, this waits. With `or_beside` the file goes beside it instead, where
     `newest` finds it, until a later one has taken the place.
     """
-    draft, newer = path.with_name(f".{path.name}.partial"), _beside(path)
+    draft, newer = path.with_name(f".{path.name}.partial"), beside(path)
     try:
         with draft.open(mode, **options) as file:
             yield file
@@ -48,25 +48,17 @@ def replacing(
 
 def newest(path: Path) -> Path:
     """The file that holds what was last written to `path`."""
-    return _beside(path) if path.is_file() and _beside(path).exists() else path
+    return beside(path) if path.is_file() and beside(path).exists() else path
 
 
 def remove(path: Path) -> None:
     """With any newer file beside it."""
     _unlink(path)
-    _unlink(_beside(path))
+    _unlink(beside(path))
 
 
-def remove_output(path: Path) -> None:
-    """A table or a figure is not worth waiting for, or failing for."""
-    for file in path, _beside(path):
-        try:
-            file.unlink(missing_ok=True)
-        except PermissionError:
-            warnings.warn(f"another program holds {file} open; it is out of date", stacklevel=1)
-
-
-def _beside(path: Path) -> Path:
+def beside(path: Path) -> Path:
+    """Where a file goes that cannot take the place of `path`."""
     return path.with_stem(path.stem + NEWER)
 
 

@@ -15,6 +15,7 @@ from ..arrays import Bools
 from ..checks import MAX_REWARD, checked_reward
 from ..errors import DivergenceError, require
 from ..masks import checked_mask, mask_after
+from ..shown import Shown, code_before
 from ..spaces import codec
 from ..task import Task
 from .clock import Clock
@@ -60,9 +61,9 @@ class FiniteAgent(Agent):
         self.observations = codec(task.observation_space)
         require(self.actions.size <= MAX_ACTIONS, f"there are more than {MAX_ACTIONS:,} actions")
         self.gamma = 1.0 if options.gamma is None else float(options.gamma)
-        self.episode_clock = Clock(
-            options.horizon or task.stated_limit, firm=options.horizon is not None
-        )
+        is_firm = options.horizon is not None and not task.limit_is_bound
+        self.episode_clock = Clock(options.horizon or task.stated_limit, is_firm)
+        self._shown: Shown | None = None
         self._uniforms: list[float] = []
         self._plain_spaces = all(
             isinstance(x, Discrete) and x.start == 0
@@ -86,7 +87,10 @@ class FiniteAgent(Agent):
 
     def act(self, observation: Any, action_mask: Any = None) -> Any:
         mask = None if action_mask is None else checked_mask(action_mask, self.actions)
-        weights = self._action_weights_in(self.observations.encode(observation), mask)
+        code = self.observations.encode(observation)
+        if type(observation) is not int:
+            self._shown = Shown(observation, code, acted_on=True)
+        weights = self._action_weights_in(code, mask)
         if mask is not None:
             weights = (mask * weights if (mask * weights).any() else mask).tolist()
         if weights.count(0) == len(weights) - 1 and 1 in weights:
@@ -118,6 +122,8 @@ class FiniteAgent(Agent):
         ):
             code, next_code = map(self.observations.encode, (code, next_code))
             action, reward = self.actions.encode(action), checked_reward(reward)
+            code = code_before(self._shown, observation, code)
+            self._shown = Shown(next_observation, next_code, acted_on=False)
         if next_action_mask is not None:
             mask = mask_after(next_action_mask, self.actions, terminated, truncated)
         self._take_in_transition(code, action, reward, next_code, terminated, mask)
@@ -153,4 +159,4 @@ class FiniteAgent(Agent):
         self._close_episode()
 
     def _close_episode(self) -> None:
-        self.episode_clock.step, self._uniforms = 0, []
+        self.episode_clock.step, self._uniforms, self._shown = 0, [], None

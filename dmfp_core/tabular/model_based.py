@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -49,7 +49,7 @@ class TabularAgent(FiniteAgent):
         lookahead; for a fixed policy the time limit, else 1 / (1 - gamma)."""
         stage_dependent: bool = False
         """Learn separate dynamics for each step of an episode. The policy is then fixed."""
-        fixed_policy: bool = field(default=True, kw_only=True)
+        fixed_policy: bool = True
         """Plan once an episode, over all its steps, as the papers do."""
 
         def __post_init__(self) -> None:
@@ -93,7 +93,7 @@ class TabularAgent(FiniteAgent):
         self._keeps_policy = options.fixed_policy or options.stage_dependent
         self._plan_reach = Lookahead()
         self._greedy: dict[bool, Bools] = {}
-        self._greedy_edition = self.belief.edition
+        self._greedy_edition, self._greedy_known = self.belief.edition, 0
         self._table: Any = None
         self._lasting_plan: LastingPlan | None = None
         self._plan_news: News | None = None
@@ -328,10 +328,9 @@ class TabularAgent(FiniteAgent):
 
     def load_state_dict(self, state: State) -> None:
         self.belief.load_state_dict(state)
-        # Format 1 has neither a clock nor a lookahead.
-        super().load_state_dict({"clock": [int(state["visits"].sum()), 0, 0]} | state)
-        self.plans, self._plan_reach = state["plans"], Lookahead(*state.get("lookahead", ()))
-        self.belief.reward_model.logged = Logged(*state.get("logged_rewards", ()))
+        super().load_state_dict(state)
+        self.plans, self._plan_reach = state["plans"], Lookahead(*state["lookahead"])
+        self.belief.reward_model.logged = Logged(*state["logged_rewards"])
         self._greedy, self._sure_actions = {}, None
         self._drop_plan()
         last = LastingPlan.restored(state, self.belief, self.holds_sample)

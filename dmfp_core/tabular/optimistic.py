@@ -1,7 +1,7 @@
 """The bases of the agents whose plan follows from the counts, and so can be updated at any step."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,7 +21,7 @@ _PATCHED_STATES = 8
 
 @dataclass(frozen=True)
 class ReplanningOptions(TabularAgent.Options):
-    fixed_policy: bool = field(default=False, kw_only=True)
+    fixed_policy: bool = False
     """Plan once an episode, over all its steps, as the papers do."""
 
 

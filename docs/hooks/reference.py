@@ -42,8 +42,8 @@ UNEXPORTED = (
 """What the public functions take and return. A program meets them, and need not import them."""
 
 MEMBERS = {
-    "Agent": "act observe abandon_episode exploit action_probabilities metrics state_dict "
-    "load_state_dict frozen_options",
+    "Agent": "act observe abandon_episode exploit metrics state_dict load_state_dict "
+    "frozen_options",
     "TabularAgent": "plan belief horizon objective reward_span",
     "BonusAgent": "bonus pointwise reward_span",
     "ModelFreeAgent": "choose update tables q visits allowed greedy key",
@@ -147,7 +147,7 @@ def option_rows(name: str) -> list[tuple[str, str, str]]:
         if typing.get_origin(hint) is typing.Literal:
             meaning += " One of " + ", ".join(f"`{x!r}`" for x in typing.get_args(hint)) + "."
         rows.append((field.name, repr(field.default), meaning))
-    return sorted(rows, key=lambda row: row[2].startswith("Retired"))
+    return rows
 
 
 def _summary(docstring: str) -> str:

@@ -10,19 +10,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import dmfp_agents
+import dmfp_core
+import dmfp_envs
 from dmfp.experiments.fingerprint import Code
 from dmfp.experiments.progress import progress_bar
 from dmfp.experiments.runs import new_loop
 from dmfp.experiments.settings import Settings
-from dmfp.experiments.sources import digest, with_imports
 from dmfp.experiments.workers import in_parallel
 from dmfp_agents import make_agent
 from dmfp_core.arrays import Bools, Floats
+from dmfp_core.digests import digest
 from dmfp_core.errors import require
 from dmfp_core.mdp import Mdp
 from dmfp_core.run.loop import Loop
 from dmfp_core.storage.folder import locked
 
+from . import families, suite
 from .families import FAMILIES
 from .families.drawn import Drawn
 from .families.writing import Writing, written
@@ -131,9 +135,11 @@ def optimal_value(task: str) -> float:
 
 
 def _code_of(agent: str) -> Any:
-    """The fingerprint of the agent, and of the modules that define the tasks."""
-    tasks = with_imports(f"{__package__}.{x}" for x in ("families", "families.writing", "suite"))
-    return Code(Settings(agent, "dmfp/RiverSwim-v0")).fingerprint, tasks
+    """The fingerprint of the agent, and all the source behind it and the tasks."""
+    homes = (Path(str(x.__file__)).parent for x in (dmfp_core, dmfp_envs, dmfp_agents, families))
+    files = sorted([Path(suite.__file__), *(x for home in homes for x in home.rglob("*.py"))])
+    ours = digest(file.read_bytes() for file in files)
+    return Code(Settings(agent, "dmfp/RiverSwim-v0")).fingerprint, ours
 
 
 def _key(run: Run, code: Any) -> str:

@@ -97,6 +97,8 @@ def _print(results: dmfp.Results, env: str, out: Path) -> None:
                 for x in results.scores.to_dict("records")
             ),
         )
+    if not results.folder:
+        return
     print(f"Table: {newest(out / 'summary.csv')}")
     for figure in sorted([*out.glob("regret*.pdf"), *out.glob("return*.pdf")]):
         print(f"Figure: {figure.with_suffix('.png')} and .pdf")

@@ -1,12 +1,12 @@
 """The flags that `train` and `compare` share, and those of the agents."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from dmfp.experiments.names import safe_name
 from dmfp_agents.registry import options_class
-from dmfp_core.errors import require
+from dmfp_core.errors import InputError, require
 
 from .parsing import field_of, given, parse
 from .words import flag_and_values, flag_name, grouped, mapping, split_entry
@@ -42,6 +42,8 @@ class RunFlags:
     """Hand the table's mean rewards to a tabular agent, which then learns only transitions."""
     regret: Literal["auto", "gaps"] = "auto"
     """auto evaluates the policy where it is fixed, and otherwise sums the actions' gaps."""
+    trust_wrappers: tuple[str, ...] = ()
+    """Class names of wrappers whose own step changes nothing, so that regret can be measured."""
     regret_every: int = 1
     """Measure regret in every Nth episode only; the cumulative column is then empty."""
     task_seed: str | None = None
@@ -59,22 +61,27 @@ class RunFlags:
         return vars(self) | {"env_kwargs": kwargs, "reset_options": options or None}
 
 
-def split(
-    cls: Any, words: Sequence[str], leave: Collection[str] = ()
-) -> tuple[list[str], list[str]]:
-    """The flags of `cls` with their values, but for those to `leave`; and all the other words."""
+def split(cls: Any, words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The flags of `cls` with their values, and all the other words."""
     own: list[str] = []
     other: list[str] = []
     wrappers: list[str] = []  # the flag may be repeated, and tyro would keep only the last
     for group in grouped(words):
         name = field_of(cls, group[0])
-        if flag_name(group[0]) in leave or (flag_name(group[0]) and not name):
+        if flag_name(group[0]) and not name:
             other += group
         elif name == "wrapper":
             wrappers += flag_and_values(group)[1]
         else:
             own += group
     return own + ["--wrapper"] * bool(wrappers) + wrappers, other
+
+
+def require_free_flags(agent: Any, cls: Any, words: Sequence[str]) -> None:
+    """Refuse a flag that is both the command's and an option of the agent. `horizon` is one."""
+    both = {x.name for x in fields(options_class(agent))} - {"horizon"}
+    for name in both & {field_of(cls, group[0]) for group in grouped(words)}:
+        raise InputError(f"`{name}` is both the command's flag and the agent's; rename the option")
 
 
 def agent_options(name: str, words: Sequence[str], also: Any = None) -> dict[str, Any]:

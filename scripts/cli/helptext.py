@@ -16,18 +16,17 @@ from .words import as_flag
 _WIDTH = 80
 
 
-def command_help(cls: Any, prog: str, without: Collection[str] = ()) -> str:
+def command_help(cls: Any, prog: str) -> str:
     names = [x.name.upper() if is_required(x) else f"[{x.name.upper()}]" for x in positional(cls)]
     usage = " ".join(["usage:", prog, *names, "[OPTIONS]"])
-    return f"{usage}\n\n{wrapped(cls.__doc__)}\n\n{flags_help(cls, without)}"
+    return f"{usage}\n\n{wrapped(cls.__doc__)}\n\n{flags_help(cls)}"
 
 
 def flags_help(cls: Any, without: Collection[str] = ()) -> str:
-    """A field whose docstring starts with "Retired" is left out."""
     hints, texts, lines = typing.get_type_hints(cls), meanings(cls), []
     for field in fields(cls):
         meaning = texts.get(field.name, "")
-        if field.name in without or meaning.startswith("Retired"):
+        if field.name in without:
             continue
         if field in positional(cls):
             head = field.name.upper()

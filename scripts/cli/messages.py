@@ -30,7 +30,8 @@ def _as_flag(match: re.Match[str]) -> str:
         value = ast.literal_eval(match[2] or "True")
     if value is True:
         return flag
-    return "dmfp train " * (name == "resume") + f"{flag} {quoted(value)}"
+    values = value if isinstance(value, list) else [value]
+    return "dmfp train " * (name == "resume") + " ".join([flag, *map(quoted, values)])
 
 
 class _Printer(logging.Handler):

@@ -242,11 +242,10 @@ def test_masks_costs_endings_and_a_huge_space(name, constants, objective):
 @pytest.mark.parametrize("name", ["vbrb", "k-learning", "boss", "bayes-ucbvi"])
 def test_what_no_source_confirms_is_not_called_the_papers(name):
     true_name = dict(AUTHORS)[name]
-    with pytest.warns(FutureWarning, match=f"this setting is called '{true_name}'"):
-        asked = dmfp.train((name, {"constants": "paper"}), RIVER, 3, 0)
-    same = dmfp.train((name, {"constants": true_name}), RIVER, 3, 0)
-    assert asked.regret.tolist() == same.regret.tolist()
-    assert asked.title == f"{name} ({true_name}) on {RIVER}"
+    with pytest.raises(dmfp.InputError, match="unknown constants 'paper'"):
+        dmfp.train((name, {"constants": "paper"}), RIVER, 3, 0)
+    run = dmfp.train((name, {"constants": true_name}), RIVER, 3, 0)
+    assert run.title == f"{name} ({true_name}) on {RIVER}"
 
 
 def test_a_setting_changes_defaults_and_not_what_is_given():

@@ -109,14 +109,9 @@ def test_the_tail_is_the_upper_quantile_of_the_unseen_mass(n, c):
     assert law.mean() + stats.norm.isf(1 / t) * law.std() < 0.7 * law.isf(1 / t)
 
 
-@pytest.mark.parametrize(
-    "retired", [{"novelty": 0}, {"move_on": False}, {"bounded": False}, {"maximum": "exact"}]
-)
-def test_dmfps_retired_options_warn_and_change_nothing(retired):
-    env = gym.make("dmfp/RiverSwim-v0")
-    with pytest.warns(FutureWarning, match=next(iter(retired))):
-        agents = make_agent("dmfp", env, 0, **retired), make_agent("dmfp", env, 0)
-    np.testing.assert_array_equal(*(train(agent, env, 20, 0).regret for agent in agents))
+def test_dmfps_exact_maximum_is_refused_where_it_would_have_no_effect():
+    with pytest.raises(ValueError, match="needs `variance='paper'`"):
+        make_agent("dmfp", gym.make("dmfp/RiverSwim-v0"), maximum="exact")
 
 
 def k_values(tau):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dmfp import Belief, InputError, q_posterior
-from dmfp_core.belief.evidence import END, Evidence
+from dmfp_core.belief.evidence import END
 from dmfp_core.belief.pooled import Pooled
 
 N, A = 4, 3
@@ -141,17 +141,3 @@ def test_known_rewards_stay_known():
     belief.add(0, 0, 99.0, 1, 0)
     tables = belief.neutral(0.9).tables()
     assert tables.reward_mean.ravel().tolist() == [3, 5] and tables.payoffs is None
-
-
-def test_an_older_checkpoint_gives_each_outcome_the_rewards_of_its_pair():
-    belief = belief_of(
-        [np.array(x) for x in ([0, 0, 0, 0], [1, 1, 1, 1], [0.0, 2, 2, 4], [1, 2, 2, 2])]
-    )
-    saved = belief.state_dict()
-    assert Evidence.restored(saved).outcome_reward[1:] == pytest.approx([0, 8 / 3])
-    del saved["outcome_reward"], saved["outcome_squares"]
-    seen = Evidence.restored(saved)
-    assert seen.outcome_reward[1:].tolist() == [2, 2] and seen.outcome_squares[1:].tolist() == [
-        2,
-        6,
-    ]

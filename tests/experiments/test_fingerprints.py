@@ -1,11 +1,10 @@
-import ast
-import gc
 import importlib
 import json
+import os
 import shutil
+import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium as gym
@@ -15,12 +14,10 @@ import pytest
 from commands import ROOT, episodes, table
 from commands import dmfp as command
 from notebook import AGENT, cell
+from toy_envs import Corridor
 
 import dmfp
-from dmfp.experiments import fingerprint, witness
-from dmfp.experiments.live_code import whole_digest
-from dmfp.experiments.sources import syntax_tree
-from dmfp_core.user_files import unwatched
+from dmfp.experiments import fingerprint
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 RIVER = "dmfp/RiverSwim-v0"
@@ -69,7 +66,6 @@ def edit(name, old, new):
 def restart():
     for name in ("mine", "helper", "paid", "level"):
         sys.modules.pop(name, None)
-    witness._read_before.clear()
 
 
 def everything(folder):
@@ -130,17 +126,17 @@ def test_an_environment_without_a_table_and_the_files_that_it_reads(file):
     assert_never_mixed(
         lambda **rest: dmfp.compare("ce", "paid:Paid", horizon=3, **SMALL, **rest),
         lambda: (edit(file, "0.5", "7.5"), restart()),
-        file.removesuffix(".py"),
+        "paid.AT_IMPORT" if file == "import.txt" else file.removesuffix(".py"),
     )
 
 
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ("RATE = -3", "RATE in the agent's code"),
-        ("def bonus(visits): return visits", "bonus in the agent's code"),
+        ("RATE = -3", "RATE"),
+        ("def bonus(visits): return visits", "bonus"),
         ("Counting.choose = lambda self, state: [1, 0, 0]", "Counting"),
-        (AGENT.replace("horizon=1", "horizon=2"), "bandit in the environment's code"),
+        (AGENT.replace("horizon=1", "horizon=2"), "bandit"),
     ],
     ids=["constant", "helper", "method", "factory"],
 )
@@ -188,17 +184,19 @@ def test_a_module_that_differs_from_its_file_is_not_run(mine):
 
     first = regret()
     edit("helper.py", "1", "-9")
-    for reloaded, advice in ([], "helper, then mine"), (["mine", "helper"], "mine"):
-        reload(*reloaded)
-        with pytest.raises(dmfp.InputError, match=f"since Python imported .* on {advice}$"):
-            regret()
-    reload("mine")
+    with pytest.raises(dmfp.InputError, match="helper has changed since Python imported it"):
+        regret()
+    reload("helper", "mine")
     assert regret() != first
 
-    reload("mine")  # and then edited before we have seen it
-    edit("mine.py", "POWER = 1", "POWER = 2")
-    with pytest.raises(dmfp.InputError, match="has changed since Python imported it"):
-        regret()
+
+def test_old_code_that_ran_after_an_edit_is_not_taken_for_the_new(mine):
+    sys.path.insert(0, str(Path.cwd()))
+    importlib.import_module("mine")
+    edit("mine.py", "WEIGHT /", "-WEIGHT /")
+    assert_never_mixed(
+        lambda **rest: dmfp.compare("mine:Mine", RIVER, **SMALL, **rest), restart, "mine.Mine.bonus"
+    )
 
 
 @pytest.mark.parametrize(
@@ -210,7 +208,7 @@ def test_an_assignment_to_a_module(mine, change):
     assert_never_mixed(
         lambda **rest: dmfp.compare("mine:Mine", RIVER, **SMALL, **rest),
         lambda: exec(change, vars(sys.modules["mine"])),
-        "the value assigned to mine",
+        "mine.",
     )
 
 
@@ -266,20 +264,134 @@ def test_python_that_no_import_statement_names(factory):
     assert_never_mixed(
         lambda **rest: dmfp.compare("ce", env, **SMALL, **rest),
         lambda: (edit("level.py", "1", "100"), restart()),
-        "level.py",
+        "level.py" if factory == "run" else "the first episodes",
     )
 
 
-def test_a_cached_copy_of_a_file_is_recorded_as_what_it_is():
+def test_a_cached_copy_of_a_file_is_not_taken_for_the_file():
     Path("level.py").write_text("PAY = 1")
     own = cell(PAYS)
-    dmfp.compare("ce", own["cached"], seeds=1, out="out", **SMALL)
+    own["load"]()
     edit("level.py", "1", "100")
-    with pytest.warns(UserWarning, match="level.py has changed and was not read again"):
-        dmfp.compare("ce", own["cached"], seeds=1, out="out", on_change="redo", **SMALL)
-    restart()
-    with pytest.raises(dmfp.InputError, match=r"the file level\.py"):
-        dmfp.compare("ce", cell(PAYS)["cached"], seeds=2, out="out", **SMALL)
+    assert_never_mixed(
+        lambda **rest: dmfp.compare("ce", own["cached"], **SMALL, **rest),
+        own["load"].cache_clear,
+        "the first episodes",
+    )
+
+
+def from_outside():
+    return dmfp.make_env("CartPole-v1", bins=3, bounds=(-1, float(os.environ["HIGH"])))
+
+
+def test_a_variable_of_the_environment(monkeypatch):
+    monkeypatch.setenv("HIGH", "1")
+    assert_never_mixed(
+        lambda **rest: dmfp.compare("ce", from_outside, **SMALL, **rest),
+        lambda: monkeypatch.setenv("HIGH", "0.1"),
+        "the first episodes",
+    )
+
+
+def test_a_change_that_shows_only_in_the_actions(monkeypatch):
+    class Steered(dmfp.Agent):
+        def act(self, observation):
+            return int(os.environ["ACTION"])
+
+        def observe(self, *transition):
+            pass
+
+    given = {"episodes": 2, "workers": 1, "horizon": 5, "out": "out"}
+    monkeypatch.setenv("ACTION", "0")
+    dmfp.compare(Steered, "MountainCar-v0", seeds=1, **given)
+    monkeypatch.setenv("ACTION", "2")
+    with pytest.raises(dmfp.InputError, match="the first episodes"):
+        dmfp.compare(Steered, "MountainCar-v0", seeds=2, **given)
+
+
+def test_seeds_that_were_left_out_of_a_redo_are_still_stale(monkeypatch):
+    monkeypatch.setenv("HIGH", "1")
+    dmfp.compare("ce", from_outside, seeds=3, out="out", **SMALL)
+    monkeypatch.setenv("HIGH", "0.1")
+    dmfp.compare("ce", from_outside, seeds=1, out="out", on_change="redo", **SMALL)
+    with pytest.raises(dmfp.InputError, match="2 of 3 runs"):
+        dmfp.compare("ce", from_outside, seeds=3, out="out", **SMALL)
+    with pytest.warns(UserWarning, match="keeping 2 of 3"):
+        dmfp.compare("ce", from_outside, seeds=3, out="out", on_change="keep", **SMALL)
+    with pytest.warns(UserWarning, match="see the column mixed"):
+        assert dmfp.load_results("out").summary.mixed.item()
+
+
+LATE = """
+import dmfp
+SWITCH = 40
+
+class Late(dmfp.BonusAgent):
+    def bonus(self, model):
+        return 9.0 * (self.plans > SWITCH) * self.rng.random(model.visits.shape)
+"""
+
+
+@pytest.mark.parametrize("change", ["SWITCH = 45", LATE.replace("9.0", "0.0")])
+def test_an_edit_in_a_notebook_that_shows_only_after_the_replay(change):
+    own = cell(LATE)
+    assert_never_mixed(
+        lambda **rest: dmfp.compare(own["Late"], RIVER, episodes=50, workers=1, **rest),
+        lambda: cell(change, own),
+        "SWITCH|Late.bonus",
+    )
+
+
+def test_one_short_replay_serves_a_setting_and_a_task_that_is_never_the_same_goes_on():
+    class Counted(Corridor):
+        steps = 0
+
+        def step(self, action):
+            Counted.steps += 1
+            return 0, os.urandom(1)[0] if self.is_right is None else 0, False, False, {}
+
+    given = {"episodes": 150, "horizon": 10, "workers": 1, "seeds": 3}
+    dmfp.compare("q-learning", Counted, out="out", **given)
+    Counted.steps = 0
+    dmfp.compare("q-learning", Counted, out="out", **given)
+    assert Counted.steps == 500
+    given |= {"env_kwargs": {"is_right": None}, "out": "noisy"}
+    first = dmfp.compare("q-learning", Counted, **given).episodes
+    longer = dmfp.compare("q-learning", Counted, **given | {"episodes": 160}).episodes
+    assert longer.query("episode <= 150")["return"].tolist() == first["return"].tolist()
+
+
+def test_a_change_to_our_own_code_counts_if_it_changes_what_is_played(monkeypatch):
+    build = dmfp.experiments.runs.build_env
+    assert_never_mixed(
+        lambda **rest: dmfp.compare("ce", "Blackjack-v1", **SMALL, **rest),
+        lambda: monkeypatch.setattr(
+            "dmfp.experiments.runs.build_env",
+            lambda settings: gym.wrappers.ClipReward(build(settings), 0, 1),
+        ),
+        "the first episodes",
+    )
+
+
+def test_libraries_in_a_folder_of_any_name_are_not_the_users():
+    Path("libraries/big-1.0.dist-info").mkdir(parents=True)
+    Path("libraries/big.py").write_text("from toy_envs import Corridor\nclass Big(Corridor): ...")
+    sys.path.insert(0, str(Path("libraries").absolute()))
+    dmfp.train("ce", "big:Big", 1, out="run")
+    sources = json.loads(Path("run/config.json").read_text())["fingerprint"]["source"]
+    assert "toy_envs" in sources and "big" not in sources
+
+
+def test_the_interpreter_gets_no_hook():
+    code = """if True:
+        import sys
+        sys.addaudithook = None
+        finders = list(sys.meta_path)
+        import dmfp
+        dmfp.compare("q-learning", "Blackjack-v1", seeds=1, episodes=1, workers=1)
+        assert not [x for x in sys.meta_path if "dmfp" in repr(x) and x not in finders]
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_the_state_behind_an_argument_and_an_instance_that_copies_itself_by_its_arguments():
@@ -290,7 +402,7 @@ def test_the_state_behind_an_argument_and_an_instance_that_copies_itself_by_its_
             "ce", own["Pays"], env_kwargs={"pay": source.amount}, **SMALL, **rest
         ),
         lambda: setattr(source, "pay", 100),
-        "the argument pay",
+        "the first episodes",
     )
     shutil.rmtree("out")
     assert_never_mixed(
@@ -300,13 +412,17 @@ def test_the_state_behind_an_argument_and_an_instance_that_copies_itself_by_its_
     )
 
 
-def test_equal_networks_have_equal_digests_and_a_wrappers_setting_counts():
+def test_an_instance_may_hold_a_network_and_a_wrappers_setting_counts():
     torch = pytest.importorskip("torch")
-    nets = [(torch.manual_seed(seed), torch.nn.Linear(2, 1))[1] for seed in (0, 0, 1)]
-    assert whole_digest(nets[0]) == whole_digest(nets[1]) != whole_digest(nets[2])
-    env = gym.wrappers.StickyAction(gym.make(RIVER), 0.0)
-    before, env.repeat_action_probability = whole_digest(env), 0.9
-    assert whole_digest(env) != before
+
+    def compare(chance, seeds):
+        env = gym.wrappers.StickyAction(Corridor(), chance)
+        env.unwrapped.network = torch.nn.Linear(2, 1)
+        return dmfp.compare("ce", env, seeds=seeds, out="out", **SMALL)
+
+    assert [len(compare(0.0, seeds).runs) for seeds in (1, 2)] == [1, 2]
+    with pytest.raises(dmfp.InputError, match="attributes"):
+        compare(1e-9, 3)
 
 
 def test_an_interrupted_extension_leaves_the_last_results(monkeypatch):
@@ -334,7 +450,7 @@ def test_going_on_knowingly_marks_the_summary_and_keeps_the_rest(grid, capsys):
     assert "* mixes runs" in capsys.readouterr().out
     assert [row["mixed"] for row in table("out/summary.csv")] == ["True", "True"]
     assert everything("out/ce/seed-0") == before
-    with pytest.warns(UserWarning, match="differ in the file map.txt"):
+    with pytest.warns(UserWarning, match="differ in .*the file map.txt"):
         dmfp.load_results("out")
     current = everything("out/psrl/seed-0")
     assert command(f"{line} psrl --on-change redo") == 0
@@ -394,15 +510,14 @@ def test_a_drawn_task_is_checked_seed_by_seed():
 
     dmfp.compare("ce", maze, task_seed="seed", seeds=2, out="out", **SMALL)
     edit("1.txt", "S..G", "S.G.")
-    with pytest.raises(dmfp.InputError, match=r"1 of 2 runs .* the file 1\.txt"):
+    with pytest.raises(dmfp.InputError, match=r"1 of 2 runs .* table"):
         dmfp.compare("ce", maze, task_seed="seed", seeds=2, out="out", **SMALL)
 
 
 def test_an_edit_in_the_middle_of_a_comparison_fails_the_later_runs(grid):
     class Meddling(dmfp.BonusAgent):
         def bonus(self, model):
-            with unwatched():  # as by another program
-                Path("map.txt").write_text("S.G.")
+            Path("map.txt").write_text("S.G.")
             return 0 * model.visits
 
     with pytest.warns(UserWarning, match="seed-1 failed: .* do not agree on .* table"):
@@ -432,6 +547,7 @@ def test_a_run_that_failed_at_once_needs_no_redo(mine):
 def test_the_first_releases_comparison_loads_and_says_what_it_cannot_know(monkeypatch):
     shutil.copytree(ROOT / "tests/data/format-1-comparison", "out")
     wanted = pd.read_csv("out/summary.csv")
+    wanted = wanted.filter(regex="(?<!low)(?<!high)$")
     pd.testing.assert_frame_equal(dmfp.load_results("out").summary[list(wanted)], wanted)
     given = {"episodes": 6, "seeds": 3, "workers": 1, "out": "out"}
     with pytest.warns(UserWarning, match="2 runs in out have no fingerprint"):
@@ -439,17 +555,3 @@ def test_the_first_releases_comparison_loads_and_says_what_it_cannot_know(monkey
     assert dmfp.compare("psrl", RIVER, **given | {"episodes": 7}).summary.mixed.item()
     monkeypatch.setattr(fingerprint, "version_of", lambda _: "9.0")
     assert not dmfp.compare("psrl", RIVER, **given, on_change="redo").summary.mixed.item()
-
-
-def test_threads_can_read_sources_at_once_while_garbage_is_collected():
-    source = (ROOT / "dmfp/experiments/training.py").read_bytes()
-
-    def nested(depth):
-        return nested(depth - 1) if depth else ast.dump(syntax_tree(source))
-
-    gc.callbacks.append(lambda *_: time.sleep(0))  # lets another thread in, as a finaliser may
-    try:
-        with ThreadPoolExecutor(4) as pool:
-            assert set(pool.map(nested, range(12))) == {nested(0)}
-    finally:
-        gc.callbacks.pop()

@@ -1,10 +1,8 @@
 import json
 import os
-import queue
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
-from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -162,22 +160,16 @@ def test_a_run_that_kills_its_worker_is_reported_and_the_others_finish(cluster, 
 def test_an_interrupted_call_frees_the_cluster(cluster, monkeypatch):
     own = cell(AGENT)
 
-    class Interrupted(queue.SimpleQueue):
-        def get(self, timeout):
-            with Client(cluster, set_as_default=False) as client:
-                while not any(
-                    client.run(lambda dask_worker: len(dask_worker.active_keys)).values()
-                ):
-                    time.sleep(0.05)
-            raise KeyboardInterrupt
+    def interrupted(*_):
+        with Client(cluster, set_as_default=False) as client:
+            while not any(client.run(lambda dask_worker: len(dask_worker.active_keys)).values()):
+                time.sleep(0.05)
+        raise KeyboardInterrupt
 
-    monkeypatch.setattr(
-        "dmfp.experiments.cluster.queue",
-        SimpleNamespace(SimpleQueue=Interrupted, Empty=queue.Empty),
-    )
+    monkeypatch.setattr("dmfp.experiments.workers.wait", interrupted)
     with pytest.raises(KeyboardInterrupt):
         dmfp.compare(own["Counting"], own["bandit"], seeds=2, episodes=10**8, scheduler=cluster)
-    monkeypatch.setattr("dmfp.experiments.cluster.queue", queue)
+    monkeypatch.setattr("dmfp.experiments.workers.wait", wait)
     assert len(witnessed(1, scheduler=cluster)[0].runs) == 1
 
 
@@ -187,7 +179,7 @@ def test_a_worker_does_not_run_without_what_was_assigned_here(cluster):
     )
     import_user_module("own_helper").SIZE = 4
     with (
-        pytest.warns(UserWarning, match="does not see the value assigned"),
+        pytest.warns(UserWarning, match="do not agree on own_helper.SIZE"),
         pytest.raises(RunError),
     ):
         dmfp.compare("ce", "own_helper:env", seeds=1, episodes=1, scheduler=cluster)

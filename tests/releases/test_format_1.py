@@ -11,9 +11,9 @@ from commands import ROOT, dmfp, scalars, table
 
 from dmfp import load_results
 from dmfp.experiments.runs import open_run
+from dmfp.experiments.settings import Settings
 from dmfp_agents import load_agent
 from dmfp_core import evaluate
-from dmfp_core.storage.migrations import migrated
 
 pytestmark = pytest.mark.usefixtures("here")
 DATA = ROOT / "tests/data"
@@ -25,7 +25,7 @@ def test_a_run_opens_whole_evaluates_and_resumes(folder, capsys):
     with open_run(Path("run")) as (_, _, agent):
         rows, state = table("run/episodes.csv"), agent.state_dict()
     with np.load("run/checkpoint.npz") as saved:
-        moved = ("state/network.", "state/replay.starts", "state/replay.cell")  # test_deep_0_1.py
+        moved = ("state/network.", "state/replay.starts", "state/replay.cell")  # tested apart
         for name in (x for x in saved if x != "header" and not x.startswith(moved)):
             np.testing.assert_array_equal(state[name.removeprefix("state/")], saved[name])
     if "visits" in state:
@@ -58,7 +58,17 @@ def test_a_comparison_with_a_papers_constants_keeps_its_shared_counts():
 
 def test_a_run_on_six_arms_without_a_version_stays_on_its_task():
     config = json.loads((DATA / "format-1/dmfp/config.json").read_text())
-    assert migrated(config | {"env": "dmfp/SixArms"})["env"] == "dmfp/SixArms-v0"
+    shutil.copytree(DATA / "format-1/dmfp", "run")
+    Path("run/config.json").write_text(json.dumps(config | {"env": "dmfp/SixArms"}))
+    assert Settings.read(Path("run")).env == "dmfp/SixArms-v0"
+
+
+def test_each_outcome_gets_the_rewards_of_its_pair():
+    with open_run(DATA / "format-1/stages") as (_, _, agent):
+        state = agent.state_dict()
+    paid, spread = state["outcome_reward"] @ state["outcome_count"], state["outcome_squares"].sum()
+    assert paid == pytest.approx(state["reward_average"] @ state["visits"])
+    assert spread == pytest.approx(state["reward_squares"].sum()) and spread > 0
 
 
 def test_a_comparison_takes_more_seeds_and_episodes():

@@ -143,9 +143,9 @@ def test_what_would_spoil_a_run_is_refused(capsys):
     assert snapshot("run") == before
 
     config = Path("run/config.json")
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"format": 3}))
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"format": 4}))
     assert dmfp("train --resume run") == 2
-    assert "has format 3; upgrade dmfp" in capsys.readouterr().err
+    assert "has format 4; upgrade dmfp" in capsys.readouterr().err
 
 
 def test_a_changed_environment_is_not_resumed(capsys):

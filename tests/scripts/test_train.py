@@ -33,7 +33,7 @@ def test_the_main_job_fills_its_folder_and_repeats_in_a_fresh_process_without_to
             events[tag], [(int(r["episode"]), float(r[column])) for r in rows], 1e-6
         )
     config = json.loads((folder / "config.json").read_text())
-    assert (config["format"], config["options"]["variance"]) == (2, "propagated")
+    assert (config["format"], config["options"]["variance"]) == (3, "propagated")
     assert config["regret"] == "gaps"
     assert config["versions"]["numpy"] == np.__version__
     assert (folder / "regret.png").read_bytes().startswith(b"\x89PNG")
@@ -247,8 +247,14 @@ def test_minigrid_needs_no_flag(capsys):
 def test_evaluate_gives_no_regret_where_training_contradicted_the_table(capsys, monkeypatch):
     flags = "--env dmfp/RiverSwim-v0 --wrapper toy_envs:Doubled"
     assert dmfp(f"train {flags} --episodes 1 --known-rewards --out refused") == 2
-    assert "the wrapper Doubled" in capsys.readouterr().err
-    assert dmfp("train --env FrozenLake-v1 --wrapper toy_envs:Doubled --episodes 99 --out run") == 0
+    assert "add --trust-wrappers Doubled" in capsys.readouterr().err
+    trusted = " --trust-wrappers Doubled"
+    assert (
+        dmfp(
+            "train --env FrozenLake-v1 --wrapper toy_envs:Doubled --episodes 99 --out run" + trusted
+        )
+        == 0
+    )
     monkeypatch.setattr(TabularAgent, "exploit", lambda *_: 0)  # never paid, so never found out
     assert dmfp("evaluate run --episodes 1") == 0
     assert "mean regret" not in capsys.readouterr().out
@@ -260,7 +266,7 @@ def test_reset_options_that_the_environment_refuses_are_bad_input(capsys):
     assert "reset failed with the options" in capsys.readouterr().err
 
 
-def test_an_agents_option_keeps_its_flag_where_a_newer_flag_has_its_name():
+def test_a_flag_that_is_also_an_option_of_the_agent_is_refused(capsys):
     Path("chatty.py").write_text(
         "import dataclasses, dmfp\n"
         "class Chatty(dmfp.BonusAgent):\n"
@@ -271,7 +277,6 @@ def test_an_agents_option_keeps_its_flag_where_a_newer_flag_has_its_name():
         "    def bonus(self, model):\n"
         "        return 0.0\n"
     )
-    assert dmfp("train --agent chatty:Chatty --log --regret 2 --episodes 1 --out run") == 0
-    assert dmfp("train --resume run --log --episodes 2") == 0
-    saved = json.loads(Path("run/config.json").read_text())
-    assert (saved["options"]["log"], saved["options"]["regret"], saved["log"]) == (True, 2, None)
+    assert dmfp("train --agent chatty:Chatty --regret gaps --episodes 1 --out run") == 2
+    assert "--regret is both the command's flag and the agent's" in capsys.readouterr().err
+    assert dmfp("train --agent chatty:Chatty --episodes 1 --out run") == 0

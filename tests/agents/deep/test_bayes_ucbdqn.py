@@ -120,10 +120,10 @@ def test_visits_are_those_that_the_replay_still_holds(size, pairs):
     for (s, a, *_), z in zip(kept, agent.replay.columns["weights"][slots], strict=True):
         weights[s, :, a] += z
     cells = np.array([agent.visits.cells.find(agent.layout.pack(s)) for s in range(5)])
-    pseudo = agent.pseudo_weights(cells)
+    pseudo = agent.visits.pseudo_weights(cells)
     shares = agent.visits.shares(cells, pseudo, 1, 0)
     np.testing.assert_allclose(shares, pseudo / (pseudo + weights), 1e-3)
-    assert [agent.visits[x] for x in cells] == [sum(x[0] == s for x in kept) for s in range(5)]
+    assert agent.visits.per_pair == len(kept) / len({x[:2] for x in kept})
     assert set(agent.visits.sample(50, agent.rng)) <= set(slots)
 
 

@@ -6,6 +6,7 @@ import pytest
 from gymnasium.spaces import Discrete
 from gymnasium.wrappers import RecordEpisodeStatistics, TimeLimit
 
+import dmfp
 from dmfp_agents import make_agent
 from dmfp_core import train
 from dmfp_core.run.wrappers import stepped
@@ -32,15 +33,15 @@ class TimedMask(gym.Wrapper):
         return np.arange(4) == self.env._elapsed_steps % 4
 
 
-@pytest.mark.filterwarnings("ignore:regret assumes that the wrapper Forwarding")
 @pytest.mark.parametrize("name", ["FrozenLake-v1", "Taxi-v4", "dmfp/RiverSwim-v0"])
 @pytest.mark.parametrize("limit", [1, 7])
 def test_a_run_is_the_same_as_one_through_every_wrapper(name, limit):
     env = gym.make(name, max_episode_steps=limit, disable_env_checker=True)
     outer = Forwarding(env)
     assert stepped(env, limit) is env.unwrapped and stepped(outer, limit) is outer
-    short, long = (train(make_agent("dmfp", x, 0), x, 30, 0) for x in (env, outer))
-    np.testing.assert_equal(vars(short), vars(long))
+    short = dmfp.train("dmfp", env, 30, 0)
+    long = dmfp.train("dmfp", outer, 30, 0, trust_wrappers="Forwarding")
+    np.testing.assert_equal(*([x.steps, x.returns, x.regret] for x in (short, long)))
     assert short.steps.max() == limit
 
 

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 import toy_envs
 from gymnasium import spaces
+from gymnasium.envs.toy_text import FrozenLakeEnv
 from hypothesis import given
 from hypothesis import strategies as st
 
+import dmfp
 from dmfp_agents import make_agent
 from dmfp_core import Agent, BonusAgent, TabularAgent, Task, evaluate, train
 from dmfp_core.planning.rows import Objective
@@ -128,7 +130,7 @@ def test_masks_that_differ_from_the_tables_give_no_regret():
 
     env = NoPickup(gym.make("Taxi-v4", max_episode_steps=40))
     with pytest.warns(NoRegretWarning, match="masks differ"):
-        assert np.isnan(train(make_agent("ce", env, 0), env, 30, 0, True).regret).all()
+        assert np.isnan(dmfp.train("ce", env, 30, 0, True, trust_wrappers="NoPickup").regret).all()
 
 
 def test_an_agent_is_not_taken_at_its_word():
@@ -141,7 +143,7 @@ def test_an_agent_is_not_taken_at_its_word():
             return int(self.rng.integers(2))
 
     class Boasting(Coin):
-        def action_probabilities(self, observations, action_masks):
+        def policy(self):
             return np.eye(2)[[1] * 6]
 
     env = gym.make("dmfp/RiverSwim-v0")
@@ -249,10 +251,11 @@ class HeadStart(gym.Wrapper):
         lambda env: gym.wrappers.ClipReward(env, 0, 1),
     ],
 )
-def test_a_wrapper_that_makes_no_impossible_step_is_still_seen_at_once(wrap):
+def test_a_wrapper_that_makes_no_impossible_step_is_seen_at_once_even_if_trusted(wrap):
     env = wrap(gym.make("dmfp/DirichletMDP-v0"))
-    with pytest.warns(NoRegretWarning, match="wrapper"):
-        assert np.isnan(train(coin(env), env, 1, 0).regret).all()
+    with pytest.warns(NoRegretWarning, match="a wrapper"):
+        run = dmfp.train(coin(env), env, 1, 0, trust_wrappers=type(env).__name__)
+    assert np.isnan(run.regret).all()
     assert "step" not in vars(env.unwrapped)
 
 
@@ -326,7 +329,33 @@ def test_a_limit_once_reached_serves_earlier_episodes_and_evaluation(limit):
         np.testing.assert_allclose(history.regret, best - history.returns, atol=1e-9)
 
 
-def test_a_wrapper_that_has_not_yet_passed_the_top_reward_on_is_named():
-    env = toy_envs.Doubled(gym.make("FrozenLake8x8-v1"))
-    with pytest.warns(UserWarning, match="assumes that the wrapper Doubled"):
-        train(coin(env), env, 2, 0)
+class Prize(gym.Wrapper):
+    def step(self, action):
+        state, reward, *rest = self.env.step(action)
+        return state, reward + 100 * (state == 62), *rest
+
+
+class PrizeMap(gym.RewardWrapper):
+    def reward(self, reward):
+        return reward + 100 * (getattr(self.unwrapped, "s", 0) == 62)
+
+
+class PrizeLake(FrozenLakeEnv):
+    def step(self, action):
+        state, reward, *rest = super().step(action)
+        return state, reward + 100 * (state == 62), *rest
+
+
+@pytest.mark.parametrize("kind", [Prize, PrizeMap, PrizeLake])
+def test_a_step_that_may_differ_where_the_agent_never_goes_gives_regret_only_by_name(kind):
+    env = kind(map_name="8x8") if kind is PrizeLake else kind(FrozenLakeEnv(map_name="8x8"))
+    env, name = gym.wrappers.TimeLimit(env, 5), kind.__name__
+    with pytest.warns(NoRegretWarning, match=rf"add `trust_wrappers=\['{name}'\]`") as caught:
+        run = dmfp.train("ce", env, 3, 0)
+    assert len(caught) == 1 and np.isnan(run.regret).all() and run.optimal_value is None
+    with pytest.warns(NoRegretWarning):
+        assert np.isnan(dmfp.evaluate(run.agent, env, 1).regret).all()
+    assert dmfp.train("ce", env, 3, 0, trust_wrappers=name).regret.tolist() == [0, 0, 0]
+    assert dmfp.evaluate(run.agent, env, 1, trust_wrappers=[name]).regret.tolist() == [0]
+    with pytest.raises(dmfp.InputError, match=f"the nearest is '{name}'"):
+        dmfp.train("ce", env, 3, trust_wrappers=name + "s")

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from twins import random_belief
 
+import dmfp
 from dmfp_agents import make_agent
 from dmfp_agents.registry import MODEL_BASED
 from dmfp_core import BonusAgent, Task, evaluate, train
@@ -209,7 +210,10 @@ def test_numpy_numbers_give_the_same_run_as_plain_ones_which_take_a_shorter_way(
             return np.int64(observation), *rest
 
     plain = gym.make("dmfp/RiverSwim-v0")
-    runs = [train(make_agent(name, plain, 0), env, 40, 0) for env in (plain, AsNumpy(plain))]
+    runs = [
+        dmfp.train(name, plain, 40, 0),
+        dmfp.train(name, AsNumpy(plain), 40, 0, trust_wrappers="AsNumpy"),
+    ]
     assert runs[0].returns.tolist() == runs[1].returns.tolist()
     assert runs[0].regret.tolist() == runs[1].regret.tolist()
 

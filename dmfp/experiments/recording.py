@@ -1,0 +1,106 @@
+"""Play a run in its folder, or beside the run that it is to replace."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dmfp_agents.saving import describe
+from dmfp_core.agent import Agent, is_built_in
+from dmfp_core.errors import InputError
+from dmfp_core.run.loop import Loop
+from dmfp_core.storage.attributes import lost_attributes
+from dmfp_core.storage.files import read_checkpoint, read_config
+from dmfp_core.storage.folder import CHECKPOINT, CONFIG
+from dmfp_core.storage.recorder import OPENING_STEPS, Progress, Recorder, has_episodes
+
+from .fingerprint import Fingerprint, listed
+from .settings import Settings
+
+
+class Decision(NamedTuple):
+    """What has been found out about a folder, and decided."""
+
+    replaces: bool = False
+    """Its run stays as it is until a new one has finished."""
+    changes: tuple[str, ...] = ()
+    """Those after which the user wants it to go on."""
+    resumes: bool = True
+    """As in the `Verdict` of a replay."""
+    batch: int = 0
+    """Within a setting, runs share this number if one's replay speaks for all."""
+
+
+def why_not_resumed(folder: Path, agent: Agent, decision: Decision) -> str | None:
+    """Why the run would not equal an unbroken one, if starting it again would mend that.
+
+    A long run of one of our agents goes on in any case, since only its environment can be at fault.
+    """
+    if not (folder / CHECKPOINT).exists():
+        return None
+    saved, name = read_checkpoint(folder / CHECKPOINT, arrays=False), type(agent).__name__
+    if saved["state"] is None:
+        return f"{name} defines no state_dict()"
+    if decision.changes or not saved["opening"]["episodes"]:  # its rows would not come again
+        return None
+    if lost := lost_attributes(saved["attributes"], agent):
+        return f"its checkpoint lacks {name}'s attributes {', '.join(lost)}"
+    is_short = saved["progress"]["steps"] < OPENING_STEPS
+    if not decision.resumes and (is_short or not is_built_in(type(agent))):
+        return "it may rest on state that no checkpoint holds"
+    return None
+
+
+class Recording:
+    """A run about to start or go on in its folder. Making this refuses it, or writes nothing."""
+
+    def __init__(
+        self,
+        folder: Path,
+        settings: Settings,
+        loop: Loop,
+        fingerprint: Callable[[], Fingerprint],
+        decision: Decision,
+    ) -> None:
+        self.folder, self._fingerprint = folder, fingerprint
+        try:
+            self.recorder = Recorder(folder, loop, describe(loop.agent), not decision.changes)
+        except KeyError as error:
+            raise InputError(
+                f"the checkpoint in {folder} is not of this run: it lacks {error}"
+            ) from None
+        self.recorder.before_saving = self._write_config
+        saved = read_config(folder / CONFIG) if has_episodes(folder) else {}
+        noted, done = saved.get("changes", []), self.recorder.progress.episodes
+        if decision.changes and done:
+            warnings.warn(f"going on after a change to {listed(decision.changes)}", stacklevel=1)
+            noted.append({"after_episode": done, "what": decision.changes})
+            self.recorder.opening = replace(self.recorder.opening, episodes=0, is_open=False)
+        if method := saved.get("newer_method"):
+            begun = f"this run was begun by dmfp {saved['begun_by']}"
+            warnings.warn(f"{begun} and goes on under a newer method: {method}", stacklevel=1)
+            noted.append({"after_episode": done, "what": []})
+        self._records = {
+            "changes": noted,
+            "batch": decision.batch,
+            "begun_by": saved.get("begun_by"),
+        }
+        kind: Any = loop.meter and ("mixed" if settings.regret == "mixed" else loop.meter.kind)
+        self._settings, self._written = replace(settings, regret=kind), None
+
+    def run(
+        self,
+        checkpoint_seconds: float,
+        report: Callable[[Progress, float | None], None] = lambda *_: None,
+    ) -> None:
+        """The caller has locked the folder."""
+        self._write_config()
+        budget = self._settings.episodes, self._settings.steps, self._settings.regret_every
+        self.recorder.run(*budget, checkpoint_seconds, report)
+
+    def _write_config(self) -> None:
+        fingerprint: Any = self._fingerprint()
+        if fingerprint != self._written:
+            self._settings.write(self.folder, fingerprint=fingerprint, **self._records)
+            self._written = fingerprint

@@ -1,0 +1,96 @@
+"""Play a saved run's first episodes again, to see whether today's code and data still give them.
+
+That shows a change wherever it lies: in a library, a data file or a variable of the environment.
+"""
+
+import tempfile
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dmfp_agents.saving import describe
+from dmfp_core.agent import Agent
+from dmfp_core.run.loop import History
+from dmfp_core.storage.files import read_checkpoint
+from dmfp_core.storage.folder import CHECKPOINT, clear
+from dmfp_core.storage.recorder import OPENING_STEPS, Opening, Recorder, can_resume
+from dmfp_core.storage.records import read_history
+from dmfp_core.view import restore_env
+
+from .environments import can_build
+from .runs import new_loop
+from .settings import Settings
+from .starting_log import StartingLog, is_at_hand
+
+REPLAYED = "what the agent or the environment does in the first episodes"
+
+
+class Verdict(NamedTuple):
+    changed: bool = False
+    resumes: bool = True
+    """False if the run is known to take another course after a checkpoint is loaded."""
+
+
+class _Played(NamedTuple):
+    history: History
+    actions: int | None
+
+    def agrees(self, other: "_Played") -> bool:
+        """But for rounding, and for what either lacks."""
+        mine, theirs = self.history, other.history
+        if not np.array_equal(mine.steps, theirs.steps):
+            return False
+        x, y = (np.stack([z.returns, z.regret]) for z in (mine, theirs))
+        differs = abs(x - y) > 1e-6 * np.nanmax(abs(x))
+        return not differs.any() and other.actions in (None, self.actions)
+
+
+def opening_of(folder: Path) -> Opening:
+    return Opening(**read_checkpoint(folder / CHECKPOINT, arrays=False)["opening"])
+
+
+def replay(folder: Path, settings: Settings) -> Verdict:
+    """Nothing is learned of a run that cannot be made again, or that is never twice the same."""
+    opening = opening_of(folder)
+    is_made = isinstance(settings.objects.get("agent"), Agent)
+    if is_made or not (opening.episodes and is_at_hand(settings) and can_build(settings)):
+        return Verdict()
+    steps = read_history(folder, min(opening.episodes, OPENING_STEPS)).steps.cumsum()
+    count = min(max(int(steps.searchsorted(OPENING_STEPS)) + 1, 2), steps.size)
+    saved = _Played(read_history(folder, count), opening.actions)
+    breaks = count > 1 and settings.num_envs == 1
+
+    with warnings.catch_warnings(action="ignore"):
+        first = _played(settings, opening, [count // 2] * breaks + [count])
+        if first is None or first.agrees(saved):
+            return Verdict(resumes=first is None or count > 1)
+        whole: Any = _played(settings, opening, [count]) if breaks else first
+        if whole.agrees(saved):
+            return Verdict(resumes=False)
+        return Verdict(changed=whole.agrees(_played(settings, opening, [count])))
+
+
+def _played(settings: Settings, opening: Opening, stops: list[int]) -> _Played | None:
+    """As a run that is resumed at each stop. None where Torch would round in another way."""
+    with tempfile.TemporaryDirectory() as name:
+        return [_played_to(stop, Path(name), settings, opening) for stop in stops][-1]
+
+
+def _played_to(stop: int, folder: Path, settings: Settings, opening: Opening) -> _Played | None:
+    with new_loop(settings, videos=False) as loop:
+        if opening.arithmetic not in (None, getattr(loop.agent, "arithmetic", None)):
+            return None
+        if not can_resume(folder):
+            clear(folder)
+            StartingLog(settings).teach(loop.agent)
+            if opening.normalisers:
+                restore_env(loop.env, opening.normalisers)
+        recorder = Recorder(folder, loop, describe(loop.agent), same_task=False)
+        recorder.run(stop, None, settings.regret_every)
+    history = read_history(folder)
+    if loop.agent.task.limit_is_bound:  # regret is measured again once the limit comes to light
+        history = replace(history, regret=np.nan * history.regret)
+    return _Played(history, recorder.opening.actions)

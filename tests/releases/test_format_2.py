@@ -1,0 +1,86 @@
+"""Files of format 2, which 52eb4c2 wrote. They are never written again.
+
+`expected.json` holds what that release computed from them.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+from commands import ROOT, scalars, snapshot, table
+
+import dmfp
+from dmfp.experiments.runs import open_run
+
+pytestmark = pytest.mark.usefixtures("here")
+DATA, RIVER = ROOT / "tests/data", "dmfp/RiverSwim-v0"
+EXPECTED = json.loads((DATA / "format-2-agents/expected.json").read_text())
+ON_CHANGE = "refuse", "keep"
+
+
+@pytest.mark.filterwarnings("ignore:going on after a change")
+@pytest.mark.parametrize("folder", sorted((DATA / "format-2").iterdir()), ids=lambda p: p.name)
+def test_a_run_opens_whole_evaluates_and_resumes(folder, monkeypatch):
+    monkeypatch.setattr("dmfp.report.curves.plot_run", lambda _, __, path: path.write_text("new"))
+    shutil.copytree(folder, "run")
+    rows, before = table("run/episodes.csv"), snapshot("run")
+    with open_run(Path("run")) as (_, _, agent), np.load("run/checkpoint.npz") as saved:
+        state = agent.state_dict()
+        for name in (x for x in saved if x.startswith("state/")):
+            np.testing.assert_array_equal(state[name.removeprefix("state/")], saved[name])
+    assert dmfp.evaluate("run", episodes=2).steps.size == 2
+    assert snapshot("run") == before
+    if is_scaled := folder.name == "normalised":  # its returns were not the task's scores
+        with pytest.raises(dmfp.InputError, match="has changed"):
+            dmfp.train(resume="run", episodes=len(rows) + 3)
+    run = dmfp.train(resume="run", episodes=len(rows) + 3, on_change=ON_CHANGE[is_scaled])
+    assert table("run/episodes.csv")[:-3] == rows
+    if wanted := EXPECTED["returns of 9 episodes"].get(folder.name):
+        assert run.returns == pytest.approx(wanted)
+    assert len(scalars("run")["return/episode"]) == len(rows) + 3
+    assert json.loads(Path("run/config.json").read_text())["format"] == 3
+    assert [path.read_text() for path in Path("run").glob("*.png")] == ["new"]
+
+
+def test_a_comparison_loads_and_takes_more_seeds_and_episodes():
+    shutil.copytree(DATA / "format-2-comparison", "out")
+    wanted = pd.read_csv("out/summary.csv")[["agent", "beta", "mean", "worst", "return"]]
+    pd.testing.assert_frame_equal(dmfp.load_results("out").summary[list(wanted)], wanted)
+    agents, before = [("dmfp", {"beta": [0.2, 1]}), "q-learning"], snapshot("out")
+    given = {"seeds": 3, "episodes": 8, "workers": 1}
+    longer, fresh = (dmfp.compare(agents, RIVER, **given, out=out) for out in ("out", None))
+    pd.testing.assert_frame_equal(longer.episodes, fresh.episodes)
+    assert not longer.summary.mixed.any()
+    assert Path("out/regret.png").read_bytes() != before[Path("out/regret.png")]
+    assert not list(Path("out").glob("*newer*"))
+
+
+def test_an_edit_since_is_noticed(monkeypatch):
+    shutil.copytree(DATA / "format-2/own", "run")
+    monkeypatch.setattr("fading.Fading.bonus", lambda self, model: -model.visits)
+    with pytest.raises(dmfp.InputError, match="the first episodes"):
+        dmfp.train(resume="run", episodes=9)
+
+
+def test_saved_agents_have_their_values():
+    env = gym.make("FrozenLake-v1", is_slippery=False)
+    agent = dmfp.load_agent(DATA / "format-2-agents/firm-lake.npz", env)
+    assert dmfp.evaluate(agent, env, 1, seed=0).steps.tolist() == [6]
+    agent = dmfp.load_agent(DATA / "format-2-agents/river.npz", gym.make(RIVER))
+    np.testing.assert_allclose(agent.q_values(range(6)), EXPECTED["river"], atol=1e-6)
+
+
+def test_bins_and_statistics_come_from_the_run():
+    for run, name, given in (
+        ("format-2/bins", "Pendulum-v1", {"bins": 4, "action_bins": 3}),
+        ("format-1/bins", "MountainCar-v0", {"bins": (4, 6), "bounds": (-1, 1)}),
+    ):
+        with pytest.raises(dmfp.InputError, match="other bins"):
+            dmfp.load_agent(DATA / run, dmfp.make_env(name, **given))
+    env = dmfp.make_env("CartPole-v1", wrapper=["NormalizeObservation", "NormalizeReward"])
+    dmfp.load_agent(DATA / "format-2/normalised", env)
+    assert (env.env.obs_rms.count, env.return_rms.count) == pytest.approx((87.0001, 81.0001))
