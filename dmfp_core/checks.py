@@ -57,7 +57,19 @@ def reward_bounds(name: str, bounds: tuple[float, float] | None) -> None:
     require(high - low >= 1 / MAX_REWARD, f"{name} must be at least {1 / MAX_REWARD:g} wide")
 
 
+def unmasked(name: str, values: Any, advice: str = "") -> Any:
+    """`np.asarray` would drop a mask, also in a list, and use the numbers under it."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise InputError(f"{name} has masked entries; give them a value by .filled(value){advice}")
+    is_objects = isinstance(values, np.ndarray) and values.dtype == object
+    for part in values.flat if is_objects else values if isinstance(values, list | tuple) else ():
+        if not isinstance(part, (float, int)):
+            unmasked(name, part, advice)
+    return values
+
+
 def finite(name: str, values: ArrayLike) -> Floats:
+    unmasked(name, values)
     try:
         array = np.asarray(values)
         casting: Any = "unsafe" if array.dtype == object else "same_kind"
