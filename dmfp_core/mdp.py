@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .arrays import Bools, Floats, Ints
-from .checks import sum_to_one
+from .checks import sum_to_one, unmasked
 from .errors import require
 from .induction import induct
 from .packing import as_given, pack_unsorted
@@ -157,7 +157,7 @@ class Mdp:
 
         `policy` is integer actions, [S] or [H, S], or probabilities, [S, A] or [H, S, A].
         """
-        weights = np.asarray(policy)
+        weights = np.asarray(unmasked("policy", policy))
         if weights.dtype.kind in "iu":
             require(((weights >= 0) & (weights < self.n_actions)).all(), "policy: no such action")
             weights = np.eye(self.n_actions)[weights]
@@ -204,7 +204,7 @@ class Mdp:
         existing = np.ones(shape, bool) if self.allowed is None else self.allowed
         if allowed is None:
             return existing
-        both = existing & np.asarray(allowed, bool)
+        both = existing & np.asarray(unmasked("allowed", allowed), bool)
         return np.where(both.any(axis=-1, keepdims=True), both, existing)
 
     def _objective(self, horizon: int | None, gamma: float) -> Objective:
