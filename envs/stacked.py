@@ -1,14 +1,13 @@
 """A user's array, dense or sparse, as one matrix whose rows can be read a few at a time."""
 
 import math
-import sys
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from dmfp_core.arrays import Floats, Ints
+from dmfp_core.checks import unmasked
 from dmfp_core.errors import InputError, require, require_memory
 
 _BYTES_AN_OUTCOME = 40
@@ -21,16 +20,16 @@ class Given(NamedTuple):
 
     shape: tuple[int, ...]
     entries: Any
-    listed: bool
-    parts: list[Any]
+    vectors: bool
+    """Whether it is a list of NumPy vectors."""
 
     @classmethod
     def of(cls, name: str, value: Any) -> "Given":
         if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
             value = list(value)
         parts = value if isinstance(value, list | tuple) else ()
-        listed = any(getattr(part, "ndim", 0) == 2 for part in parts)
-        if listed:
+        axes = {getattr(part, "ndim", 0) for part in parts}
+        if listed := 2 in axes:
             parts = [_numbers(name, part) for part in parts]
             shapes = list(dict.fromkeys(part.shape for part in parts))
             require(len(shapes) == 1, f"`{name}` lists matrices of unlike shapes: {shapes[:2]}")
@@ -50,17 +49,12 @@ class Given(NamedTuple):
             entries = sparse.vstack(list(map(_by_row, parts)), "csr") if listed else _by_row(*parts)
         else:
             entries = (np.array(parts) if listed else parts[0]).reshape(rows, -1)
-        return cls(shape, entries, listed, parts)
+        return cls(shape, entries, 1 in axes)
 
     @property
     def dense(self) -> Floats:
         entries = self.entries
         return np.asarray(entries.toarray() if sparse.issparse(entries) else entries, float)
-
-    def rows_as_written(self) -> Ints:
-        """The row of each entry that is not 0, in the order of the user's own storage."""
-        matrix = sparse.vstack(list(map(_coordinates, self.parts)), "coo")
-        return np.asarray(matrix.row[matrix.data != 0])
 
 
 def widths(matrix: Any) -> Ints:
@@ -97,23 +91,11 @@ def rows_with_minus_infinity(matrix: Any) -> Ints:
     return np.asarray(matrix.indptr.searchsorted(entries, "right") - 1)
 
 
-def warn(message: str) -> None:
-    """Blame the first caller outside this package."""
-    frame, level = sys._getframe(1), 2
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
-
-
-def _coordinates(part: Any) -> Any:
-    return sparse.coo_array(part).reshape(-1, part.shape[-1])
-
-
 def _by_row(part: Any) -> Any:
     """As CSR. A row keeps the order and the repeats of its entries, since seeds rely on them."""
     if getattr(part, "format", None) in ("csr", "csc"):
         return sparse.csr_array(part)
-    matrix = _coordinates(part)
+    matrix = sparse.coo_array(part).reshape(-1, part.shape[-1])
     order = matrix.row.argsort(kind="stable")
     first = np.append(0, np.bincount(matrix.row, minlength=matrix.shape[0]).cumsum())
     entries = matrix.data[order], matrix.col[order], first.astype(np.int32)
@@ -121,8 +103,7 @@ def _by_row(part: Any) -> Any:
 
 
 def _numbers(name: str, value: Any) -> Any:
-    if np.ma.isMaskedArray(value) and np.ma.is_masked(value):
-        warn(f"the mask of `{name}` is ignored; give the actions that exist in `allowed`")
+    unmasked(f"`{name}`", value, ", and mark any missing actions in `allowed`")
     try:
         array = value if sparse.issparse(value) else np.asarray(value)
         if isinstance(array, np.ndarray):

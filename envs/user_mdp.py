@@ -4,11 +4,10 @@ from collections.abc import Iterator, Set
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
 from dmfp_core.arrays import Bools, Floats
-from dmfp_core.checks import finite, sum_to_one, whole
-from dmfp_core.errors import InputError, require
+from dmfp_core.checks import finite, number, sum_to_one, whole
+from dmfp_core.errors import require
 from dmfp_core.mdp import of_table
 from dmfp_core.packing import pack
 from dmfp_core.table import Outcomes
@@ -16,7 +15,7 @@ from dmfp_core.table import Outcomes
 from .layouts import ACTION_FIRST, Arrays, by_state, read_arrays
 from .limits import steps
 from .masked_env import MaskedEnv
-from .stacked import warn
+from .stacked import Given
 from .table_env import TableEnv, range_of
 
 
@@ -29,6 +28,7 @@ def from_arrays(
     horizon: int | None = None,
     start: Any = 0,
     terminal: Any = (),
+    terminal_pays: bool | None = None,
     noise: float = 0.0,
     render_mode: str | None = None,
 ) -> TableEnv:
@@ -39,12 +39,14 @@ def from_arrays(
             axis, or have its first two axes stacked.
         rewards: [S] or [S, A] in either layout, or laid out as the transitions. A reward of -inf
             marks an action that does not exist in that state.
-        layout: "state-first" for [S, A, S], or "action-first" for [A, S, S]. With none named, a
-            list of matrices [S, S] is action-first and all else is state-first.
+        layout: "state-first" for [S, A, S], or "action-first" for [A, S, S]. It is needed where
+            the shapes fit both, and the two would give different MDPs.
         allowed: booleans [S, A] that say which actions exist in each state.
         horizon: the step at which an episode is truncated.
         start: the first state, or a distribution over the states.
         terminal: the states that end the episode on entry, listed or as booleans.
+        terminal_pays: needed if a terminal state has a reward of its own. If true, the episode
+            ends one step later, with an action there that pays it. If false, it is not paid.
         noise: the standard deviation of normal noise on every reward.
         render_mode: "ansi" or "rgb_array".
 
@@ -52,6 +54,8 @@ def from_arrays(
         A Gymnasium environment. Its attribute `mdp` is an `Mdp`, which has the exact solvers.
     """
     limit = None if horizon is None else steps(horizon, 1)
+    require(terminal_pays in (None, True, False), "`terminal_pays` must be True or False")
+    noise = number("noise", noise, 0)
     arrays = read_arrays(transitions, rewards, layout)
     sizes, missing = arrays.survey()
     n, n_actions = missing.shape
@@ -64,7 +68,7 @@ def from_arrays(
         f"state {np.argmax(stuck & ~ends)} has no action; allow one, or list it in `terminal`",
     )
 
-    # Nobody takes a missing action or acts from a terminal state, so those rows may be empty.
+    # Nobody takes a missing action or moves on from a terminal state, so those rows may be empty.
     empty = missing | (sizes == 0)
     unexplained = empty & ~(missing | ends[:, None])
     state, action = divmod(int(unexplained.argmax()), n_actions)
@@ -73,37 +77,55 @@ def from_arrays(
         f"the transition probabilities of state {state}, action {action} sum to 0, not 1; if the "
         "action does not exist there, say so in `allowed` or with a reward of -inf",
     )
-    size, weights = int(np.where(empty, 1, sizes).sum()), _start(start, n)
-    blocks = _outcomes(arrays, empty.ravel(), ends, _noise(noise, arrays, empty.ravel(), size))
-    existing = ~missing | stuck[:, None] if masked else None
-    mdp = of_table(pack((1, n, n_actions), blocks, size), weights, existing)
+    existing, size = ~missing | stuck[:, None], int(np.where(empty, 1, sizes).sum())
+    weights = _start(start, n)
+    if terminal_pays is None and ends.any():
+        _require_unpaid(_outcomes(arrays, empty, existing, ends, True, noise), ends, arrays)
+    blocks = _outcomes(arrays, empty, existing, ends, bool(terminal_pays), noise)
+    mdp = of_table(pack((1, n, n_actions), blocks, size), weights, existing if masked else None)
     return (MaskedEnv if masked else TableEnv)(mdp, limit, range_of(mdp), None, render_mode)
 
 
-def _outcomes(arrays: Arrays, empty: Bools, ends: Bools, noise: Floats) -> Iterator[Outcomes]:
-    """An `empty` pair stays where it is, for no reward."""
-    done = 0
+def _outcomes(
+    arrays: Arrays, empty: Bools, existing: Bools, ends: Bools, pays: bool, noise: float
+) -> Iterator[Outcomes]:
+    """An `empty` pair [S, A] stays where it is. Only a terminal state's can have a reward."""
     for pairs, block in arrays.blocks():
-        pair, probability, successor, reward = block[:4]
-        if (stays := pairs[empty[pairs]]).size:
-            kept = ~empty[pair]
-            places = pair[kept].searchsorted(stays)
-            own: Any = stays, 1.0, stays // arrays.n_actions, 0.0
-            pair, probability, successor, reward = (
-                np.insert(x[kept], places, more) for x, more in zip(block[:4], own, strict=True)
-            )
-        span, done = slice(done, done + pair.size), done + pair.size
-        yield Outcomes(pair, probability, successor, reward, ends[successor], noise[span])
+        if (stays := pairs[empty.ravel()[pairs]]).size:
+            kept, state = ~empty.ravel()[block.pair], stays // arrays.n_actions
+            places = block.pair[kept].searchsorted(stays)
+            reward = arrays.paid(stays, np.arange(stays.size), state)
+            reward = np.where(pays & existing.ravel()[stays] & (reward != -np.inf), reward, 0)
+            own: Any = stays, 1.0, state, reward
+            block = Outcomes(*(np.insert(block[i][kept], places, own[i]) for i in range(4)))
+        last = block.pair // arrays.n_actions if pays else block.successor
+        yield block._replace(terminates=ends[last], noise=noise)
 
 
-def _noise(noise: Any, arrays: Arrays, empty: Bools, size: int) -> Floats:
-    """For each outcome. Release 0.1 also took one number an entry, in the order written."""
-    given = finite("noise", noise).ravel()
-    require(given.size in (1, size), "`noise` must be one number")
-    if given.size == 1:
-        return np.broadcast_to(given, size)
-    pair = arrays.pairs_as_written()
-    return given[np.append(pair[~empty[pair]], np.flatnonzero(empty)).argsort(kind="stable")]
+def _require_unpaid(blocks: Iterator[Outcomes], ends: Bools, arrays: Arrays) -> None:
+    """No terminal state has a reward of its own.
+
+    One that is laid out by next state is not its own if all other states pay it on the way there.
+    """
+    low, high, own = np.full(ends.size, np.inf), np.full(ends.size, -np.inf), []
+    for pair, _, successor, reward, *_ in blocks:
+        state = pair // arrays.n_actions
+        last = ends[state]
+        np.fmin.at(low, successor[~last], reward[~last])
+        np.fmax.at(high, successor[~last], reward[~last])
+        own.append((state[last], successor[last], reward[last]))
+    state, successor, reward = map(np.concatenate, zip(*own, strict=True))
+    doubted = abs(reward) > 0
+    if arrays.rewards.shape[1] > 1:
+        # Where no other state leads, the first one's entry stands for them all.
+        entry = arrays.paid(np.array([ends.argmin() * arrays.n_actions]), 0 * state, successor)
+        low, high = (np.where(np.isinf(x), entry, x) for x in (low[successor], high[successor]))
+        doubted &= (low != reward) | (high != reward)
+    require(
+        not doubted.any(),
+        f"the terminal state {state[doubted.argmax()]} has a reward of its own; name "
+        "`terminal_pays=True` to pay it in one last step, or `terminal_pays=False` to end on entry",
+    )
 
 
 def _start(start: Any, n: int) -> Floats:
@@ -115,11 +137,11 @@ def _start(start: Any, n: int) -> Floats:
         f"start must be a state, or a probability distribution with an entry for each of the {n} "
         "states; a list of states or several flags is neither",
     )
-    if n == 2 and np.asarray(start).dtype.kind in "iu":
-        warn(
-            f"`start` could list both states, but is read as probabilities: state "
-            f"{weights.argmax()} alone. Give that state, or probabilities as floats"
-        )
+    require(
+        n != 2 or np.asarray(start).dtype.kind not in "iu",
+        f"`start` could list both states, or their probabilities; give `start={weights.argmax()}` "
+        "for that state alone, or probabilities as floats",
+    )
     return weights
 
 
@@ -130,33 +152,27 @@ def _terminal(terminal: Any, n: int) -> Bools:
         require(values.shape == (n,), f"terminal must list states, or hold {n} booleans")
         return values.astype(bool)
     listed = np.isin(np.arange(n), values)
-    if values.ndim and not unordered and values.size == n and np.isin(values, (0, 1)).all():
-        # Nobody lists a state twice, so numbers that repeat are flags.
-        flags = listed.sum() < n
-        ends = values.ravel() == 1 if flags else listed
-        warn(
-            f"`terminal` could be flags or a list of states, and is read as "
-            f"{'flags' if flags else 'a list'}; give booleans for flags, or a set of states"
+    if values.ndim and not unordered and np.isin(values, (0, 1)).all():
+        require(
+            (listed == values.ravel()).all() if values.size == n else values.size <= 2,
+            f"`terminal` could be flags or a list of states; give {n} booleans, or a set of states",
         )
-        return np.asarray(ends)
-    require(np.isin(values, np.arange(n)).all(), f"terminal must list states below {n}")
-    if values.size > 2 and np.isin(values, (0, 1)).all():
-        warn(
-            f"`terminal` looks like flags, but not for {n} states, and is read as a list of states"
-        )
+    require(
+        values.squeeze().ndim < 2 and np.isin(values, np.arange(n)).all(),
+        f"terminal must list states below {n}",
+    )
     return listed
 
 
 def _mask(allowed: Any, n: int, n_actions: int, layout: str | None) -> Bools:
     wanted = f"`allowed` must be an array {(n, n_actions)} of booleans, or of 0 and 1"
     shapes = [(n, n_actions), (n_actions, n)][: 1 + (layout == ACTION_FIRST)]
-    try:
-        mask: Any = allowed if sparse.issparse(allowed) else np.asarray(allowed)
-    except ValueError:
-        raise InputError(wanted) from None
-    require(mask.shape in shapes, f"{wanted}, got the shape {mask.shape}")
-    mask = by_state("allowed", mask.toarray() if sparse.issparse(mask) else mask, n, n_actions)
-    require(mask.dtype.kind in "biuf" and np.isin(mask, (0, 1)).all(), wanted)
-    if mask.dtype.kind in "iu" and n_actions == 2 and (mask.sum(axis=1) == 1).all():
-        warn("`allowed` could list both actions in each state, but is read as flags; give booleans")
+    given = Given.of("allowed", allowed)
+    require(given.shape in shapes, f"{wanted}, got the shape {given.shape}")
+    mask = by_state("allowed", given, n, layout)
+    require(np.isin(mask, (0, 1)).all(), wanted)
+    require(
+        n_actions != 2 or (mask.sum(axis=1) != 1).any() or np.array(allowed).dtype.kind not in "iu",
+        "`allowed` could be flags, or list both actions in each state; give booleans",
+    )
     return np.asarray(mask == 1)

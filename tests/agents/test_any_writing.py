@@ -76,7 +76,9 @@ def test_a_score_that_falls_with_the_hidden_clock_is_collected_at_once():
             return observation, reward * (1 - 0.009 * self.steps), *rest
 
     ahead = np.minimum(np.arange(9)[:, None] + (np.arange(7) == 2), 8)
-    env = Timed(from_arrays(np.eye(9)[ahead], ahead == 8, horizon=100, terminal=[8]))
+    env = Timed(
+        from_arrays(np.eye(9)[ahead], ahead == 8, horizon=100, terminal=[8], terminal_pays=False)
+    )
     history = train(make_agent("dmfp", env, 0), env, 30, 0)
     assert history.steps[-20:].mean() < 10
 

@@ -33,7 +33,7 @@ def test_solvers_and_evaluation_match_dense_algebra(seed, gamma):
     rng = np.random.default_rng(seed)
     p, reward = rng.dirichlet(np.full(5, 0.3), (5, 3)), rng.normal(size=(5, 3))
     start = rng.dirichlet(np.ones(5))
-    mdp = from_arrays(p, reward, start=start, terminal=[4]).mdp
+    mdp = from_arrays(p, reward, start=start, terminal=[4], terminal_pays=False).mdp
     p = p * (np.arange(5) != 4)
 
     policy, value, best = rng.dirichlet(np.ones(3), (4, 5)), np.zeros(5), np.zeros(5)

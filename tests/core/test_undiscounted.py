@@ -130,10 +130,11 @@ def test_the_likeliest_path_may_take_astronomically_long():
     ahead = sparse.csr_array((np.ones(n), (state, (state + 1).clip(max=n - 1))))
     back = sparse.csr_array((np.ones(n), (state, 0 * state)), (n, n))
     moves = [0.9 * ahead + 0.1 * back, 0.5 * ahead + 0.5 * sparse.eye_array(n)]
-    value = from_arrays(moves, -np.ones(n), terminal=[n - 1]).mdp.optimal_value()
+    costs = np.append(-np.ones(n - 1), 0)
+    value = from_arrays(moves, costs, terminal=[n - 1]).mdp.optimal_value()
     steps = 0  # to get one state further, by the quicker action
     for _ in range(n - 1):
         steps += min((1 + 0.1 * steps) / 0.9, 2)
     assert value == pytest.approx(-steps)
     with pytest.raises(InputError, match="too long to solve"):
-        from_arrays(moves[:1], -np.ones(n), terminal=[n - 1]).mdp.optimal_value()
+        from_arrays(moves[:1], costs, terminal=[n - 1]).mdp.optimal_value()

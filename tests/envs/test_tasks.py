@@ -109,15 +109,14 @@ def test_bad_arguments_are_named(name, kwargs, message):
         gym.make(f"dmfp/{name}-v0", **kwargs)
 
 
-@pytest.mark.filterwarnings("ignore:these shapes fit both layouts")
 def test_dense_and_sparse_arrays_give_the_same_environment():
     p, reward = arrays(gym.make("dmfp/RiverSwim-v0"))
     per_action = [sparse.csr_array(p[:, a]) for a in range(2)]
     for transitions in (
         p,
         p.tolist(),
-        sparse.csr_matrix(p.reshape(12, 6)),
         sparse.coo_array(p),
+        p.swapaxes(0, 1),
         per_action,
         list(p.swapaxes(0, 1)),
     ):
@@ -128,7 +127,7 @@ def test_dense_and_sparse_arrays_give_the_same_environment():
     with pytest.raises(InputError, match=r"state 0, action 0 sum to 0\.5"):
         from_arrays(p * np.where(np.arange(12) == 0, 0.5, 1).reshape(6, 2, 1), reward)
     with pytest.raises(InputError, match="transitions must have shape"):
-        from_arrays(p.swapaxes(0, 1), reward)
+        from_arrays(p.swapaxes(1, 2), reward)
 
 
 @pytest.mark.parametrize(("asked", "limit"), [(None, 20), (7, 7), (50, 50), (-1, None)])
