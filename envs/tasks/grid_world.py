@@ -5,7 +5,6 @@ acted from pays. A move into a wall stays put; any other succeeds with probabili
 otherwise goes to one of the other free neighbours, uniformly.
 """
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -45,7 +44,8 @@ def grid_world(
     """`rewards` maps symbols to what they pay, over the defaults G = T = 1 and g = 0.1.
 
     Acting from a `terminal` symbol (T) pays and ends the episode; from an `absorbing` one (G) it
-    pays and stays. `walls` block as `#` does, whatever they would mean by default. The default
+    pays and stays. `walls` block as `#` does, whatever they would mean by default. T must be named
+    in one of these unless it is the only goal, since other formats mean a tree by it. The default
     horizon is twice the sum of the map's sides.
     """
     require(map is None or map_file is None, "give either map or map_file, not both")
@@ -61,6 +61,11 @@ def grid_world(
     layout = Layout.of(_cells(text, walls, [*pays, *terminal, *absorbing], named))
     kind = layout.symbols[tuple(layout.cells.T)]
     require("S" in kind, "the map has no start; mark one with S")
+    goals = ["T", *terminal, *absorbing, *(symbol for symbol in pays if pays[symbol] > 0)]
+    require(
+        "T" in named or "T" not in kind or np.isin(kind, goals).sum() == 1,
+        'T in this map could be a tree or a goal; name it in `walls`, or in `rewards` as {"T": 1}',
+    )
 
     symbols, code = np.unique(kind, return_inverse=True)
     reward = np.array([pays.get(symbol, 0.0) for symbol in symbols.tolist()], float)[code]
@@ -115,21 +120,10 @@ def _cells(
     if header := has_header(text):
         walls += [symbol for symbol in _MOVING_AI_WALLS if symbol not in named]
     cells = parse_map(text, "".join(dict.fromkeys(["#", *walls, *free])))
-    count = {symbol: int(np.sum(cells == symbol)) for symbol in "#TSG"}
-
-    # One or two T are goals. More of them may be trees, and so may any where @ is a wall.
-    trees = count["T"] > (0 if "@" in walls else 2) and not count["#"]
-    if trees and "T" not in {*walls, *named}:
-        warnings.warn(
-            "each T in this map is read as a goal that pays 1; if T is a tree or a wall, name it "
-            "in `walls`, and if it is a goal, name it in `rewards`",
-            stacklevel=3,
+    for symbol, theirs, ours, pay in ("S", "swamp", "starts", 0), ("G", "ground", "goals", 1):
+        require(
+            not header or symbol in {*walls, *named} or np.sum(cells == symbol) < 2,
+            f"{symbol} is {theirs} in a Moving AI map; write '.' for that, or, if all are {ours}, "
+            f'name it in `rewards` as {{"{symbol}": {pay}}}',
         )
-    for symbol, theirs, ours in ("S", "swamp", "a start"), ("G", "plain ground", "a goal"):
-        if header and count[symbol] > 1 and symbol not in {*walls, *named}:
-            warnings.warn(
-                f"{symbol} is {theirs} in a Moving AI map, but each of these {count[symbol]:,} is "
-                f"read as {ours}; replace them with '.', or confirm by naming it in `rewards`",
-                stacklevel=3,
-            )
     return np.where(np.isin(cells, walls), "#", cells)

@@ -84,7 +84,7 @@ def test_a_seed_gives_the_same_task_and_steps_whether_or_not_rows_are_listed(lis
 @pytest.mark.parametrize("kept", [900, 6000])
 def test_gaps_solved_again_near_the_episode_match_the_q_table(horizon, gamma, kept, monkeypatch):
     monkeypatch.setattr(gaps, "KEPT_VALUES", kept)
-    env = grid_world(["S..#" + "." * 36, "..g..T" + "." * 33 + "G"], rewards={".": -0.1})
+    env = grid_world(["S..#" + "." * 36, "..g..T" + "." * 33 + "G"], rewards={".": -0.1, "T": 1})
     allowed = np.random.default_rng(0).random((79, 4)) < [2, 2, 0.5, 0.5]
     q = env.mdp.optimal_q(horizon, gamma, allowed)
     meter = gaps.Gaps(env.mdp, Objective(horizon, gamma), allowed)

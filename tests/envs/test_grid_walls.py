@@ -27,15 +27,40 @@ def test_other_symbols_block_as_walls_do(text, keywords):
     assert env.render() == "#####\n@...G\n"
 
 
-def test_symbols_with_two_meanings_warn_until_one_is_named():
-    for text, keywords in ("TTTTT\nS...G", {}), ("@@T@@\nS...G", {"walls": "@"}):
-        with pytest.warns(UserWarning, match="name it in `walls`"):
-            assert grid(text, **keywords).unwrapped.mdp.optimal_value(4) == 1
-        grid(text, terminal="T", **keywords)
-    grid("T.S.T")
-    with pytest.warns(UserWarning, match="S is swamp"):
-        grid(HEADER + "SSS..\n....G")
-    assert grid(HEADER + "SSS..\n....T", rewards={"S": 0, "T": 1}).unwrapped.mdp.n_states == 10
+@pytest.mark.parametrize(
+    ("text", "keywords"),
+    [
+        ("TTTTT\nS...G", {}),
+        ("#TT##\nS...G", {}),
+        ("##T##\nS...G", {}),
+        ("##T##\nS...g", {}),
+        ("##T##\nS...X", {"rewards": {"X": 1}}),
+        ("##T##\nS...X", {"terminal": "X"}),
+        ("#TT##\nS....", {}),
+    ],
+)
+def test_a_t_that_could_be_a_tree_must_be_named(text, keywords):
+    with pytest.raises(InputError, match=r'name it in `walls`, or in `rewards` as {"T": 1}'):
+        grid(text, **keywords)
+    trees = grid(text, walls="T", **keywords).unwrapped.mdp
+    assert (trees.n_states, trees.optimal_value(4)) == (5, 0)
+    goals = grid(text, **keywords | {"rewards": keywords.get("rewards", {}) | {"T": 1}})
+    assert goals.unwrapped.mdp.optimal_value(4) == 1
+
+
+def test_a_t_that_is_named_or_the_only_goal_is_a_goal():
+    assert grid("T.S.T", terminal="T").unwrapped.mdp.optimal_value(9) == 1
+    assert grid("#S.LT", rewards={"L": -0.25}).unwrapped.mdp.optimal_value(9) == 0.75
+
+
+def test_swamp_and_ground_must_be_named_to_be_starts_and_goals():
+    with pytest.raises(InputError, match=r'S is swamp.*`rewards` as {"S": 0}'):
+        grid(HEADER + "SSS..\n...GG")
+    with pytest.raises(InputError, match=r'G is ground.*`rewards` as {"G": 1}'):
+        grid(HEADER + "SSS..\n...GG", rewards={"S": 0})
+    mdp = grid(HEADER + "SSS..\n...GG", rewards={"S": 0, "G": 1}).unwrapped.mdp
+    assert mdp.optimal_value(4) == pytest.approx((0 + 1 + 2) / 3)
+    assert grid(HEADER + "S....\n....T", rewards={"T": 1}).unwrapped.mdp.n_states == 10
 
 
 @pytest.mark.parametrize(
