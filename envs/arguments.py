@@ -7,7 +7,6 @@ default, shows what it wants.
 import functools
 import inspect
 import re
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from numbers import Integral
@@ -79,9 +78,12 @@ def _value(name: str, value: Any, kinds: set[str]) -> Any:
     if "bool" in kinds and word in _TRUE + _FALSE:
         return word in _TRUE
     require(kinds != {"bool"}, f"{name} must be true or false, got {value!r}")
-    if "bool" in kinds or word in _FALSE[:4]:
-        message = (
-            f"{name} gets the text {value!r}, which is true to Python; for a switch, write false"
+    # No annotation shows what is wanted, so text needs a second pair of quotes.
+    if "bool" in kinds or word.strip("'") in _FALSE[:4]:
+        require(
+            re.fullmatch("'.*'", value, re.DOTALL),
+            f"{name}={value!r} could be a switch or text; write true or false, or \"'{value}'\" "
+            "for the text",
         )
-        warnings.warn(message, stacklevel=1)
+        return value[1:-1]
     return value

@@ -2,7 +2,6 @@
 
 import re
 import typing
-import warnings
 from collections.abc import Sequence
 from dataclasses import is_dataclass
 from typing import Any
@@ -50,13 +49,14 @@ def env_grid(words: Sequence[str]) -> dict[str, Any]:
 
 
 def _grid_values(name: str, text: str) -> list[Any]:
-    """Here a comma parts values, unless only thousands make sense."""
+    """A comma parts values, as in 10,20 and 100,200,400, or marks thousands, as in 10,000."""
     if text.startswith("[") and isinstance(listed := literal(text), list):
         return listed
-    if could_be_list(text) and text.count(",") == 1:
-        warnings.warn(
-            f"{name}={text} is read as two values; for one, write {text.replace(',', '')}",
-            stacklevel=1,
+    for word in (x.strip(",") for x in text.split()):
+        require(
+            not (could_be_list(word) and word.count(",") == 1),
+            f"--env-grid {name}: {word} could be one number or two; write {word.replace(',', '')} "
+            f"or {word.replace(',', ' ')}",
         )
     items = re.split(r"[\s,]+", without_thousands_commas(text).strip(" ,[]"))
     return [literal(x) for x in items if x]

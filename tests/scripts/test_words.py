@@ -64,8 +64,8 @@ def test_a_count_in_an_option_a_sweep_or_an_argument(text):
 
 def test_a_comma_parts_values_where_it_always_has():
     assert sweep_flags.env_grid(["size=100,200,400"]) == {"size": [100, 200, 400]}
-    with pytest.warns(UserWarning, match="for one, write 2500"):
-        assert sweep_flags.env_grid(["size=2,500"]) == {"size": [2, 500]}
+    for text in "size=2 500", "size=2, 500", "size=[2,500]":
+        assert sweep_flags.env_grid(text.split()) == {"size": [2, 500]}
     text = """{'n': 2,500, 'pair': [2,500], 'name': '10,000', 'by': {0:1,100:2}, 'on': FALSE}"""
     wanted = {"n": 2500, "pair": [2, 500], "name": "10,000", "by": {"0": 1, "100": 2}, "on": False}
     assert mapping("", text) == wanted
@@ -117,10 +117,12 @@ def test_what_an_argument_is_comes_from_its_annotation_its_default_or_a_base_cla
     assert repr(seen) == repr(
         {"windy": False, "later": False, "name": "false", "size": 1000, "pay": 1e3, "other": False}
     )
-    with pytest.warns(UserWarning, match="mode gets the text 'off', which is true to Python"):
-        assert dmfp.make_env(Derived, mode="off").seen["mode"] == "off"
-    with pytest.warns(UserWarning, match="windy gets the text 'gusts'"):
-        assert dmfp.make_env(Derived, windy="gusts").seen["windy"] == "gusts"
+    for name, text in ("mode", "off"), ("mode", "0"), ("windy", "gusts"):
+        with pytest.raises(dmfp.InputError, match=f"""true or false, or "'{text}'" for the text"""):
+            dmfp.make_env(Derived, **{name: text})
+        assert dmfp.make_env(Derived, **{name: f"'{text}'"}).seen[name] == text
+    seen = dmfp.make_env(Derived, a="''off''", b="'left'", name="'off'").seen
+    assert (seen["a"], seen["b"], seen["name"]) == ("'off'", "'left'", "'off'")
 
 
 @pytest.mark.parametrize(
@@ -147,6 +149,13 @@ def test_what_an_argument_is_comes_from_its_annotation_its_default_or_a_base_cla
         (
             "compare --agents 'dqn --batch-size 64,128'",
             "--batch-size 64,128 could be one number or several; write 64128 or 64 128",
+        ),
+        *(
+            (
+                f"compare --env-grid size={values}",
+                "--env-grid size: 2,500 could be one number or two; write 2500 or 2 500",
+            )
+            for values in ("2,500", "10 2,500, 5,000")
         ),
         (
             "compare --env-grid size=1,000,10,000",
