@@ -14,7 +14,7 @@ from dmfp_core.errors import InputError, require, unknown
 from ..report.chart import Chart, Line, Panel, as_markup
 from ..report.curves import as_plain
 from .design import Design
-from .frames import episode_rows, in_frame, means_over_seeds, swept_names, tables_of
+from .frames import episode_rows, in_frame, swept_names, tables_of
 from .measuring import Measured
 from .statistics import mean_over_seeds
 
@@ -82,12 +82,13 @@ def varying_names(design: Design) -> list[str]:
 
 def _curve(label: str, measured: Measured, measure: str) -> Line:
     values = measured.regret if measure == "regret" else measured.returns
-    return Line(label, measured.x, *mean_over_seeds(values))
+    return Line(label, measured.x, *mean_over_seeds(values, nonnegative=measure == "regret"))
 
 
 def _against(label: str, cells: Sequence[Measured], x: str, measure: Measure) -> Line:
     """An agent that does not sweep `x` gets a level line."""
-    means = np.array(means_over_seeds([_by_seed(measured, measure) for measured in cells]), float)
+    samples = (_by_seed(measured, measure) for measured in cells)
+    means = np.array([mean_over_seeds(own, nonnegative=measure == "regret") for own in samples])
     at = [in_frame(measured.cell.swept[x]) for measured in cells if x in measured.cell.swept]
     return Line(label, at or None, *means.T)
 

@@ -1,7 +1,6 @@
 """The data frames of a comparison."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
@@ -14,7 +13,7 @@ from dmfp_core.errors import require
 
 from .design import RELEASED_COLUMNS, Design
 from .measuring import MAX_ROWS, Measured
-from .statistics import Interval, mean_over_seeds
+from .statistics import mean_over_seeds
 
 
 def swept_names(design: Design) -> list[str]:
@@ -36,13 +35,12 @@ def summary(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
         ranked += own
         for measured in own:
             by_seed = zip(measured.seeds, measured.totals(measured.metric), strict=True)
-            gaps.append(
-                np.array([x - best[seed] for seed, x in by_seed if seed in best] or [np.nan])
-            )
-    intervals = means_over_seeds([*(x.totals(x.metric) for x in ranked), *gaps])
+            paired = np.array([x - best[seed] for seed, x in by_seed if seed in best] or [np.nan])
+            gaps.append(mean_over_seeds(paired, among=len(own)))
     rows = []
-    for x, mean, gap in zip(ranked, intervals, intervals[len(ranked) :], strict=False):
+    for x, gap in zip(ranked, gaps, strict=True):
         scores = x.totals(x.metric)
+        mean = mean_over_seeds(scores, nonnegative=x.metric == "regret")
         worst = int(np.argmax(_sign(x) * scores))
         rows.append(
             [
@@ -82,19 +80,6 @@ def episode_rows(tables: Sequence[Floats]) -> pd.DataFrame:
     number = np.concatenate([np.arange(1, len(table) + 1) for table in tables])
     columns = {"episode": number, "steps": steps.astype(int), "return": returns, "regret": regret}
     return pd.DataFrame(columns)
-
-
-def means_over_seeds(samples: Sequence[Floats]) -> list[Interval]:
-    """Samples of one size share a bootstrap, which gives each what it would get alone."""
-    by_size, found = defaultdict(list), dict[int, Interval]()
-    for i, sample in enumerate(samples):
-        by_size[len(sample)].append(i)
-    for same in by_size.values():
-        for start in range(0, len(same), 5000):
-            some = same[start : start + 5000]
-            together = mean_over_seeds(np.column_stack([samples[i] for i in some]))
-            found |= dict(zip(some, map(Interval._make, zip(*together, strict=True)), strict=True))
-    return [found[i] for i in range(len(samples))]
 
 
 def in_frame(value: Any) -> Any:

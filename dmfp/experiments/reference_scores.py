@@ -12,7 +12,7 @@ import pandas as pd
 
 from dmfp_core.errors import InputError, require
 
-from .statistics import interquartile_mean, median_score, over_tasks
+from .statistics import interquartile_mean, median_score
 
 References = dict[str, tuple[float, float]]
 _NAMES = {"game": ("game", "env"), "random": ("random",), "reference": ("reference", "human")}
@@ -59,9 +59,7 @@ def normalised_scores(runs: pd.DataFrame, references: References) -> pd.DataFram
         returns = own.pivot(index="env", columns="seed", values="return").reindex(list(references))
         scores = (returns.dropna(axis=1).to_numpy() - low) / (high - low)
         if scores.size:
-            both = (
-                over_tasks(scores, statistic) for statistic in (median_score, interquartile_mean)
-            )
+            both = median_score(scores), interquartile_mean(scores)
             rows.append([*key, scores.shape[1], *(float(x) for part in both for x in part)])
     names = (x + y for x in ("median", "iqm") for y in ("", "_low", "_high"))
     return pd.DataFrame(rows, columns=[*keys, "seeds", *names])

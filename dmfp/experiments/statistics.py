@@ -1,76 +1,90 @@
-"""Summaries over seeds. The bootstrap is seeded, so the same runs give the same intervals."""
+"""95% intervals over seeds. One seed gives none: both ends are NaN.
 
-import warnings
-from collections.abc import Callable
-from typing import Any, NamedTuple
+Student's interval is too short on the side of a long tail, and a few seeds seldom show that tail.
+So each side of it is stretched by
+
+    1 + 3 max(0, g + 5 / n) / sqrt(n),
+
+for n seeds whose skewness toward that side is g. The order g / sqrt(n) is that of the Edgeworth
+expansion of Student's statistic, and 5 / n stands for skewness that has not been seen. The 3 and
+the 5 come from simulation: they just hold the level for gamma(1/2) and lognormal(0, 1) values.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from dmfp_core.arrays import Floats
 
-RESAMPLES = 2000
-
 
 class Interval(NamedTuple):
-    """A statistic and its 95% percentile bootstrap interval."""
+    """A statistic and its 95% interval."""
 
     value: Floats
     low: Floats
     high: Floats
 
 
-def mean_over_seeds(values: Floats) -> Interval:
-    """The mean along the first axis."""
-    n = len(values)
+def mean_over_seeds(values: Floats, *, nonnegative: bool = False, among: int = 2) -> Interval:
+    """The mean along the first axis.
 
-    def means(picks: Any, axis: int) -> Any:  # as a matrix product, since a curve has many points
-        counts = np.array([np.bincount(row, minlength=n) for row in picks.astype(int)])
-        return np.tensordot(values, counts / n, (0, 1))
-
-    return _bootstrapped(values.mean(axis=0), 1, n, means, vectorized=True)
-
-
-def over_tasks(values: Floats, statistic: Callable[[Floats], float]) -> Interval:
-    """A statistic of values [tasks, seeds, ...], resampling the seeds within each task."""
-    tasks = np.arange(len(values))[:, None]
-
-    def resampled(*picks: Any) -> float:
-        return statistic(values[tasks, np.array(picks, int)])
-
-    return _bootstrapped(
-        statistic(values), len(values), values.shape[1], resampled, vectorized=False
-    )
-
-
-def _bootstrapped(value: Any, tasks: int, seeds: int, statistic: Any, vectorized: bool) -> Interval:
-    """`statistic` gets, for each task, the numbers of the seeds that were drawn."""
-    if seeds == 1:
-        return Interval(*[np.asarray(value)] * 3)
-    with warnings.catch_warnings(action="ignore"):  # a NaN among the values gives a NaN
-        found = stats.bootstrap(
-            [np.arange(seeds)] * tasks,
-            statistic,
-            n_resamples=RESAMPLES,
-            batch=max(10**7 // seeds, 1),
-            vectorized=vectorized,
-            method="percentile",
-            rng=0,
-        )
-    return Interval(np.asarray(value), *found.confidence_interval)
+    Args:
+        values: [seeds, ...].
+        nonnegative: the true mean cannot be negative, so the interval stops at 0.
+        among: for differences to the best of several, how many it was picked from. Any of
+            them could have come first by luck, so no side is shorter than Bonferroni's.
+    """
+    n, mean = len(values), values.mean(axis=0)
+    if n == 1:
+        return Interval(mean, mean * np.nan, mean * np.nan)
+    with np.errstate(invalid="ignore"):
+        spread = values.std(axis=0)
+        scaled = (values - mean) / np.where(spread > 0, spread, 1)
+    skew = (scaled * scaled * scaled).mean(axis=0)
+    usual, picked = special.stdtrit(n - 1, [0.975, 1 - 0.05 / max(among, 2)])
+    stretch = 1 + 3 * np.maximum(np.array([-skew, skew]) + 5 / n, 0) / np.sqrt(n)
+    below, above = np.maximum(usual * stretch, picked) * spread / np.sqrt(n - 1)
+    if nonnegative:
+        below = np.minimum(below, np.maximum(mean, 0))
+    return Interval(mean, mean - below, mean + above)
 
 
-def relative_regret(pairs: Floats) -> float:
-    """The geometric mean over tasks of mean regret [..., 0] over a reference's [..., 1]."""
-    means = np.maximum(pairs.mean(axis=1), 1e-12)
-    return float(np.exp(np.log(means[:, 0] / means[:, 1]).mean()))
+def relative_regret(pairs: Floats) -> Interval:
+    """The geometric mean over tasks of mean regret over a reference's, from [tasks, seeds, 2].
+
+    The interval is that of the jackknife's pseudo-values of its logarithm.
+    """
+
+    def log_ratio(means: Floats) -> Floats:
+        return np.asarray((np.log(np.maximum(means, 1e-12)) @ [1, -1]).mean(axis=0))
+
+    n, total = pairs.shape[1], pairs.sum(axis=1, keepdims=True)
+    value = log_ratio(pairs.mean(axis=1))
+    left_out = log_ratio((total - pairs) / max(n - 1, 1))
+    with np.errstate(over="ignore"):
+        return Interval(*np.exp(_beside(value, n * value - (n - 1) * left_out)))
 
 
-def median_score(scores: Floats) -> float:
-    """The median over games of the mean over seeds."""
-    return float(np.median(scores.mean(axis=1)))
+def median_score(scores: Floats) -> Interval:
+    """The median over games of the mean over seeds, from [games, seeds].
+
+    It rises with each game's mean, so its ends are the medians of theirs.
+    """
+    return Interval(*np.median(mean_over_seeds(scores.T), axis=1))
 
 
-def interquartile_mean(scores: Floats) -> float:
-    """The mean of the middle half of all runs."""
-    return float(stats.trim_mean(scores.ravel(), 0.25))
+def interquartile_mean(scores: Floats) -> Interval:
+    """The mean of the middle half of all runs, from [games, seeds].
+
+    A run moves it by twice its score clipped to the quartiles (Tukey and McLaughlin, 1963).
+    """
+    pull = 2 * np.clip(scores, *np.quantile(scores, [0.25, 0.75])).mean(axis=0)
+    exact = stats.trim_mean(np.repeat(scores, 4), 0.25)  # the value cuts off whole runs only
+    return _beside(stats.trim_mean(scores.ravel(), 0.25), exact + pull - pull.mean())
+
+
+def _beside(value: Floats, by_seed: Floats) -> Interval:
+    """The interval of the mean of `by_seed`, widened if need be to hold a biased `value`."""
+    _, low, high = mean_over_seeds(by_seed)
+    return Interval(value, np.minimum(low, value), np.maximum(high, value))

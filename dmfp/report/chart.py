@@ -27,6 +27,7 @@ class Line(NamedTuple):
     """None: one value, which holds for every x."""
     mean: Floats
     low: Floats
+    """NaN where there is no interval."""
     high: Floats
 
 
@@ -96,7 +97,9 @@ class Chart:
         }
         handles: dict[str, Any] = {}
         for ax, panel in zip(axes, self.panels, strict=False):
+            earlier = ax.dataLim.intervaly.copy()
             handles |= (_draw_sweep if self.is_sweep else _draw_curves)(ax, panel.lines, looks)
+            _frame_means(ax, panel.lines, earlier, room=1 if self.is_sweep else 0.5)
             ax.set_title(_wrapped(panel.title, 44), fontsize=11 if len(self.panels) == 1 else 10)
             finish(ax, panel.x_label, panel.y_label)
         return {label: handles[label] for label in labels}
@@ -164,7 +167,8 @@ def _draw_sweep(ax: Any, lines: Sequence[Line], looks: dict[str, Any]) -> dict[s
         look, colour = looks[label], looks[label]["color"]
         if x is None:
             handles[label] = ax.axhline(mean[0], label=label, **look | {"marker": ""})
-            ax.axhspan(low[0], high[0], color=colour, alpha=0.1, linewidth=0)
+            if np.isfinite(low[0]):
+                ax.axhspan(low[0], high[0], color=colour, alpha=0.1, linewidth=0)
             continue
         at = np.array([place[repr(value)] for value in x], float)
         at, mean, low, high = (column[np.argsort(at)] for column in (at, mean, low, high))
@@ -177,6 +181,22 @@ def _draw_sweep(ax: Any, lines: Sequence[Line], looks: dict[str, Any]) -> dict[s
             artist.set_transform(shift)
     _tick_values(ax, values, list(place.values()), numeric)
     return handles
+
+
+def _frame_means(ax: Any, lines: Sequence[Line], earlier: Floats, room: float) -> None:
+    """Intervals may leave the panel, which reaches past the means by `room` times their span.
+
+    `earlier` is the range of what the axes held before.
+    """
+    is_log = ax.get_yscale() == "log"
+    values = np.concatenate([[line.mean, line.low, line.high] for line in lines], axis=1)
+    values = np.log(np.where(values > 0, values, np.nan)) if is_log else values
+    means, every = values[0, np.isfinite(values[0])], values[np.isfinite(values)]
+    if means.size and (reach := room * np.ptp(means)):
+        ends = np.clip([every.min(), every.max()], means.min() - reach, means.max() + reach)
+        low, high = np.exp(ends) if is_log else ends
+        ax.dataLim.intervaly = min(low, earlier[0]), max(high, earlier[1])
+        ax.autoscale_view()
 
 
 def _tick_values(ax: Any, values: list[Any], places: list[float], numeric: bool) -> None:

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
-from scipy import stats
 
+from dmfp.experiments.statistics import mean_over_seeds
 from dmfp_agents.registry import agent_class
 from dmfp_core.errors import require, unknown
 
-from ..cli.console import print_table
+from ..cli.console import interval, print_table
 from .deep_runs import (
     POINTS,
     TASKS,
@@ -158,12 +158,7 @@ def _ratio(groups: dict[str, list[Result]]) -> str:
 
 
 def _mean(values: list[float]) -> str:
-    """With Student's interval, since a bootstrap of three seeds is far too narrow."""
-    mean = np.mean(values)
-    if len(values) < 2:
-        return f"{mean:.3g}"
-    half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return f"{mean:.3g} [{mean - half:.3g}, {mean + half:.3g}]"
+    return interval(mean_over_seeds(np.array(values)), "{:.3g}".format)
 
 
 def _plot(results: list[Result], path: Path) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dmfp.experiments.statistics import over_tasks, relative_regret
+from dmfp.experiments.statistics import relative_regret
 from dmfp_core.errors import require, unknown
 
 from ..cli.console import BENCHMARK_FOLDER, interval, print_table
@@ -67,7 +67,7 @@ def run(args: Args) -> int:
         CHANGES, np.reshape(found, (len(CHANGES), -1, args.seeds, 2)), strict=True
     ):
         ratio = pairs[..., 0].mean(axis=1) / pairs[..., 1].mean(axis=1)
-        score = interval(over_tasks(pairs, relative_regret), "{:.2f}".format)
+        score = interval(relative_regret(pairs), "{:.2f}".format)
         rows.append([change, score, f"{ratio.max():.2f} ({args.tasks[ratio.argmax()]})"])
     print_table(["change", "regret after over before [95%]", "worst task"], rows)
     return 0

@@ -7,7 +7,7 @@ from typing import Any, get_type_hints
 
 import numpy as np
 
-from dmfp.experiments.statistics import over_tasks, relative_regret
+from dmfp.experiments.statistics import relative_regret
 from dmfp_agents.registry import TABULAR, options_class, setting_of
 from dmfp_core.arrays import Floats
 from dmfp_core.errors import require, unknown
@@ -154,4 +154,4 @@ def _released(agent: str, tasks: Sequence[str], seeds: range) -> Floats:
 
 def _score(regret: Floats, peer: Floats) -> str:
     paired = np.stack([regret, peer], axis=-1)
-    return interval(over_tasks(paired, relative_regret), "{:.3f}".format)
+    return interval(relative_regret(paired), "{:.3f}".format)

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 import dmfp
-from dmfp.experiments.statistics import over_tasks, relative_regret
+from dmfp.experiments.statistics import relative_regret
 from dmfp_agents.tabular.dmfp import Dmfp
 from dmfp_agents.tabular.psrl import Psrl
 from dmfp_core.tabular import TabularAgent
@@ -110,7 +110,7 @@ def cost_of_laziness(quick: bool) -> None:
     rows = []
     for agents in ("dmfp", EagerDmfp), ("psrl", EagerPsrl):
         paired = np.array([[regret(agent, seed) for agent in agents] for seed in seeds])
-        ratio = interval(over_tasks(paired[None], relative_regret), "{:.3f}".format)
+        ratio = interval(relative_regret(paired[None]), "{:.3f}".format)
         rows.append([agents[0], *map(number, paired.mean(axis=0)), ratio])
     print_table(
         ["agent", "by default", "with a plan each episode", "ratio [95%]"],

@@ -82,7 +82,7 @@ def run(args: Args) -> int:
     print_table(
         ["setting", "over psrl 0.1", "stuck runs"],
         (
-            [x, f"{relative_regret(np.array(means[x])[:, None]):.3f}", str(stuck[x])]
+            [x, f"{relative_regret(np.array(means[x])[:, None]).value:.3f}", str(stuck[x])]
             for x in entries
         ),
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 import dmfp
 from dmfp.experiments.progress import progress_bar
-from dmfp.experiments.statistics import over_tasks, relative_regret
+from dmfp.experiments.statistics import relative_regret
 from dmfp.experiments.workers import in_parallel
 from dmfp_agents.registry import TABULAR
 from dmfp_core.arrays import Floats
@@ -92,7 +92,7 @@ def run(args: Args) -> int:
 
 
 def _ratio(pairs: Floats) -> str:
-    return interval(over_tasks(pairs, relative_regret), "{:.2f}".format)
+    return interval(relative_regret(pairs), "{:.2f}".format)
 
 
 def _regrets(args: Args, task: str, seed: int) -> list[list[float]]:

@@ -113,7 +113,7 @@ def _row(row: dict[Any, Any], swept: list[str]) -> list[str]:
         interval([row["mean"], row["low"], row["high"]]),
         f"{number(row['worst'])} (seed {row['worst_seed']})",
         f"{1e3 * row['seconds_per_episode']:.2f}",
-        interval(gap) if any(gap) else "best",
+        "best" if gap[0] == 0 and not gap[2] > 0 else interval(gap),
     ]
 
 

@@ -1,5 +1,6 @@
 """What the commands show while they work. Users' text is never read as markup."""
 
+import math
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -76,4 +77,8 @@ def number(value: Any) -> str:
 
 
 def interval(estimate: Sequence[Any], show: Callable[[Any], str] = number) -> str:
-    return "{} [{}, {}]".format(*map(show, estimate))
+    """The value alone if it has no interval, and nothing if there is no value."""
+    value, low, high = map(show, estimate)
+    if math.isnan(estimate[1]):
+        return "" if math.isnan(estimate[0]) else value
+    return f"{value} [{low}, {high}]"

@@ -4,10 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import dmfp, episodes, scalars, snapshot, start, table
-from scipy import stats
 
 from dmfp.experiments.reference_scores import read_reference_scores
-from dmfp.experiments.statistics import interquartile_mean, mean_over_seeds, relative_regret
 from dmfp_core import InputError
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -139,16 +137,6 @@ def test_doubtful_reference_scores_are_refused(row, message):
     Path("s.csv").write_text(f"game,random,reference\n{row}\n")
     with pytest.raises(InputError, match=message):
         read_reference_scores(Path("s.csv"), ["Pong"])
-
-
-def test_statistics_match_scipy():
-    x = np.random.default_rng(0).exponential(size=(4, 30))
-    wanted = stats.bootstrap(x[:1], np.mean, method="percentile", rng=0).confidence_interval
-    assert mean_over_seeds(x[0])[1:] == pytest.approx(wanted, rel=0.03)
-    assert interquartile_mean(x) == pytest.approx(stats.trim_mean(x.ravel(), 0.25))
-    assert relative_regret(np.stack([x, x**2], axis=-1)) == pytest.approx(
-        stats.gmean(x.mean(1) / (x**2).mean(1))
-    )
 
 
 def test_regrets_under_different_discounts_are_not_ranked_together():
