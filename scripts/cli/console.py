@@ -54,6 +54,9 @@ def saving_tables(command: str, words: Sequence[str], args: Any) -> Iterator[Non
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], caption: str = "") -> None:
+    rows = list(rows)
+    if not any("[" in cell for row in rows for cell in row):  # one seed gives no intervals
+        caption, *header = (text.replace(" [95%]", "") for text in (caption, *header))
     table = Table(box=box.MARKDOWN)
     for i, name in enumerate(header):
         table.add_column(name, justify="right" if i else "left", no_wrap=True)

@@ -1,7 +1,5 @@
 """Intervals over seeds hold their level, by seeded simulation."""
 
-from pathlib import Path
-
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -119,12 +117,12 @@ def test_a_comparison_of_three_seeds_holds_a_skewed_return():
 def test_one_seed_gives_no_interval(capsys):
     line = "compare --agents ce psrl --env dmfp/RiverSwim-v0 --episodes 20 --workers 1 --out out"
     assert command(f"{line} --seeds 1") == 0
-    rows = [x for x in capsys.readouterr().out.splitlines() if x.startswith(("| ce", "| psrl"))]
-    assert ["best" in x for x in rows] == [True, False]
+    rows = [x for x in capsys.readouterr().out.splitlines() if x.startswith("| ")]
+    assert ["best" in x for x in rows] == [False, True, False]
     assert not any("[" in x or "nan" in x for x in rows)
     ends = ("low", "high", "difference_low", "difference_high")
     assert {row[x] for row in table("out/summary.csv") for x in ends} == {""}
-    ax = dmfp.load_results(Path("out")).plot(Figure().subplots())
+    ax = dmfp.load_results("out").plot(Figure().subplots())
     assert not any(len(path.vertices) for band in ax.collections for path in band.get_paths())
 
     assert command(f"{line} --seeds 2") == 0

@@ -143,7 +143,7 @@ def test_a_picked_ablation_is_that_of_its_task(monkeypatch, capsys):
     ratios = {row["agent"]: float(row["ratio"]) for row in table("runs/benchmark/regret.csv")}
     capsys.readouterr()
     assert dmfp(f"{line} --picked") == 0
-    assert f" {ratios['no prize']:.3f} [" in capsys.readouterr().out
+    assert f" {ratios['no prize']:.3f} |" in capsys.readouterr().out
     assert dmfp(f"{line} --picked --seeds 3") == 2
 
 
