@@ -1,5 +1,6 @@
 """What the commands show while they work. Users' text is never read as markup."""
 
+import math
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -53,6 +54,9 @@ def saving_tables(command: str, words: Sequence[str], args: Any) -> Iterator[Non
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], caption: str = "") -> None:
+    rows = list(rows)
+    if not any("[" in cell for row in rows for cell in row):  # one seed gives no intervals
+        caption, *header = (text.replace(" [95%]", "") for text in (caption, *header))
     table = Table(box=box.MARKDOWN)
     for i, name in enumerate(header):
         table.add_column(name, justify="right" if i else "left", no_wrap=True)
@@ -76,4 +80,8 @@ def number(value: Any) -> str:
 
 
 def interval(estimate: Sequence[Any], show: Callable[[Any], str] = number) -> str:
-    return "{} [{}, {}]".format(*map(show, estimate))
+    """The value alone if it has no interval, and nothing if there is no value."""
+    value, low, high = map(show, estimate)
+    if math.isnan(estimate[1]):
+        return "" if math.isnan(estimate[0]) else value
+    return f"{value} [{low}, {high}]"
