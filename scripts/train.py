@@ -11,7 +11,7 @@ import numpy as np
 import dmfp
 from dmfp.experiments.names import env_folder, safe_name
 from dmfp.experiments.settings import Settings
-from dmfp.experiments.training import Stopped, Trained
+from dmfp.experiments.trained import Stopped, Trained
 from dmfp_agents.registry import BUILT_IN, options_class
 from dmfp_core.storage.recorder import can_resume
 from dmfp_scripts.cli import console, flags, parsing

@@ -4,18 +4,16 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import replace
+from contextlib import ExitStack
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Unpack
 
 from dmfp_core.checks import whole
-from dmfp_core.errors import InputError, RunError, require
+from dmfp_core.errors import RunError, require
 from dmfp_core.storage.folder import DRAFT, discard, is_used, locked, take_over
 from dmfp_core.storage.migrations import adopt_outputs
 from dmfp_core.storage.outputs import publishing
-from dmfp_core.storage.recorder import can_resume, progress_of
 
 from .arguments import AgentEntry, EnvSource, OnChange, RunArguments, budget, check_arguments
 from .cluster import Cluster
@@ -23,13 +21,13 @@ from .design import COMPARISON, Cell, Design
 from .environments import Env
 from .fingerprint import Code, listed
 from .jobs import Job, run_all
-from .measuring import finished, measure
+from .measuring import measure
 from .outputs import write_means, write_reports
 from .planning import PlannedRun, plan_task
 from .progress import progress_bar
 from .reference_scores import read_reference_scores
 from .results import Results
-from .reusing import jobs_for, refuse_stale, replay_saved
+from .reusing import is_drafted, is_kept, jobs_for, marked, refuse_stale, replay_saved, would_lose
 from .settings import Settings
 from .sweeps import MAX_RUNS, expand
 from .workers import Workers, local_workers, worker_count
@@ -111,7 +109,7 @@ def compare(
         replay_saved(runs, stack.enter_context(pool), on_change)
         refuse_stale(folder, runs, on_change)
         jobs = jobs_for(runs, on_change, checkpoint_seconds)
-        described = _marked(folder, described, runs, jobs) if on_change == "keep" else described
+        described = marked(folder, described, runs, jobs) if on_change == "keep" else described
         first = cells[0][1]
         design = Design(
             described, numbers, first.episodes, first.steps, str(first.regret), references
@@ -125,20 +123,20 @@ def compare(
         try:
             failures = _complete(jobs, pool, progress)
         except KeyboardInterrupt as stop:
-            if out and any(_is_kept(run, home) for run in runs for home in ("", DRAFT)):
+            if out and any(is_kept(run, home) for run in runs for home in ("", DRAFT)):
                 stop.add_note("Run the same comparison again to continue.")
             raise
         if len(failures) == len(runs):
             raise RunError("every run failed") from RunError(next(iter(failures.values())))
 
-        drafts = {run.folder for run in runs if _is_drafted(run, on_change)} - failures.keys()
+        drafts = {run.folder for run in runs if is_drafted(run, on_change)} - failures.keys()
         measured, conflicts = measure(folder, design, failures, drafts)
         require(
             on_change == "keep" or not conflicts,
             f"{listed(conflicts)} changed while the runs in {folder} were made; make the stale "
             "ones again with `on_change='redo'`",
         )
-        if not out or _would_lose(folder, last, runs, failures):
+        if not out or would_lose(folder, last, runs, failures):
             return Results(design, measured, None, failures)
         with publishing(folder) as new:
             write_reports(new, design, measured, labels or {})
@@ -190,13 +188,6 @@ def _planned(
     return described, runs
 
 
-def _marked(out: Path, cells: list[Cell], runs: list[PlannedRun], jobs: list[Job]) -> list[Cell]:
-    """Stale runs are mixed only once others stand beside them."""
-    stale = [run.folder.parent for run in runs if run.saved and run.saved.changes]
-    homes = set(stale if jobs or len(stale) < len(runs) else ())
-    return [replace(cell, mixed=out / cell.folder in homes) for cell in cells]
-
-
 def _complete(jobs: list[Job], workers: Workers, progress: bool | None) -> dict[Path, str]:
     """Returns the error and any traceback of each run that failed."""
     failures, warned = {}, set()
@@ -212,35 +203,3 @@ def _complete(jobs: list[Job], workers: Workers, progress: bool | None) -> dict[
                 failures[job.folder] = outcome.trace or outcome.error
                 warnings.warn(f"{job.folder} failed: {outcome.error}", stacklevel=3)
     return failures
-
-
-def _is_finished(run: PlannedRun, home: str) -> bool:
-    with suppress(InputError):
-        return progress_of(run.folder / home).reached(run.settings.episodes, run.settings.steps)
-    return False
-
-
-def _is_kept(run: PlannedRun, home: str) -> bool:
-    """Whether another call would find any of its work done."""
-    return can_resume(run.folder / home) or _is_finished(run, home)
-
-
-def _is_drafted(run: PlannedRun, on_change: OnChange) -> bool:
-    stands = run.saved and run.saved.finished and not (run.saved.stale and on_change == "redo")
-    return not stands and _is_finished(run, DRAFT)
-
-
-def _would_lose(
-    out: Path, last: Design | None, runs: list[PlannedRun], failures: dict[Path, str]
-) -> bool:
-    """Whether a run has failed of which the folder has results."""
-    had = {run.folder for run in runs if run.saved and run.saved.finished}
-    with suppress(InputError):
-        had |= {run.folder for run in finished(out, last)} if last and failures else set()
-    if lost := len(had & failures.keys()):
-        warnings.warn(
-            f"{out} keeps its earlier results, since {lost:,} of those runs have now failed. The "
-            "new ones that finished wait there for a call in which none of them fails",
-            stacklevel=3,
-        )
-    return bool(lost)

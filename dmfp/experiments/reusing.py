@@ -3,17 +3,21 @@
 import logging
 import warnings
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
 from dmfp_core.errors import InputError, RunError, require
 from dmfp_core.storage.files import read_config
-from dmfp_core.storage.folder import CONFIG
+from dmfp_core.storage.folder import CONFIG, DRAFT
+from dmfp_core.storage.recorder import can_resume, progress_of
 
 from .arguments import OnChange
+from .design import Cell, Design
 from .fingerprint import listed
 from .jobs import Job, run_all
+from .measuring import finished
 from .planning import PlannedRun, Saved
 from .recording import Decision
 from .replay import REPLAYED, opening_of
@@ -103,3 +107,42 @@ def jobs_for(runs: list[PlannedRun], on_change: OnChange, checkpoint_seconds: fl
 def _new_batch(home: Path) -> int:
     """Unlike that of any run of the setting, also of seeds that are not asked for now."""
     return 1 + max((read_config(x)["batch"] for x in home.rglob(CONFIG)), default=-1)
+
+
+def marked(out: Path, cells: list[Cell], runs: list[PlannedRun], jobs: list[Job]) -> list[Cell]:
+    """Stale runs are mixed only once others stand beside them."""
+    stale = [run.folder.parent for run in runs if run.saved and run.saved.changes]
+    homes = set(stale if jobs or len(stale) < len(runs) else ())
+    return [replace(cell, mixed=out / cell.folder in homes) for cell in cells]
+
+
+def _is_finished(run: PlannedRun, home: str) -> bool:
+    with suppress(InputError):
+        return progress_of(run.folder / home).reached(run.settings.episodes, run.settings.steps)
+    return False
+
+
+def is_kept(run: PlannedRun, home: str) -> bool:
+    """Whether another call would find any of its work done."""
+    return can_resume(run.folder / home) or _is_finished(run, home)
+
+
+def is_drafted(run: PlannedRun, on_change: OnChange) -> bool:
+    stands = run.saved and run.saved.finished and not (run.saved.stale and on_change == "redo")
+    return not stands and _is_finished(run, DRAFT)
+
+
+def would_lose(
+    out: Path, last: Design | None, runs: list[PlannedRun], failures: dict[Path, str]
+) -> bool:
+    """Whether a run has failed of which the folder has results."""
+    had = {run.folder for run in runs if run.saved and run.saved.finished}
+    with suppress(InputError):
+        had |= {run.folder for run in finished(out, last)} if last and failures else set()
+    if lost := len(had & failures.keys()):
+        warnings.warn(
+            f"{out} keeps its earlier results, since {lost:,} of those runs have now failed. The "
+            "new ones that finished wait there for a call in which none of them fails",
+            stacklevel=3,
+        )
+    return bool(lost)

@@ -28,7 +28,7 @@ PACKAGES = (
 
 UNEXPORTED = (
     "dmfp.experiments.arguments:RunArguments",
-    "dmfp.experiments.training:Trained",
+    "dmfp.experiments.trained:Trained",
     "dmfp_core.run.loop:History",
     "dmfp.experiments.inspecting:Inspection",
     "dmfp_core.belief.model:Model",
