@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from .arrays import Bools
+from .checks import unmasked
 from .errors import InputError, require
 from .spaces import Codec, codec
 
@@ -109,7 +110,7 @@ _AMBIGUOUS = (
 
 def _flags(mask: Any) -> Bools:
     """Refuses what only looks like a mask: logits to add, or a list of the legal actions."""
-    values = np.array(mask)
+    values = np.array(unmasked("the action mask", mask))
     if values.dtype != bool:
         require(values.dtype.kind in "iuf", f"the action mask {mask!r} is not an array of 0 and 1")
         low, high = values.min(initial=0), values.max(initial=0)

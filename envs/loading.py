@@ -94,7 +94,7 @@ def _registered(spec: EnvSpec, kwargs: Mapping[str, Any]) -> gym.Env[Any, Any]:
         # The loop and the agents check each transition themselves, and name what is wrong.
         return gym.make(spec, disable_env_checker=True, **kwargs)
     except InputError as error:  # Gymnasium would append the whole specification
-        raise InputError(f"{env_id}: {error}") from None
+        raise InputError(f"{env_id}: {error}".replace("`", "")) from None  # they are no flags
     except (gym.error.Error, ImportError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"cannot make {env_id}: {type(error).__name__}: {error}") from None
 

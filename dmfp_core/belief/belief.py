@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..agent import State
 from ..arrays import Bools, Floats, Ints
-from ..checks import checked_reward, number, whole
+from ..checks import checked_reward, number, unmasked, whole
 from ..errors import require, require_memory
 from ..rows import Rows
 from .depth import depth
@@ -173,7 +173,7 @@ class Belief:
         """Only the actions in `mask` exist in this state."""
         require(np.shape(mask) == (self.n_actions,), "mask must have one entry for each action")
         stored = code in self.index
-        self._edits += self._states.restrict(self.admit(code), mask) and stored
+        self._edits += self._states.restrict(self.admit(code), unmasked("mask", mask)) and stored
 
     def neutral(self, gamma: float) -> "Belief":
         """A copy whose priors are for inference: they are learned, and hope for nothing.

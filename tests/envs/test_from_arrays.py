@@ -11,6 +11,7 @@ from scipy import sparse
 
 import dmfp
 from dmfp_core import InputError
+from dmfp_core.posterior import mean_field_jacobian
 from dmfp_envs import from_arrays
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -173,11 +174,16 @@ def test_no_other_function_drops_a_mask():
         lambda x: dmfp.Belief.from_arrays([x, x], half, half),
         lambda x: dmfp.Belief.from_arrays(p, x, half),
         lambda x: dmfp.expected_max(x, half),
+        lambda x: mean_field_jacobian(dmfp.Belief.from_arrays(p, half, half), 0.5, at=x),
         lambda x: dmfp.correlated_expected_max(half[0], x),
     ):
         for masked in with_mask(half):
             with pytest.raises(InputError, match="has masked entries"):
                 call(masked)
+    agent = dmfp.make_agent("ce", env, 0)
+    for call in (agent.act, agent.belief.restrict):
+        with pytest.raises(InputError, match="has masked entries"):
+            call(0, np.ma.array([True, True], mask=[0, 1]))
 
 
 LINE = np.eye(3)[[[1], [2], [2]]]
