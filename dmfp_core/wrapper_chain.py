@@ -75,7 +75,7 @@ def unvouched(env: Env) -> list[Env]:
     ]
     steps = (x.__module__ for x in type(env.unwrapped).__mro__ if "step" in vars(x))
     first, *others = (home.startswith(("gymnasium.envs.", "dmfp_envs.")) for home in steps)
-    doubtful += [env.unwrapped] * (any(others) and not first)
+    doubtful += [env.unwrapped] * ((any(others) and not first) or "step" in vars(env.unwrapped))
     return [x for x in doubtful if type(x).__name__ not in _trusted.get()]
 
 

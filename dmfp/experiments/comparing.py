@@ -4,14 +4,14 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Unpack
 
 from dmfp_core.checks import whole
-from dmfp_core.errors import RunError, require
-from dmfp_core.storage.folder import DRAFT, discard, is_used, locked, take_over
+from dmfp_core.errors import InputError, RunError, require
+from dmfp_core.storage.folder import CONFIG, DRAFT, discard, is_used, locked, take_over
 from dmfp_core.storage.migrations import adopt_outputs
 from dmfp_core.storage.outputs import publishing
 
@@ -21,7 +21,7 @@ from .design import COMPARISON, Cell, Design
 from .environments import Env
 from .fingerprint import Code, listed
 from .jobs import Job, run_all
-from .measuring import measure
+from .measuring import finished, measure
 from .outputs import write_means, write_reports
 from .planning import PlannedRun, plan_task
 from .progress import progress_bar
@@ -158,13 +158,17 @@ def _seeds(seeds: int | Iterable[int], first: int) -> list[int]:
 
 
 def _last_design(out: Path) -> Design | None:
-    """That of the folder's summary, if it has one."""
-    runs_there = (x for depth in (1, 2, 3) for x in out.glob("*/" * depth + "seed-*"))
-    ours = not is_used(out) or (out / COMPARISON).exists() or any(runs_there)
-    require(ours, f"{out} is not empty and holds no comparison; choose another `out`")
-    has_summary = (out / "summary.csv").exists()
-    last = Design.read(out) if has_summary or (out / COMPARISON).exists() else None
-    return last if has_summary else None
+    """That of the folder's results, if it has any."""
+    runs = (x for depth in (1, 2, 3) for x in out.glob("*/" * depth + f"seed-*/{CONFIG}"))
+    if not ((out / COMPARISON).exists() or any(runs)):
+        require(
+            not is_used(out), f"{out} is not empty and holds no comparison; choose another `out`"
+        )
+        return None
+    last = Design.read(out)
+    with suppress(InputError):  # a damaged run will be reported by its job
+        return last if any(finished(out, last)) else None
+    return last
 
 
 def _planned(

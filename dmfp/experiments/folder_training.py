@@ -168,7 +168,7 @@ def _record(recording: Recording, settings: Settings, plan: Destination) -> int:
     loop = recording.recorder.loop
     if not (time_limit(loop.env) or isinstance(loop.env, OneOfVector)):
         logger.info(
-            f"{settings.env} states no time limit: episodes that it does not end are "
+            f"No time limit is known for {settings.env}: episodes that it does not end are "
             f"cut at {loop.limit:,} steps (see `horizon`)."
         )
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from dmfp_agents.saving import describe
 from dmfp_core.agent import Agent, is_built_in
-from dmfp_core.errors import InputError
+from dmfp_core.errors import InputError, require
 from dmfp_core.run.loop import Loop
 from dmfp_core.storage.attributes import lost_attributes
 from dmfp_core.storage.files import read_checkpoint, read_config
 from dmfp_core.storage.folder import CHECKPOINT, CONFIG
-from dmfp_core.storage.recorder import OPENING_STEPS, Progress, Recorder, has_episodes
+from dmfp_core.storage.recorder import OPENING_STEPS, Opening, Progress, Recorder, has_episodes
 
 from .fingerprint import Fingerprint, listed
 from .settings import Settings
@@ -42,10 +42,13 @@ def why_not_resumed(folder: Path, agent: Agent, decision: Decision) -> str | Non
     saved, name = read_checkpoint(folder / CHECKPOINT, arrays=False), type(agent).__name__
     if saved["state"] is None:
         return f"{name} defines no state_dict()"
-    if decision.changes or not saved["opening"]["episodes"]:  # its rows would not come again
+    is_replayable = saved["opening"]["episodes"]
+    if decision.changes or not (is_replayable or saved["attributes"]):
         return None
     if lost := lost_attributes(saved["attributes"], agent):
-        return f"its checkpoint lacks {name}'s attributes {', '.join(lost)}"
+        reason = f"its checkpoint lacks {name}'s attributes {', '.join(lost)}"
+        require(is_replayable, f"{folder} cannot resume: {reason}; save those in a state_dict()")
+        return reason
     is_short = saved["progress"]["steps"] < OPENING_STEPS
     if not decision.resumes and (is_short or not is_built_in(type(agent))):
         return "it may rest on state that no checkpoint holds"
@@ -76,7 +79,8 @@ class Recording:
         if decision.changes and done:
             warnings.warn(f"going on after a change to {listed(decision.changes)}", stacklevel=1)
             noted.append({"after_episode": done, "what": decision.changes})
-            self.recorder.opening = replace(self.recorder.opening, episodes=0, is_open=False)
+        if (decision.changes and done) or isinstance(settings.objects.get("agent"), Agent):
+            self.recorder.opening = Opening(is_open=False)  # the settings do not give it again
         if method := saved.get("newer_method"):
             begun = f"this run was begun by dmfp {saved['begun_by']}"
             warnings.warn(f"{begun} and goes on under a newer method: {method}", stacklevel=1)

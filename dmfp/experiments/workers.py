@@ -30,6 +30,7 @@ class Lost(NamedTuple):
     """In the place of the result of a job that gave none."""
 
     reason: str = "its process died, by a crash or for lack of memory"
+    error: BaseException | None = None
 
 
 class Workers(Executor):
@@ -68,7 +69,7 @@ class Workers(Executor):
                     if isinstance(error, self.deaths):
                         lost.append(number)
                     else:
-                        yield number, Lost(repr(error)) if error else future.result()
+                        yield number, Lost(repr(error), error) if error else future.result()
             yield from ((x, Lost("no workers are left")) for x in (*running.values(), *waiting))
             return lost
 
@@ -123,7 +124,7 @@ def in_parallel(
     with local_workers(workers) as pool:
         for number, result in pool.results(function, listed.__getitem__, len(listed)):
             if isinstance(result, Lost):
-                raise RunError(f"a run failed: {result.reason}")
+                raise result.error or RunError(f"a run failed: {result.reason}")
             yield number, result
 
 

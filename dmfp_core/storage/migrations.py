@@ -141,10 +141,18 @@ def _header_from_2(header: Content, path: Path) -> Content:
     moments = [flat[i : i + 3] for i in range(0, len(flat) - n, 3)]
     running, split = [values for _, values in flat[len(flat) - n :]], len(moments) - n
     replays = header["format"] == 2 and config.get("num_envs") == 1 and not config["changes"]
-    episodes = header["progress"]["episodes"] if replays else 0
+    episodes = header["progress"]["episodes"] if replays and _began_fresh(header, config) else 0
     return {
         "bins": bins,
         "normalisers": {"observed": moments[:split], "paid": moments[split:], "running": running},
         "attributes": None,
         "opening": {"episodes": episodes, "actions": None, "is_open": False},
     }
+
+
+def _began_fresh(header: Content, config: Content) -> bool:
+    """An agent that the user had made has another seed, or more steps than its run."""
+    state, seed = header["state"] or {}, np.random.SeedSequence(config["seed"], spawn_key=(1,))
+    stream = np.random.PCG64(seed).state["state"]["inc"]
+    is_seeded = "rng" not in state or str(stream) in str(state["rng"])
+    return is_seeded and ("plans" not in state or state["clock"][0] == header["progress"]["steps"])

@@ -43,6 +43,20 @@ def test_an_agent_that_has_lost_an_attribute_is_evaluated_but_not_loaded():
         dmfp.load_agent("run", gym.make(RIVER))
 
 
+@pytest.mark.parametrize("kind", [Fading, Opaque])
+def test_a_run_of_an_agent_that_had_learned_before_goes_on_or_is_refused(kind):
+    def learned():
+        return dmfp.train(kind, RIVER, 2, seed=7).agent
+
+    dmfp.train(learned(), RIVER, 3, out="run")
+    if kind is Opaque:
+        with pytest.raises(dmfp.InputError, match=r"cannot resume: .* other"):
+            dmfp.train(resume="run", episodes=6)
+    else:
+        wanted = dmfp.train(learned(), RIVER, 6, seed=0).regret
+        assert dmfp.train(resume="run", episodes=6).regret.tolist() == wanted.tolist()
+
+
 class Tuned(Fading):
     @dataclass(frozen=True)
     class Options(Fading.Options):
