@@ -26,7 +26,6 @@ COMMANDS = {
         "benchmarks.tasks",
         "Solve Gymnasium's tasks and DeepSea; count stuck seeds.",
     ),
-    "benchmark references": ("benchmarks.references", "Record release 0.1.0 on the benchmarks."),
     "benchmark speed": ("benchmarks.speed", "Time the suite against its peers, on one core."),
     "benchmark scale": ("benchmarks.scale", "Measure time and memory against states and workers."),
     "benchmark calibration": ("benchmarks.calibration", "Test the posterior's intervals."),

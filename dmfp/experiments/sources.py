@@ -50,10 +50,10 @@ def is_installed(folder: Path) -> bool:
 def with_helpers(modules: Iterable[str]) -> list[str]:
     """These, and the user's loaded modules that their files mention by name."""
     found = [name for name in set(modules) - {"__main__"} if source_file(name)]
-    for module in found:
+    for module in filter(is_users, found):
         words = set(re.findall(r"\w+", _statements(module).decode(errors="ignore")))
         named = [x for x in list(sys.modules) if x.rpartition(".")[2] in words - {"__main__"}]
-        found += [x for x in named if x not in found and is_users(module) and is_users(x)]
+        found += [x for x in named if x not in found and is_users(x)]
     return sorted(found)
 
 
