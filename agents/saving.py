@@ -11,8 +11,7 @@ from dmfp_core.agent import Agent, Task, is_built_in
 from dmfp_core.errors import require
 from dmfp_core.options import build_options, saved_options
 from dmfp_core.run.vector import OneOfVector
-from dmfp_core.storage.agents import read_agent, require_same_task, write_agent
-from dmfp_core.storage.attributes import lost_attributes
+from dmfp_core.storage.agents import lost_attributes, read_agent, require_same_task, write_agent
 from dmfp_core.storage.files import read_checkpoint
 from dmfp_core.storage.folder import CHECKPOINT
 
@@ -78,7 +77,7 @@ def load(path: str | Path, env: Any, options: dict[str, Any], to_learn: bool) ->
         require(same, f"{path} was learned with {name} = {old}, which cannot change to {new}")
     is_own = not is_built_in(type(agent))
     like = make_agent(saved["agent"], task, 0, **saved["options"]) if options and is_own else agent
-    lost = lost_attributes(saved["attributes"], like) if saved["attributes"] else []
+    lost = lost_attributes(path, like) if saved["attributes"] else []
     require(
         not lost or (not to_learn and agent.exploit.__module__.startswith("dmfp_")),
         f"{path} could not hold the agent's {', '.join(lost)}; save that in a state_dict()",

@@ -34,7 +34,8 @@ class Agent(ABC):
     class Options:
         pass
 
-    _built_in = frozenset({"task", "options", "_built_in"})
+    _first_options: Any = None
+    _built_in = frozenset({"task", "options", "_first_options", "_built_in"})
     """The attributes that our classes have set. Checkpoints save any others for the user."""
 
     def __init_subclass__(cls, **arguments: Any) -> None:
@@ -43,7 +44,7 @@ class Agent(ABC):
 
             @functools.wraps(init)
             def noting(self: Agent, *args: Any, **kwargs: Any) -> None:
-                before = None if is_built_in(type(self)) else {"rng", *vars(self)}
+                before = None if is_built_in(type(self)) else {"rng", "gamma", *vars(self)}
                 init(self, *args, **kwargs)
                 if before is not None:
                     self._built_in |= vars(self).keys() - before
@@ -51,7 +52,8 @@ class Agent(ABC):
             cls.__init__ = noting  # type: ignore[method-assign]
 
     def __init__(self, task: Task, options: Any, seed: int | None = None) -> None:
-        self.task, self.options = task, options
+        self.task = task
+        self.options = self._first_options = options
         # `reset(seed=k)` draws from `default_rng(k)`; the spawn key keeps us off that stream.
         self.rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1,)))
 

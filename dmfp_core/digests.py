@@ -1,17 +1,20 @@
 """Short digests of values and files, by which a later process can tell that they have changed."""
 
-import copy
 import dataclasses
 import functools
 import hashlib
 import inspect
+import io
+import pickle
 import time
 from contextlib import suppress
 from pathlib import Path
-from types import GeneratorType
+from types import GeneratorType, SimpleNamespace
 from typing import Any
 
 import numpy as np
+
+from .agent import Agent
 
 
 def digest(*parts: Any) -> str:
@@ -24,20 +27,31 @@ def digest(*parts: Any) -> str:
 
 
 def value_digest(value: Any) -> str | None:
-    """Code counts by its name. None if even a copy of the value would not have the same digest."""
-    import joblib
-
-    if inspect.isfunction(value) or inspect.isclass(value) or inspect.ismodule(value):
-        return digest(getattr(value, "__qualname__", value.__name__))
-    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return digest(value.dtype.str, value.shape, value.tobytes())
-    if dataclasses.is_dataclass(value):  # without what it may have cached
-        parts = [value_digest(getattr(value, x.name, None)) for x in dataclasses.fields(value)]
-        return digest(parts) if all(parts) else None
-    with suppress(Exception):  # a lock, a file or a window
-        found = joblib.hash(value)
-        return str(found[:16]) if found == joblib.hash(copy.deepcopy(value)) else None
+    """Of all that pickling would reach, though no pickle is kept. None if that cannot be done."""
+    total = hashlib.sha256()
+    with suppress(Exception):  # a lock or a window
+        _Content(SimpleNamespace(write=total.update)).dump(value)
+        return total.hexdigest()[:16]
     return None
+
+
+class _Content(pickle.Pickler):
+    def persistent_id(self, x: Any) -> Any:
+        """In the place of what would differ between two processes that hold equal values."""
+        if type(x) is str:  # which may or may not be one object with an equal one
+            return x.encode(errors="surrogatepass")
+        if isinstance(x, set | frozenset):
+            return sorted(str(value_digest(item)) for item in x)
+        if inspect.isclass(x) or inspect.isroutine(x) or inspect.ismodule(x):
+            return [getattr(x, "__name__", None), getattr(x, "__self__", None)]
+        if isinstance(x, np.ndarray) and not x.dtype.hasobject:
+            return digest(x.dtype.str, x.shape, x.tobytes())
+        if isinstance(x, Agent | io.TextIOWrapper | io.BufferedWriter):  # saved apart, or no state
+            return type(x).__name__
+        if dataclasses.is_dataclass(x):  # without what it may have cached
+            return [getattr(x, field.name, None) for field in dataclasses.fields(x)]
+        is_tensor = type(x).__module__.startswith("torch") and hasattr(x, "numpy")
+        return [x.numpy(force=True)] if is_tensor else None
 
 
 def file_digest(name: str | Path) -> str | None:

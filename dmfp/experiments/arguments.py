@@ -13,7 +13,7 @@ import numpy as np
 
 from dmfp_agents.registry import BUILT_IN, agent_class, agent_name
 from dmfp_core.agent import Agent
-from dmfp_core.digests import digest, value_digest
+from dmfp_core.digests import digest
 from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.options import build_options, saved_options
 from dmfp_core.task import DEFAULT_EPISODES
@@ -131,7 +131,7 @@ def _content(value: Any) -> str:
     """It names the folder of a swept value."""
     with suppress(Exception):  # a lock or a file defines no result
         if isinstance(value, np.ndarray):
-            return str(value_digest(value))
+            return digest(value.dtype.str, value.shape, value.tobytes())
         return digest(name_of(type(value)), joblib.hash(value))
     return ""
 

@@ -1,79 +1,106 @@
-"""Digest the user's functions and constants as they are in memory.
+"""Digest the user's functions, and the values that they name, as these are in memory.
 
-A notebook's have no file, and a module's may have been assigned to. No other object is looked into.
+A notebook's have no file, and a module's may have been assigned to.
 """
 
 import dis
+import functools
 import inspect
-import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import PurePath
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dmfp_core.digests import digest, value_digest
 
-from .sources import is_users
+from .names import name_of
+from .sources import is_users, statements
+
+Named = list[tuple[str, Any]]
+_LITERAL = r"""(?m)^\s*{}\s*(:.*)?=\s*(-?[\d.]|["']|True|False|None|[\[({{]\s*[^\])}}\s])"""
 
 
-class Definitions(NamedTuple):
-    digests: dict[str, str]
-    """By `module:name`."""
-    modules: set[str]
-    texts: set[str]
-    """Any of them may be the name of a file."""
+class Definitions:
+    """Of these classes and functions, and of those that they use."""
 
+    def __init__(self, roots: Iterable[Any]) -> None:
+        self.digests: dict[str, str] = {}
+        """By `module:name`."""
+        self.modules, self.texts, self._assigned = set[str](), set[str](), set[str]()
+        seen, waiting = set(), [("", x) for x in roots]
+        for name, value in waiting:
+            if isinstance(value, functools.partial):
+                waiting.append((f"{name_of(value)}.arguments", (value.args, value.keywords)))
+            for holder in ("fget", "__func__", "func", "__wrapped__"):
+                if not inspect.isclass(value) and inspect.getattr_static(value, holder, None):
+                    value = getattr(value, holder) or value
+            if not (inspect.isclass(value) or inspect.isfunction(value)):
+                waiting += self._value(name, value) if name else []
+            elif id(value) not in seen:
+                seen.add(id(value))
+                self.modules.add(home := str(value.__module__))
+                waiting += [("", base) for base in getattr(value, "__bases__", ())]
+                if is_users(home):
+                    waiting += (self._class if inspect.isclass(value) else self._function)(value)
+        for name in self._assigned:  # variables, and no constants
+            self.digests.pop(name, None)
 
-def definitions(roots: Iterable[Any]) -> Definitions:
-    """Of these classes and functions, and of those that they use by name."""
-    found, seen, waiting = Definitions({}, set(), set()), set(), [("", x) for x in roots]
-    for name, value in waiting:
-        for holder in ("fget", "__func__", "func", "__wrapped__"):  # as of a property or a partial
-            if not inspect.isclass(value) and inspect.getattr_static(value, holder, None):
-                value = getattr(value, holder) or value
-        own = _constant(value) if name else None
-        if (inspect.isclass(value) or inspect.isfunction(value)) and id(value) not in seen:
-            seen.add(id(value))
-            found.modules.add(home := str(value.__module__))
-            waiting += [("", base) for base in getattr(value, "__bases__", ())]
-            if is_users(home):
-                name = f"{home}:{value.__qualname__}"
-                own, used = (_class if inspect.isclass(value) else _function)(value, name, found)
-                waiting += used
-        if own:
-            found.digests[name] = digest(found.digests.get(name), own)
-            found.texts.update([str(value)] * isinstance(value, str | PurePath))
-    return found
+    def _note(self, name: str, *parts: Any) -> None:
+        self.digests[name] = digest(self.digests.get(name), *parts)
 
+    def _value(self, name: str, value: Any) -> Named:
+        """What a module computes, such as the time or its own path, follows from its file."""
+        home, word = name.partition(":")[0], re.escape(re.split("[:.]", name)[-1])
+        self.texts.update([str(value)] if isinstance(value, str | PurePath) else [])
+        has_file = home != "__main__" and not re.search(r"<locals>|\.arguments$", name)
+        source = statements(home).decode(errors="ignore") if has_file else ""
+        counts = not source or isinstance(value, np.ndarray)
+        if (counts or re.search(_LITERAL.format(word), source)) and (found := value_digest(value)):
+            self._note(name, found)
+        held = value.values() if isinstance(value, dict) else value
+        held = held if isinstance(value, dict | list | tuple) else ()
+        return [("", x) for x in (type(value), *filter(callable, held))]
 
-def _class(cls: Any, name: str, _: Definitions) -> tuple[str, list[tuple[str, Any]]]:
-    members = {k: x for k, x in vars(cls).items() if inspect.isfunction(x) or k[:2] != "__"}
-    members.pop("_abc_impl", None)
-    bases = [base.__qualname__ for base in cls.__bases__]
-    code = sorted((key, getattr(x, "__name__", "")) for key, x in members.items() if callable(x))
-    return digest(bases, code), [(f"{name}.{key}", x) for key, x in sorted(members.items())]
+    def _class(self, cls: Any) -> Named:
+        own = vars(cls).items()
+        members = {
+            k: x for k, x in own if inspect.isfunction(x) or not k.startswith(("__", "_abc"))
+        }
+        code = sorted((k, getattr(x, "__name__", "")) for k, x in members.items() if callable(x))
+        self._note(name_of(cls), [base.__qualname__ for base in cls.__bases__], code)
+        return [(f"{name_of(cls)}.{key}", x) for key, x in sorted(members.items())]
 
+    def _function(self, function: Any) -> Named:
+        name, steps, scope = name_of(function), [*_steps(function.__code__)], function.__globals__
 
-def _function(function: Any, name: str, found: Definitions) -> tuple[str, list[tuple[str, Any]]]:
-    steps, scope = list(_steps(function.__code__)), function.__globals__
-    words = list(dict.fromkeys(x for _, x in steps if isinstance(x, str)))
-    found.texts.update(words)
-    found.modules.update(x for kind, x in steps if kind == "IMPORT_NAME")
-    read = dict.fromkeys(x for kind, x in steps if kind == "LOAD_GLOBAL" and x in scope)
-    used = [(f"{scope.get('__name__')}:{key}", scope[key]) for key in read]
-    for _, module in used:
-        if inspect.ismodule(module) and is_users(home := module.__name__):
-            found.modules.add(home)
-            members = {f"{home}:{x}": vars(module)[x] for x in words if x in vars(module)}
-            used += [pair for pair in members.items() if pair[0] not in dict(used)]
-    for key, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # an empty cell
-            used.append((f"{name}.{key}", cell.cell_contents))
-    defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
-    return digest(steps), used + [(f"{name}.defaults", x) for x in defaults]
+        def words(*kinds: str) -> list[str]:
+            return sorted({x for kind, x in steps if kind in kinds and isinstance(x, str)})
+
+        self._note(name, steps)
+        self.texts.update(words("LOAD_CONST"))
+        self._assigned.update(f"{scope.get('__name__')}:{x}" for x in words("STORE_GLOBAL"))
+        homes = "", scope.get("__package__")
+        imports = product(homes, words("IMPORT_NAME"), ["", *words("IMPORT_FROM")])
+        self.modules.update(".".join(filter(None, parts)) for parts in imports)
+        used = {
+            f"{scope.get('__name__')}:{x}": scope[x] for x in words("LOAD_GLOBAL") if x in scope
+        }
+        for module in filter(inspect.ismodule, list(used.values())):
+            if is_users(home := module.__name__):
+                self.modules.add(home)
+                read = vars(module).keys() & words("LOAD_ATTR", "LOAD_METHOD")
+                used |= {f"{home}:{x}": vars(module)[x] for x in sorted(read)}
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        for key, cell in cells:
+            with suppress(ValueError):  # an empty cell
+                used[f"{name}.{key}"] = cell.cell_contents
+        defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
+        return [*used.items(), *((f"{name}.defaults", x) for x in defaults)]
 
 
 def _steps(code: CodeType) -> Iterator[tuple[str, Any]]:
@@ -82,11 +109,3 @@ def _steps(code: CodeType) -> Iterator[tuple[str, Any]]:
             yield from _steps(value)
         elif step.opname != "NOP":
             yield step.opname, sorted(map(repr, value)) if isinstance(value, frozenset) else value
-
-
-def _constant(value: Any) -> str | None:
-    if isinstance(value, np.ndarray | np.generic):
-        return value_digest(np.asarray(value))
-    with suppress(TypeError, ValueError, RecursionError):
-        return json.dumps(str(value) if isinstance(value, PurePath) else value)
-    return None

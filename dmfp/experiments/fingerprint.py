@@ -11,6 +11,8 @@ A fingerprint holds them by group and name. What they miss is left to `replay`.
     file         each file that a setting or the user's code names
 """
 
+import copy
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -30,10 +32,10 @@ from dmfp_core.wrapper_chain import wrappers
 from dmfp_envs.loading import creator_of, find_maker
 from dmfp_envs.wrapping import parse_call
 
-from .definitions import definitions
+from .definitions import Definitions
 from .environments import state_digest
 from .settings import Settings, version_of
-from .sources import is_outdated, is_users, source_digest, with_helpers
+from .sources import is_outdated, is_users, source_digest, source_file, with_helpers
 
 Fingerprint = dict[str, dict[str, str]]
 CODE = "Python {}.{}".format(*sys.version_info)
@@ -53,7 +55,7 @@ class Code:
             objects["attributes"] = state_digest(source, settings.given("reset_options"))
         for name in {"env_kwargs", "reset_options"} & set(settings.unnamed):
             objects |= {f"argument {k}": value_digest(x) for k, x in settings.given(name).items()}
-        found = definitions(self._roots)
+        found = Definitions(self._roots)
         modules = {x for x in found.modules if is_users(x) or x.startswith("dmfp_agents.")}
         if "env" not in settings.unnamed and (home := settings.env.rpartition(":")[0]):
             modules |= set(filter(is_users, [Path(home).name.removesuffix(".py")]))
@@ -65,7 +67,7 @@ class Code:
             "source": {name: source_digest(name) for name in self.modules},
             CODE: {k: x for k, x in found.digests.items() if k not in _variables},
             "environment": objects,
-            "file": {name: file_digest(name) for name in texts},
+            "file": {name: file_digest(name) for name in _paths(texts, self.modules)},
         }
         self.fingerprint: Fingerprint = {
             group: {name: x for name, x in sorted(parts.items()) if x}
@@ -80,13 +82,16 @@ class Code:
             "importlib.reload on it and then on the modules that import it",
         )
 
-    def settled(self) -> Fingerprint:
-        """Without what has changed since this was made, as a counter or a log of steps does."""
-        now, known = definitions(self._roots).digests, self.fingerprint
+    def settled(self, expected: Fingerprint | None = None) -> Fingerprint:
+        """Without what has changed since this was made, as a counter or a log of steps does.
+
+        A worker takes the code from what its caller `expected`, of which it may hold only a part.
+        """
+        now, known = Definitions(self._roots).digests, self.fingerprint
         _variables.update(name for name, x in known[CODE].items() if now.get(name) != x)
-        known[CODE] = {name: x for name, x in known[CODE].items() if name not in _variables}
         known["file"] = {name: x for name, x in known["file"].items() if file_digest(name) == x}
-        return dict(known)
+        code = {k: x for k, x in (expected or known).get(CODE, {}).items() if k not in _variables}
+        return copy.deepcopy(known) | {"source": (expected or known)["source"], CODE: code}
 
 
 def task_of(loop: Loop) -> Fingerprint:
@@ -135,6 +140,16 @@ def _roots(settings: Settings) -> list[Any]:
         maker = find_maker(source) if isinstance(source, str) else source
         roots.append(creator_of(maker) if isinstance(maker, EnvSpec) else maker)
     return [part for root in roots for part in (root, type(root))]
+
+
+def _paths(texts: set[str], modules: list[str]) -> set[str]:
+    """Each text as a file: here, beside a module, or in a folder there that a text names."""
+    here, files = Path.cwd(), map(source_file, filter(is_users, modules))
+    folders = {here, *(file.parent for file in files if file)}
+    texts = {os.path.expanduser(x) for x in texts if 0 < len(x) < 4096}  # noqa: PTH111
+    folders |= set(filter(os.path.isdir, (home / x for home in folders for x in texts)))
+    paths = filter(os.path.isfile, (home / x for home in folders for x in texts))
+    return {str(x.relative_to(here) if x.is_relative_to(here) else x) for x in paths}
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -30,7 +30,7 @@ from dmfp_core.wrapper_chain import time_limit
 from .arguments import (
     OnChange,
 )
-from .environments import Env
+from .environments import Env, state_digest
 from .fingerprint import Code, Fingerprint, changes, listed, task_of
 from .progress import on_stop_signals
 from .recording import Decision, Recording, why_not_resumed
@@ -58,6 +58,8 @@ def train_in_folder(
 ) -> Trained:
     home, code, before = plan.folder, Code(settings), _stamp(plan.folder)
     code.require_current()
+    options = settings.given("reset_options")
+    attributes = env and state_digest(env, options)
     try:
         verdict = _verdict(settings, code.fingerprint | log.fingerprint, plan)
         with new_loop(settings, env) as loop:
@@ -88,7 +90,10 @@ def train_in_folder(
                 run = as_trained(history, settings, loop, seconds)
     finally:
         code.settled()
-    folder = recording.folder
+    if env and state_digest(env, options) != attributes:  # as by a counter of its own
+        del code.fingerprint["environment"]["attributes"]
+    with locked(folder := recording.folder):
+        recording.write_config()  # an environment may write its log as it closes
     if folder.name == DRAFT and not stopped_by:
         with locked(folder.parent):
             take_over(folder.parent, folder)

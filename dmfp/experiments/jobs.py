@@ -6,6 +6,7 @@ import tempfile
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -14,7 +15,7 @@ from dmfp_core.storage.events import PATTERN
 from dmfp_core.storage.folder import DRAFT, clear, locked, run_files, take_over
 from dmfp_core.storage.recorder import has_episodes
 
-from .fingerprint import Code, Fingerprint, changes, listed, task_of
+from .fingerprint import CODE, Code, Fingerprint, changes, listed, task_of
 from .recording import Decision, Recording, why_not_resumed
 from .replay import Verdict, replay
 from .runs import new_loop
@@ -79,14 +80,16 @@ def _run(job: Job | bytes, **changed: Any) -> Outcome:
                 job = cast(Job, pickle.loads(job))._replace(**changed)
             code = Code(job.settings)
             try:
-                _require_same(job.expected, code.fingerprint | {"file": {}})
+                sent = ("__main__:",)  # by value, and so the same
+                own = {k: x for k, x in code.fingerprint[CODE].items() if not k.startswith(sent)}
+                _require_same(job.expected, code.fingerprint | {"file": {}, CODE: own})
                 if job.decision is None:
                     verdict = replay(job.folder, job.settings)
                 else:
                     _record(job, job.decision, code)
             finally:
                 settled = code.settled()
-            _require_same(job.expected, settled)
+            _require_same(job.expected, {"file": settled["file"]})
         except (Exception, SystemExit) as failure:
             error, trace = f"{type(failure).__name__}: {failure}", traceback.format_exc()
     return Outcome(error, trace, tuple(str(warning.message) for warning in caught), verdict)
@@ -102,17 +105,17 @@ def _require_same(expected: Fingerprint, found: Fingerprint) -> None:
 
 
 def _record(job: Job, decision: Decision, code: Code) -> None:
-    with new_loop(job.settings) as loop, locked(folder := job.folder):
+    with locked(folder := job.folder), ExitStack() as at_end, new_loop(job.settings) as loop:
         _require_same(job.expected, task := task_of(loop))
-        task["source"] = job.expected["source"]  # a worker need not import all of those
-        if decision.replaces or (
-            has_episodes(folder) and why_not_resumed(folder, loop.agent, decision)
-        ):
+        if decision.replaces or why_not_resumed(folder, loop.agent, decision):
             folder, decision = folder / DRAFT, decision._replace(changes=())
             folder.mkdir(exist_ok=True)
         if not has_episodes(folder) or why_not_resumed(folder, loop.agent, decision):
             clear(folder)
-        recording = Recording(folder, job.settings, loop, lambda: code.settled() | task, decision)
+        recording = Recording(
+            folder, job.settings, loop, lambda: code.settled(job.expected) | task, decision
+        )
+        at_end.callback(recording.write_config)  # an environment may write its log as it closes
         recording.run(job.checkpoint_seconds, lambda *_: still_wanted.get()())
 
 

@@ -10,7 +10,7 @@ from dmfp_agents.saving import describe
 from dmfp_core.agent import Agent, is_built_in
 from dmfp_core.errors import InputError, require
 from dmfp_core.run.loop import Loop
-from dmfp_core.storage.attributes import lost_attributes
+from dmfp_core.storage.agents import lost_attributes
 from dmfp_core.storage.files import read_checkpoint, read_config
 from dmfp_core.storage.folder import CHECKPOINT, CONFIG
 from dmfp_core.storage.recorder import OPENING_STEPS, Opening, Progress, Recorder, has_episodes
@@ -37,7 +37,7 @@ def why_not_resumed(folder: Path, agent: Agent, decision: Decision) -> str | Non
 
     A long run of one of our agents goes on in any case, since only its environment can be at fault.
     """
-    if not (folder / CHECKPOINT).exists():
+    if not ((folder / CHECKPOINT).exists() and has_episodes(folder)):
         return None
     saved, name = read_checkpoint(folder / CHECKPOINT, arrays=False), type(agent).__name__
     if saved["state"] is None:
@@ -45,7 +45,7 @@ def why_not_resumed(folder: Path, agent: Agent, decision: Decision) -> str | Non
     is_replayable = saved["opening"]["episodes"]
     if decision.changes or not (is_replayable or saved["attributes"]):
         return None
-    if lost := lost_attributes(saved["attributes"], agent):
+    if lost := lost_attributes(folder / CHECKPOINT, agent):
         reason = f"its checkpoint lacks {name}'s attributes {', '.join(lost)}"
         require(is_replayable, f"{folder} cannot resume: {reason}; save those in a state_dict()")
         return reason
@@ -73,7 +73,7 @@ class Recording:
             raise InputError(
                 f"the checkpoint in {folder} is not of this run: it lacks {error}"
             ) from None
-        self.recorder.before_saving = self._write_config
+        self.recorder.before_saving = self.write_config
         saved = read_config(folder / CONFIG) if has_episodes(folder) else {}
         noted, done = saved.get("changes", []), self.recorder.progress.episodes
         if decision.changes and done:
@@ -99,11 +99,11 @@ class Recording:
         report: Callable[[Progress, float | None], None] = lambda *_: None,
     ) -> None:
         """The caller has locked the folder."""
-        self._write_config()
+        self.write_config()
         budget = self._settings.episodes, self._settings.steps, self._settings.regret_every
         self.recorder.run(*budget, checkpoint_seconds, report)
 
-    def _write_config(self) -> None:
+    def write_config(self) -> None:
         fingerprint: Any = self._fingerprint()
         if fingerprint != self._written:
             self._settings.write(self.folder, fingerprint=fingerprint, **self._records)

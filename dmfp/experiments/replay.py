@@ -3,6 +3,7 @@
 That shows a change wherever it lies: in a library, a data file or a variable of the environment.
 """
 
+import random
 import tempfile
 import warnings
 from dataclasses import replace
@@ -13,6 +14,7 @@ import numpy as np
 
 from dmfp_agents.saving import describe
 from dmfp_core.agent import Agent
+from dmfp_core.digests import value_digest
 from dmfp_core.run.loop import History
 from dmfp_core.storage.files import read_checkpoint
 from dmfp_core.storage.folder import CHECKPOINT, clear
@@ -37,6 +39,8 @@ class Verdict(NamedTuple):
 class _Played(NamedTuple):
     history: History
     actions: int | None
+    luck: str | None = None
+    """The generators that the run's seed need not reach, as they were left."""
 
     def agrees(self, other: "_Played") -> bool:
         """But for rounding, and for what either lacks."""
@@ -70,7 +74,8 @@ def replay(folder: Path, settings: Settings) -> Verdict:
         whole: Any = _played(settings, opening, [count]) if breaks else first
         if whole.agrees(saved):
             return Verdict(resumes=False)
-        return Verdict(changed=whole.agrees(_played(settings, opening, [count])))
+        again: Any = _played(settings, opening, [count])
+        return Verdict(changed=whole.agrees(again) and whole.luck == again.luck)
 
 
 def _played(settings: Settings, opening: Opening, stops: list[int]) -> _Played | None:
@@ -93,4 +98,7 @@ def _played_to(stop: int, folder: Path, settings: Settings, opening: Opening) ->
     history = read_history(folder)
     if loop.agent.task.limit_is_bound:  # regret is measured again once the limit comes to light
         history = replace(history, regret=np.nan * history.regret)
-    return _Played(history, recorder.opening.actions)
+    kinds = np.random.Generator, np.random.RandomState, random.Random
+    own = [x for x in vars(loop.env.unwrapped).values() if isinstance(x, kinds)]
+    luck = value_digest([random.getstate(), np.random.get_state(), own])  # noqa: NPY002
+    return _Played(history, recorder.opening.actions, luck)

@@ -23,7 +23,7 @@ _first_seen: dict[str, tuple[object, str | None]] = {}
 
 def source_file(module: str) -> Path | None:
     name = getattr(sys.modules.get(module), "__file__", None)
-    with suppress(ImportError, ValueError):
+    with suppress(Exception):  # this imports its package, which the run itself may never need
         name = name or getattr(importlib.util.find_spec(module), "origin", None)
     return Path(name) if name and Path(name).is_file() else None
 
@@ -32,7 +32,8 @@ def is_users(module: str) -> bool:
     """A notebook's or a script's, or that of a file outside the installed libraries."""
     if module == "__main__" or module.partition(".")[0] in _OURS:
         return module == "__main__"
-    file = source_file(module)
+    top = source_file(module.partition(".")[0])
+    file = source_file(module) if not top or not is_installed(top.parent) else None
     return bool(file and not is_installed(file.parent))
 
 
@@ -51,7 +52,7 @@ def with_helpers(modules: Iterable[str]) -> list[str]:
     """These, and the user's loaded modules that their files mention by name."""
     found = [name for name in set(modules) - {"__main__"} if source_file(name)]
     for module in filter(is_users, found):
-        words = set(re.findall(r"\w+", _statements(module).decode(errors="ignore")))
+        words = set(re.findall(r"\w+", statements(module).decode(errors="ignore")))
         named = [x for x in list(sys.modules) if x.rpartition(".")[2] in words - {"__main__"}]
         found += [x for x in named if x not in found and is_users(x)]
     return sorted(found)
@@ -70,12 +71,17 @@ def is_outdated(module: str) -> bool:
 
 
 def _on_disk(module: str) -> str | None:
-    return digest(_statements(module)) if source_file(module) else None
+    return digest(statements(module)) if source_file(module) else None
 
 
-def _statements(module: str) -> bytes:
+def statements(module: str) -> bytes:
     """Without comments, docstrings and empty lines."""
     file = source_file(module)
-    text = file.read_bytes().replace(b"\r\n", b"\n") if file else b""
-    lines = _REMARKS.sub(rb"\1", text).splitlines() if file and file.suffix == ".py" else [text]
+    content = file.read_bytes() if file else b""
+    return _without_remarks(content) if file and file.suffix == ".py" else content
+
+
+@functools.lru_cache(256)
+def _without_remarks(source: bytes) -> bytes:
+    lines = _REMARKS.sub(rb"\1", source.replace(b"\r\n", b"\n")).splitlines()
     return b"\n".join(filter(None, map(bytes.rstrip, lines)))

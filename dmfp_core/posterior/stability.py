@@ -51,8 +51,10 @@ def mean_field_jacobian(
         found = iterate(problem, lambda mean, nu: problem.maximise(chosen, mean, np.sqrt(nu)))
         require(found.converged, f"no fixed point was found with maximum {maximum!r}; give at")
         at = found.mean
-    require(np.shape(at) == problem.shape, f"at must have shape {problem.shape}")
-    mean = checks.finite("at", np.where(problem.allowed, checks.unmasked("at", at), 0.0))
+    require(
+        np.shape(checks.unmasked("at", at)) == problem.shape, f"at must have shape {problem.shape}"
+    )
+    mean = checks.finite("at", np.where(problem.allowed, at, 0.0))
     gradient = problem.maximise(chosen, mean, np.sqrt(problem.layer.reward_variance))[1]
     return (problem.gamma * problem.layer.mean.dense[..., None] * gradient).reshape(pairs, pairs)
 

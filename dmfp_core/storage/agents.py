@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..agent import Agent
+from ..agent import Agent, is_built_in
+from ..digests import value_digest
 from ..errors import require
 from ..spaces import is_text, parts
 from ..task import Task
-from .attributes import own_attributes, restore_attributes
+from .attributes import own_attributes, restore_attributes, unrestored
 from .files import read_checkpoint, write_checkpoint
 from .migrations import migrated_state
 
@@ -30,6 +31,21 @@ def read_agent(path: Path, agent: Agent, like: Agent | None = None) -> None:
     agent.load_state_dict(migrated_state(saved, agent))
     if saved["attributes"]:
         restore_attributes(saved["attributes"], agent, like or agent)
+
+
+def lost_attributes(path: Path, agent: Agent) -> list[str]:
+    """Those that have changed, and that a new agent like this one would not get back."""
+    saved = read_checkpoint(path, arrays=False)["attributes"]
+    saver = next(x for x in type(agent).__mro__ if "load_state_dict" in vars(x))
+    if saved is None:  # none were saved
+        return ["of its own"] if is_built_in(saver) and not is_built_in(type(agent)) else []
+    if not (names := unrestored(saved, agent)) or is_built_in(saver):
+        return names
+    trial = type(agent)(agent.task, agent._first_options, 0)
+    before = {name: (x := getattr(trial, name, None), value_digest(x)) for name in names}
+    read_agent(path, trial)  # what its own method sets or changes, it answers for
+    untouched = (k for k, (x, _) in before.items() if getattr(trial, k, None) is x is not None)
+    return [k for k in untouched if value_digest(before[k][0]) == before[k][1] is not None]
 
 
 def require_same_task(path: Path, saved: Mapping[str, Any], task: Task) -> None:

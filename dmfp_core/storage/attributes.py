@@ -1,8 +1,7 @@
 """Save the attributes that a user's agent adds to those of our classes, with no pickle.
 
 Numbers, texts, arrays, generators and containers of those are saved. Of anything else only a digest
-is kept. Unless the agent's own `state_dict` answers for it, it is lost once it differs from that of
-a new agent.
+is kept, which shows whether it has changed since the agent was made.
 """
 
 import copy
@@ -28,29 +27,27 @@ def own_attributes(agent: Agent, state: State | None = None) -> State:
     saved: State = {"values": {}, "digests": {}}
     own = {} if is_built_in(type(agent)) else dict(vars(agent))
     ours = [own.pop(name) for name in agent._built_in & own.keys()]
+    own |= {"options": agent.options} if own and agent.options is not agent._first_options else {}
     seen = {_identity(x) for x in (*ours, *(state or {}).values()) if isinstance(x, np.ndarray)}
     for name, value in own.items():
         try:
             saved["values"][name] = _encoded(value, name, saved, seen)
         except (TypeError, RecursionError):
-            if not _saves_itself(agent):
-                saved["digests"][name] = value_digest(value)
+            saved["digests"][name] = value_digest(value)
     return saved
 
 
-def lost_attributes(saved: Mapping[str, Any] | None, agent: Agent) -> list[str]:
-    """Those that `agent`, which has just been made, would not get back. None: none were saved."""
-    if saved is None:
-        return [] if is_built_in(type(agent)) or _saves_itself(agent) else ["of its own"]
+def unrestored(saved: Mapping[str, Any], agent: Agent) -> list[str]:
+    """Those that `restore_attributes` could not give to this agent, which has just been made."""
     digests = saved["digests"].items()
-    lost = [name for name, x in digests if not x or x != value_digest(getattr(agent, name, None))]
+    names = [name for name, x in digests if not x or x != value_digest(getattr(agent, name, None))]
     for name, value in saved["values"].items():
         like = getattr(agent, name, None)
         try:
             _decoded(value, like if isinstance(like, dict) else None, defaultdict(list))
         except TypeError:
-            lost += [name] * (not _saves_itself(agent))
-    return lost
+            names.append(name)
+    return names
 
 
 def restore_attributes(saved: Mapping[str, Any], agent: Agent, like: Agent) -> None:
@@ -62,10 +59,6 @@ def restore_attributes(saved: Mapping[str, Any], agent: Agent, like: Agent) -> N
         if not (same and all(np.array_equal(saved[key], present[key]) for key in arrays)):
             with suppress(TypeError):
                 setattr(agent, name, _decoded(value, getattr(agent, name, None), saved))
-
-
-def _saves_itself(agent: Agent) -> bool:
-    return not is_built_in(next(x for x in type(agent).__mro__ if "state_dict" in vars(x)))
 
 
 def _identity(value: Any) -> int:

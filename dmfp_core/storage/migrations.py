@@ -3,8 +3,11 @@
 "format" keeps the number that the file has. None stands for what a format did not record.
 """
 
+import ast
+import functools
 import json
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..agent import Agent, State
+from ..digests import digest
 from ..task import DEFAULT_HORIZON
 from .format_1 import state_from_1
 from .outputs import LISTING, OF_INSPECT, adopt
@@ -20,6 +24,7 @@ Content = dict[str, Any]
 _DEEP = {"shared_layers", "head_layers", "replay_size", "target_every", "clip_rewards"}
 _DEEP_AS_IN_1 = {"convolve_from": 5, "rescale": False, "grow_discount": False}
 """The options under which a deep agent's network means what it meant in format 1."""
+_DOCSTRING = ast.Expr, ast.Constant
 _PAPER_MEANT = {
     **dict.fromkeys(("vbrb", "k-learning", "boss"), "unconfirmed"),
     **dict.fromkeys(("bayes-ucbvi", "incr-bayes-ucbvi"), "slides"),
@@ -113,10 +118,13 @@ def _options_from_2(agent: Any, options: Content) -> Content:
 
 
 def _config_from_2(config: Content) -> Content:
-    """Code was digested in another way, and is left to the replay."""
+    """A notebook's code was digested in another way, and is left to the replay."""
     old = config.get("fingerprint") or {}
     fingerprint = {group: old[group] for group in old.keys() & {"task", "log", "file"}}
-    fingerprint |= {"dmfp": {"version": old["dmfp"]["version"]}} if old else {}
+    if old:
+        scaled = any("NormalizeReward" in x for x in config["wrapper"])
+        fingerprint["dmfp"] = {"version": old["dmfp"]["version"] + ", with scaled returns" * scaled}
+        fingerprint["source"] = {k: "edited" for k, x in old["source"].items() if _edited(k, x)}
     begun_by = "0.1" if any("begun_by" in x for x in config["changes"]) else None
     return {
         "fingerprint": fingerprint,
@@ -124,6 +132,22 @@ def _config_from_2(config: Content) -> Content:
         "begun_by": config.get("begun_by", begun_by),
         "newer_method": config.get("newer_method"),
     }
+
+
+def _edited(module: str, digested: str) -> bool:
+    """Format 2 digested a module's syntax tree, without its docstrings."""
+    file = str(getattr(sys.modules.get(module), "__file__", None))
+    if module.startswith("dmfp_") or not (file.endswith(".py") and Path(file).is_file()):
+        return False
+    return _tree_digest(Path(file).read_bytes()) != digested
+
+
+@functools.lru_cache(256)
+def _tree_digest(source: bytes) -> str:
+    for node in ast.walk(tree := ast.parse(source)):
+        if isinstance(body := getattr(node, "body", None), list):
+            body[:] = [x for x in body if (type(x), type(getattr(x, "value", 0))) != _DOCSTRING]
+    return digest(ast.unparse(tree))
 
 
 def _header_from_2(header: Content, path: Path) -> Content:

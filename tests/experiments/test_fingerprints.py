@@ -126,7 +126,7 @@ def test_an_environment_without_a_table_and_the_files_that_it_reads(file):
     assert_never_mixed(
         lambda **rest: dmfp.compare("ce", "paid:Paid", horizon=3, **SMALL, **rest),
         lambda: (edit(file, "0.5", "7.5"), restart()),
-        "paid.AT_IMPORT" if file == "import.txt" else file.removesuffix(".py"),
+        "the first episodes" if file == "import.txt" else file.removesuffix(".py"),
     )
 
 
@@ -324,22 +324,78 @@ def test_seeds_that_were_left_out_of_a_redo_are_still_stale(monkeypatch):
 
 LATE = """
 import dmfp
-SWITCH = 40
+from types import SimpleNamespace
+SWITCH, CONFIG = 40, SimpleNamespace(sizes={1})
 
 class Late(dmfp.BonusAgent):
     def bonus(self, model):
-        return 9.0 * (self.plans > SWITCH) * self.rng.random(model.visits.shape)
+        return 9.0 * (self.plans > SWITCH) * max(CONFIG.sizes) * self.rng.random(model.visits.shape)
 """
 
 
-@pytest.mark.parametrize("change", ["SWITCH = 45", LATE.replace("9.0", "0.0")])
+@pytest.mark.parametrize(
+    "change", ["SWITCH = 45", "CONFIG.sizes = {0}", LATE.replace("9.0", "0.0")]
+)
 def test_an_edit_in_a_notebook_that_shows_only_after_the_replay(change):
     own = cell(LATE)
     assert_never_mixed(
         lambda **rest: dmfp.compare(own["Late"], RIVER, episodes=50, workers=1, **rest),
         lambda: cell(change, own),
-        "SWITCH|Late.bonus",
+        "(SWITCH|CONFIG|Late.bonus)",
     )
+
+
+SHOP = """
+import os, time
+import numpy as np
+from toy_envs import Corridor
+
+BEGUN, HERE, CACHE = time.time(), os.path.dirname(__file__), {}
+
+class Shop(Corridor):
+    def __init__(self):
+        super().__init__()
+        self.log, self.steps = open("steps.log", "a"), 0
+        self.price = float(open(os.path.join(HERE, "data", "price.txt")).read())
+
+    def step(self, action):
+        from .tax import net
+        self.steps, CACHE[BEGUN] = self.steps + 1, self.log.write("step")
+        return 0, net(self.price) * (self.steps > 550), False, False, {}
+
+    def close(self):
+        self.log.close()
+"""
+
+
+@pytest.mark.parametrize("file", ["data/price.txt", "tax.py"])
+def test_late_edits_in_a_package_whose_clock_cache_and_log_are_no_edits(file):
+    Path("store/data").mkdir(parents=True)
+    texts = {"shop.py": SHOP, "data/price.txt": "2", "tax.py": "net = lambda x: x / 2"}
+    for name, text in (texts | {"__init__.py": ""}).items():
+        Path("store", name).write_text(text)
+
+    def compare(**rest):
+        for name in [x for x in sys.modules if x.startswith("store")]:
+            del sys.modules[name]
+        shutil.rmtree("store/__pycache__", ignore_errors=True)
+        return dmfp.compare("q-learning", "store.shop:Shop", horizon=50, **SMALL, **rest)
+
+    compare(out="out", seeds=1)
+    assert_never_mixed(compare, lambda: edit(f"store/{file}", "2", "40"), file.partition(".")[0])
+
+
+def test_rare_luck_and_a_counter_of_the_environment_are_no_edits():
+    class Lucky(Corridor):
+        steps = 0
+
+        def step(self, action):
+            self.steps += 1
+            return 0, float(np.random.random() < 1e-9), True, False, {}  # noqa: NPY002
+
+    dmfp.train("ce", env := Lucky(), 5, out="run")
+    edit("run/episodes.csv", "\n2,1,0.0,", "\n2,1,1.0,")  # as if it had been lucky once
+    assert dmfp.train(env=env, resume="run", episodes=6).returns.sum() == 1
 
 
 def test_one_short_replay_serves_a_setting_and_a_task_that_is_never_the_same_goes_on():
@@ -402,7 +458,7 @@ def test_the_state_behind_an_argument_and_an_instance_that_copies_itself_by_its_
             "ce", own["Pays"], env_kwargs={"pay": source.amount}, **SMALL, **rest
         ),
         lambda: setattr(source, "pay", 100),
-        "the first episodes",
+        "argument pay",
     )
     shutil.rmtree("out")
     assert_never_mixed(
@@ -417,6 +473,7 @@ def test_an_instance_may_hold_a_network_and_a_wrappers_setting_counts():
 
     def compare(chance, seeds):
         env = gym.wrappers.StickyAction(Corridor(), chance)
+        torch.manual_seed(0)
         env.unwrapped.network = torch.nn.Linear(2, 1)
         return dmfp.compare("ce", env, seeds=seeds, out="out", **SMALL)
 

@@ -11,7 +11,7 @@ import pytest
 from fading import Fading
 from hypothesis import given
 from hypothesis import strategies as st
-from keeping import Aliased, Enclosed, Forgetful, Keeping, Opaque
+from keeping import Aliased, Annealing, Careful, Careless, Enclosed, Forgetful, Keeping, Opaque
 
 import dmfp
 from dmfp_agents.registry import BUILT_IN, agent_class
@@ -23,7 +23,8 @@ RIVER = "dmfp/RiverSwim-v0"
 
 @pytest.mark.parametrize(
     ("agent", "starts_again"),
-    [(Fading, 0), (Keeping, 0), (Forgetful, 0), (Opaque, 1), (Aliased, 1), (Enclosed, 1)],
+    [(x, 0) for x in (Fading, Keeping, Forgetful, Careful)]
+    + [(x, 1) for x in (Opaque, Aliased, Enclosed, Careless, Annealing)],
 )
 def test_an_extended_run_equals_an_unbroken_one(agent, starts_again, caplog):
     caplog.set_level(logging.INFO, "dmfp")
@@ -80,7 +81,7 @@ def test_nothing_of_our_own_is_taken_for_the_users(name):
     dmfp.evaluate(agent, RIVER, 1)
     dmfp.save_agent(agent, "agent.npz")
     saved = read_checkpoint(Path("agent.npz"))["attributes"]
-    assert (list(saved["values"]), saved["digests"]) == (["rng"], {})
+    assert (saved["values"].keys() - {"gamma"}, saved["digests"]) == ({"rng"}, {})
 
 
 KEYS = st.integers() | st.text(max_size=3) | st.tuples(st.integers(), st.booleans())

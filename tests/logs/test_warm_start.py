@@ -252,4 +252,4 @@ def test_the_benchmark_prints_the_ratio_that_training_gives(capsys):
         dmfp.train("ce", "FrozenLake-v1", 5, 2000, log=log, regret="gaps").regret.sum()
         for log in (random_log("FrozenLake-v1", 400, 2000), None)
     )
-    assert f" {warm / cold:.2f} [" in capsys.readouterr().out
+    assert f" {warm / cold:.2f} |" in capsys.readouterr().out

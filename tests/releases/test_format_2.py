@@ -5,6 +5,8 @@
 
 import json
 import shutil
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import gymnasium as gym
@@ -64,6 +66,15 @@ def test_an_edit_since_is_noticed(monkeypatch):
     monkeypatch.setattr("fading.Fading.bonus", lambda self, model: -model.visits)
     with pytest.raises(dmfp.InputError, match="the first episodes"):
         dmfp.train(resume="run", episodes=9)
+
+
+@pytest.mark.parametrize(("addition", "is_edit"), [("# a comment", False), ("LATE = 1", True)])
+def test_a_file_that_was_digested_in_the_old_way_is_still_checked(addition, is_edit, monkeypatch):
+    shutil.copytree(DATA / "format-2/own", "run")
+    Path("fading.py").write_text((ROOT / "tests/support/fading.py").read_text() + addition)
+    monkeypatch.delitem(sys.modules, "fading", raising=False)
+    with pytest.raises(dmfp.InputError, match="source of fading") if is_edit else nullcontext():
+        assert dmfp.train(resume="run", episodes=7).steps.size == 7
 
 
 def test_saved_agents_have_their_values():

@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict, deque
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ class Keeping(dmfp.BonusAgent):
         self.table = defaultdict(lambda: defaultdict(float))
         self.recent, self.large = deque(maxlen=3), np.zeros(2000)
         self.noise, self.root = np.random.default_rng(1), np.sqrt
+        self.method = self.bonus
 
     def bonus(self, model):
         self.table["plans", 0][self.plans % 3] += 1
@@ -74,3 +76,28 @@ class Forgetful(dmfp.Agent):
 
     def load_state_dict(self, state):
         pass
+
+
+class Careless(Opaque):
+    """Its state_dict is for something else."""
+
+    def state_dict(self):
+        return super().state_dict() | {"note": 1}
+
+    def load_state_dict(self, state):
+        super().load_state_dict(state)
+
+
+class Careful(Opaque):
+    def state_dict(self):
+        return super().state_dict() | {"other": self.other.getstate()[1]}
+
+    def load_state_dict(self, state):
+        super().load_state_dict(state)
+        self.other.setstate((3, tuple(state["other"]), None))
+
+
+class Annealing(dmfp.BonusAgent):
+    def bonus(self, model):
+        self.options = replace(self.options, max_states=self.options.max_states + 1)
+        return (self.plans > LATE and self.options.max_states % 7 < 3) * 99 / (1 + model.visits)
