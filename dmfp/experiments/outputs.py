@@ -34,7 +34,8 @@ def write_reports(
 def write_means(folder: Path, cells: list[Measured]) -> None:
     for measured in cells:
         cell, by_regret = measured.cell, measured.metric == "regret"
-        band = mean_over_seeds(measured.regret if by_regret else measured.returns)
+        values = measured.regret if by_regret else measured.returns
+        band = mean_over_seeds(values, nonnegative=by_regret)
         hparams = {"agent": cell.agent, "env": cell.env, **cell.swept}
         write_mean(folder / cell.folder / "mean", measured.x, band, measured.metric, hparams)
 

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from commands import dmfp as command
-from commands import table
+from commands import scalars, table
 from matplotlib.figure import Figure
 from scipy import stats
 
@@ -137,3 +137,16 @@ def test_wide_intervals_do_not_flatten_the_means(is_sweep, top):
     ax.figure.draw_without_rendering()
     low, high = (ax.transData + ax.transAxes.inverted()).transform([[1, 1], [2, top]])[:, 1]
     assert 0 < low < high - 0.3 < 0.7
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_tensorboard_has_the_summarys_interval_and_none_for_one_seed():
+    def last_points(seeds):
+        given = {"seeds": seeds, "episodes": 20, "workers": 1, "out": "out"}
+        row = dmfp.compare("psrl", "dmfp/RiverSwim-v0", **given).summary.iloc[0]
+        band = scalars("out/psrl/mean")
+        ends = [band[f"over_seeds/cumulative_regret_{end}"][-1][1] for end in ("low", "high")]
+        return ends, [row.low, row.high]
+
+    np.testing.assert_allclose(*last_points(2), 1e-6)
+    assert np.isnan(last_points(1)).all()
