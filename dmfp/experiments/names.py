@@ -43,7 +43,7 @@ def is_importable(module: ModuleType) -> bool:
     file = getattr(module, "__file__", None)
     if module.__name__ == "__main__" or not getattr(module, "__spec__", None):
         return False
-    if not file or is_installed(Path(file).parent):
+    if not file or is_installed(file):
         return True
     top = module.__name__.partition(".")[0]
     spec = next(filter(None, (finder.find_spec(top, None) for finder in sys.meta_path)), None)

@@ -30,21 +30,23 @@ def source_file(module: str) -> Path | None:
 
 def is_users(module: str) -> bool:
     """A notebook's or a script's, or that of a file outside the installed libraries."""
-    if module == "__main__" or module.partition(".")[0] in _OURS:
-        return module == "__main__"
-    top = source_file(module.partition(".")[0])
-    file = source_file(module) if not top or not is_installed(top.parent) else None
-    return bool(file and not is_installed(file.parent))
+    top = module.partition(".")[0]
+    if top in ("__main__", *_OURS):
+        return top == "__main__"
+    package = getattr(sys.modules.get(top), "__file__", None) or source_file(top)
+    if package and is_installed(package):  # so that no part of a library is imported to find out
+        return False
+    return bool((file := source_file(module)) and not is_installed(file))
 
 
 @functools.cache
-def is_installed(folder: Path) -> bool:
+def is_installed(file: str | Path) -> bool:
     """Wherever the libraries lie, their installer has left its records beside them."""
     return any(
         x.name in ("site-packages", "dist-packages")
         or x == Path(sysconfig.get_path("stdlib"))
         or (str(x) in sys.path and x != Path.cwd() and any(x.glob("*.dist-info")))
-        for x in (folder, *folder.parents)
+        for x in Path(file).parents
     )
 
 
@@ -52,8 +54,8 @@ def with_helpers(modules: Iterable[str]) -> list[str]:
     """These, and the user's loaded modules that their files mention by name."""
     found = [name for name in set(modules) - {"__main__"} if source_file(name)]
     for module in filter(is_users, found):
-        words = set(re.findall(r"\w+", statements(module).decode(errors="ignore")))
-        named = [x for x in list(sys.modules) if x.rpartition(".")[2] in words - {"__main__"}]
+        words = set(re.findall(r"\w+", statements(module).decode(errors="ignore"))) - {"__main__"}
+        named = [x for x in list(sys.modules) if x.rpartition(".")[2] in words]
         found += [x for x in named if x not in found and is_users(x)]
     return sorted(found)
 

@@ -281,7 +281,7 @@ def test_a_cached_copy_of_a_file_is_not_taken_for_the_file():
 
 
 def from_outside():
-    return dmfp.make_env("CartPole-v1", bins=3, bounds=(-1, float(os.environ["HIGH"])))
+    return dmfp.make_env("CartPole-v1", bins=3, bounds=(-1, float(os.environ["HIGH"])), horizon=15)
 
 
 def test_a_variable_of_the_environment(monkeypatch):

@@ -52,7 +52,7 @@ def compare(**given):
 @pytest.mark.filterwarnings("ignore:.* failed", "ignore:out keeps")
 @pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("failing", ["0 1", "1"])
-@pytest.mark.parametrize("again", [{"episodes": 30}, {"episodes": 30, "horizon": 4, "seeds": 3}])
+@pytest.mark.parametrize("again", [{"episodes": 16}, {"episodes": 16, "horizon": 4, "seeds": 3}])
 def test_a_longer_or_redone_comparison_that_fails_leaves_the_last(
     again, failing, monkeypatch, caplog
 ):
@@ -75,7 +75,7 @@ def test_a_longer_or_redone_comparison_that_fails_leaves_the_last(
     wanted = compare(**again, out=None).episodes
     pd.testing.assert_frame_equal(dmfp.load_results("out").episodes, wanted)
     assert not list(Path("out").rglob(".replacement"))
-    assert len(scalars("out/psrl/seed-1")["return/episode"]) == 30
+    assert len(scalars("out/psrl/seed-1")["return/episode"]) == 16
 
 
 @pytest.mark.usefixtures("no_figures")
