@@ -52,8 +52,9 @@ class Agent(ABC):
             cls.__init__ = noting  # type: ignore[method-assign]
 
     def __init__(self, task: Task, options: Any, seed: int | None = None) -> None:
-        self.task = task
-        self.options = self._first_options = options
+        self.task, self.options = task, options
+        if not is_built_in(type(self)):  # from 30 attributes on, CPython reads them all slower
+            self._first_options = options
         # `reset(seed=k)` draws from `default_rng(k)`; the spawn key keeps us off that stream.
         self.rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1,)))
 

@@ -27,9 +27,7 @@ from dmfp_core.storage.records import read_history
 from dmfp_core.storage.replacing import newest
 from dmfp_core.wrapper_chain import time_limit
 
-from .arguments import (
-    OnChange,
-)
+from .arguments import OnChange
 from .environments import Env, state_digest
 from .fingerprint import Code, Fingerprint, changes, listed, task_of
 from .progress import on_stop_signals
@@ -83,11 +81,8 @@ def train_in_folder(
                     recording = Recording(folder, settings, loop, fingerprint, decision)
                 recording.recorder.saves_at_error = is_built_in(type(loop.agent))
                 stopped_by = _record(recording, settings, plan)
-                history, seconds = (
-                    read_history(recording.folder),
-                    recording.recorder.progress.seconds,
-                )
-                run = as_trained(history, settings, loop, seconds)
+                seconds = recording.recorder.progress.seconds
+                run = as_trained(read_history(recording.folder), settings, loop, seconds)
     finally:
         code.settled()
     if env and state_digest(env, options) != attributes:  # as by a counter of its own

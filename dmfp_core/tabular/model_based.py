@@ -92,8 +92,8 @@ class TabularAgent(FiniteAgent):
         """Rounds begun, the t of the schedules. One ends with its episode or its lookahead."""
         self._keeps_policy = options.fixed_policy or options.stage_dependent
         self._plan_reach = Lookahead()
-        self._greedy: dict[bool, Bools] = {}
-        self._greedy_edition, self._greedy_known = self.belief.edition, 0
+        self._greedy: dict[bool, tuple[Bools, int]] = {}
+        self._greedy_edition = self.belief.edition
         self._table: Any = None
         self._lasting_plan: LastingPlan | None = None
         self._plan_news: News | None = None
@@ -305,9 +305,9 @@ class TabularAgent(FiniteAgent):
         if by_step not in self._greedy:
             guessed = not (timed or self.options.endless)
             whole = Objective(STEP_BOUND, self.gamma) if guessed else self._whole_objective()
-            self._greedy[by_step] = self._plan_reach.greedy_policy(whole, self.belief, by_step)
-            self._greedy_known = len(self.belief.codes)
-        return self._greedy[by_step], self._greedy_known
+            table = self._plan_reach.greedy_policy(whole, self.belief, by_step)
+            self._greedy[by_step] = table, len(self.belief.codes)
+        return self._greedy[by_step]
 
     # Saving.
 
