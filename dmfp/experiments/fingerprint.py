@@ -2,7 +2,7 @@
 
 A fingerprint holds them by group and name. What they miss is left to `replay`.
 
-    dmfp         our version
+    dmfp         our version, and the code that all agents share
     source       the files of the agent, of the user's environment and wrappers, and of helpers
     Python 3.x   the user's functions and constants in memory, whose bytecode is that version's
     environment  the attributes of an instance, and arguments that are objects
@@ -35,7 +35,7 @@ from dmfp_envs.wrapping import parse_call
 from .definitions import Definitions
 from .environments import state_digest
 from .settings import Settings, version_of
-from .sources import is_outdated, is_users, source_digest, source_file, with_helpers
+from .sources import core_digest, is_outdated, is_users, source_digest, source_file, with_helpers
 
 Fingerprint = dict[str, dict[str, str]]
 CODE = "Python {}.{}".format(*sys.version_info)
@@ -63,7 +63,7 @@ class Code:
         given = settings.options, settings.env_kwargs, settings.reset_options
         texts = found.texts | set(_texts([given, [*map(parse_call, settings.wrapper)]]))
         groups: dict[str, Any] = {
-            "dmfp": {"version": version_of("dmfp")},
+            "dmfp": {"version": version_of("dmfp"), "code": core_digest()},
             "source": {name: source_digest(name) for name in self.modules},
             CODE: {k: x for k, x in found.digests.items() if k not in _variables},
             "environment": objects,

@@ -68,6 +68,14 @@ def source_digest(module: str) -> str | None:
     return _first_seen[module][1]
 
 
+@functools.cache
+def core_digest() -> str:
+    """Of what all agents share. Our version does not change with each commit."""
+    folders = (Path(str(source_file(name))).parent for name in ("dmfp_core", "dmfp_envs"))
+    files = (file for folder in folders for file in sorted(folder.rglob("[!.]*.py")))
+    return digest(_without_remarks(file.read_bytes()) for file in files)
+
+
 def is_outdated(module: str) -> bool:
     return source_digest(module) != _on_disk(module)
 

@@ -429,6 +429,21 @@ def test_a_change_to_our_own_code_counts_if_it_changes_what_is_played(monkeypatc
     )
 
 
+def test_a_comment_in_a_copy_of_our_core_is_no_change_and_a_statement_is():
+    shutil.copytree(ROOT / "dmfp_core", "dmfp_core", ignore=shutil.ignore_patterns("__pycache__"))
+    code = "import dmfp; dmfp.compare('q-learning', 'Blackjack-v1', seeds=1, episodes=2, workers=1,"
+
+    def errors():
+        line = [sys.executable, "-c", f"{code} out='out')"]
+        return subprocess.run(line, capture_output=True, text=True).stderr
+
+    dmfp.compare("q-learning", "Blackjack-v1", seeds=1, episodes=2, workers=1, out="out")
+    edit("dmfp_core/task.py", "10_000", "10_000  # it's a 'comment'")
+    assert "Error" not in errors()
+    edit("dmfp_core/task.py", "= 2000", "= 2001")
+    assert "a change to the code of dmfp" in errors()
+
+
 def test_libraries_in_a_folder_of_any_name_are_not_the_users():
     Path("libraries/big-1.0.dist-info").mkdir(parents=True)
     Path("libraries/big.py").write_text("from toy_envs import Corridor\nclass Big(Corridor): ...")

@@ -185,6 +185,12 @@ def test_a_worker_does_not_run_without_what_was_assigned_here(cluster):
         dmfp.compare("ce", "own_helper:env", seeds=1, episodes=1, scheduler=cluster)
 
 
+def test_a_worker_with_another_copy_of_dmfp_says_so(cluster, monkeypatch):
+    monkeypatch.setattr("dmfp.experiments.fingerprint.core_digest", lambda: "newer")
+    with pytest.warns(UserWarning, match="on the code of dmfp"), pytest.raises(RunError):
+        dmfp.compare("ce", "dmfp/Chain-v0", seeds=1, episodes=1, scheduler=cluster)
+
+
 def test_a_cluster_that_starts_empty_is_waited_for_and_used_as_it_grows():
     Path("gate").mkdir()
     own = cell(WITNESS, cell(AGENT) | {"NOTES": str(Path("gate").absolute())})
