@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .user_mdp import from_arrays
 
 __all__ = ["from_arrays"]
-__getattr__ = exports(__name__, {".user_mdp": __all__, ".table_env": ["TableEnv"]})
+__getattr__ = exports(__name__, {".user_mdp": __all__})
 
 _TASKS = {
     "FiveRooms-v0": "five_rooms",

@@ -152,7 +152,6 @@ class DeepAgent(Acting):
 
         self._shown[self._stream] = Shown(next_observation, after, acted_on=False)
         self._discount.add(self._stream, before)
-        stored = self.replay.added
         self.store(
             before, after, action=code, reward=reward, terminated=bool(terminated),
             mask=self._masks.get(self._stream, self._all_actions), next_mask=next_mask,
@@ -160,8 +159,7 @@ class DeepAgent(Acting):
         )  # fmt: skip
         self._masks[self._stream] = next_mask
         steps = self.replay.added
-        if steps > stored:  # A subclass may store another reward than it was given, or nothing.
-            reward = float(self.replay.columns["reward"][stored % self.replay.size])
+        reward = float(np.float32(reward))  # as the replay holds it
         factor = self.return_scale.add(
             self._stream, reward, self.current_gamma, terminated, truncated
         )

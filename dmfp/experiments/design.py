@@ -13,22 +13,12 @@ from .names import env_folder
 from .settings import BUDGET, Settings
 
 COMPARISON = "comparison.json"
-RELEASED_COLUMNS = (
-    *("metric", "seeds", "mean", "low", "high", "worst_seed", "worst", "seconds_per_episode"),
-    *("difference", "difference_low", "difference_high", "regret_kind"),
+SUMMARY = (
+    *("regret", "return", "metric", "seeds", "mean", "low", "high", "worst_seed", "worst"),
+    *("seconds_per_episode", "difference", "difference_low", "difference_high", "regret_kind"),
+    *("mixed", "setting"),
 )
-RESERVED = (
-    "agent",
-    "env",
-    "seed",
-    "episode",
-    "steps",
-    "return",
-    "regret",
-    "mixed",
-    "setting",
-    *RELEASED_COLUMNS,
-)
+RESERVED = ("agent", "env", "seed", "episode", "steps", *SUMMARY)
 """Columns of the frames. A swept name that is among them gets a prefix."""
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from dmfp_core.arrays import Floats
 from dmfp_core.errors import require
 
-from .design import RELEASED_COLUMNS, Design
+from .design import SUMMARY, Design
 from .measuring import MAX_ROWS, Measured
 from .statistics import mean_over_seeds
 
@@ -49,7 +49,7 @@ def summary(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
                 *(x.regret_kind if x.metric == "regret" else "", x.mixed, x.setting or np.nan),
             ]
         )
-    values = pd.DataFrame(rows, columns=["regret", "return", *RELEASED_COLUMNS, "mixed", "setting"])
+    values = pd.DataFrame(rows, columns=SUMMARY)
     return _keys(design, ranked, 1).join(values)
 
 

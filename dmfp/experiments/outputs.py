@@ -8,8 +8,7 @@ from pathlib import Path
 from ..report.tables import write_frame
 from ..report.tensorboard import write_mean
 from .charts import chart, varying_names
-from .design import RELEASED_COLUMNS, Design
-from .frames import key_columns
+from .design import Design
 from .measuring import Measured
 from .names import safe_name
 from .results import Results
@@ -47,10 +46,7 @@ def _write_report(
         return
     folder.mkdir(exist_ok=True)
     results = Results(design, cells, folder)
-    summary = results.summary[
-        [*key_columns(design), *RELEASED_COLUMNS, "regret", "return", "mixed", "setting"]
-    ]
-    write_frame(folder / "summary.csv", summary)
+    write_frame(folder / "summary.csv", results.summary)
     if results.scores is not None:
         write_frame(folder / "scores.csv", results.scores)
     metric = "regret" if any(x.metric == "regret" for x in cells) else "return"
