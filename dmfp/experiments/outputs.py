@@ -46,7 +46,9 @@ def _write_report(
         return
     folder.mkdir(exist_ok=True)
     results = Results(design, cells, folder)
-    write_frame(folder / "summary.csv", results.summary)
+    last = ["regret", "return", "mixed", "setting"]  # as the manual lists them
+    summary = results.summary
+    write_frame(folder / "summary.csv", summary.drop(columns=last).join(summary[last]))
     if results.scores is not None:
         write_frame(folder / "scores.csv", results.scores)
     metric = "regret" if any(x.metric == "regret" for x in cells) else "return"
