@@ -110,7 +110,9 @@ def _record(job: Job, decision: Decision, code: Code) -> None:
         if decision.replaces or why_not_resumed(folder, loop.agent, decision):
             folder, decision = folder / DRAFT, decision._replace(changes=())
             folder.mkdir(exist_ok=True)
-        if not has_episodes(folder) or why_not_resumed(folder, loop.agent, decision):
+            if why_not_resumed(folder, loop.agent, decision):
+                clear(folder)
+        if not has_episodes(folder):
             clear(folder)
         recording = Recording(
             folder, job.settings, loop, lambda: code.settled(job.expected) | task, decision

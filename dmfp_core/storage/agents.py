@@ -44,8 +44,12 @@ def lost_attributes(path: Path, agent: Agent) -> list[str]:
     trial = type(agent)(agent.task, agent._first_options, 0)
     before = {name: (x := getattr(trial, name, None), value_digest(x)) for name in names}
     read_agent(path, trial)  # what its own method sets or changes, it answers for
-    untouched = (k for k, (x, _) in before.items() if getattr(trial, k, None) is x is not None)
-    return [k for k in untouched if value_digest(before[k][0]) == before[k][1] is not None]
+    lost = []
+    for name, (value, content) in before.items():
+        is_same_object = value is not None and getattr(trial, name, None) is value
+        if is_same_object and content and value_digest(value) == content:
+            lost.append(name)
+    return lost
 
 
 def require_same_task(path: Path, saved: Mapping[str, Any], task: Task) -> None:

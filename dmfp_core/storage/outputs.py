@@ -3,7 +3,6 @@
 A hidden file lists ours by their contents, so one that the user has edited or replaced is theirs.
 """
 
-import hashlib
 import json
 import tempfile
 import warnings
@@ -11,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..digests import digest
 from .replacing import beside, replacing
 
 LISTING, OF_INSPECT = ".written.json", ".written-by-inspect.json"
@@ -59,11 +59,8 @@ def _remove(path: Path, is_ours: bool) -> None:
 
 
 def _entries(folder: Path, files: Iterable[Path]) -> set[tuple[str, str]]:
-    return {(x.relative_to(folder).as_posix(), _content(x)) for x in files if x.is_file()}
-
-
-def _content(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    present = filter(Path.is_file, files)
+    return {(x.relative_to(folder).as_posix(), digest(x.read_bytes())) for x in present}
 
 
 def _write_listing(listing: Path, entries: set[tuple[str, str]]) -> None:
