@@ -44,11 +44,13 @@ def mask_source(env: gym.Env[Any, Any], observation: Any, info: dict[str, Any]) 
         if isinstance(observation, Mapping) and key in observation:
             return lambda observation, _: observation[key]
     space = env.action_space
-    if "legal_actions" in info and isinstance(space, spaces.Discrete):
-        return lambda _, info: _listed(_entry(info, "legal_actions"), space)
+    for key in ("legal_actions", "admissible_actions"):
+        if key in info and isinstance(space, spaces.Discrete):
+            return lambda _, info: _listed(info, key, space)
     raise InputError(
         "action masks were asked for, but the environment has no info['action_mask'], method "
-        "action_masks(), observation['action_mask'] or info['legal_actions']"
+        "action_masks(), observation['action_mask'], info['legal_actions'] or "
+        "info['admissible_actions']"
     )
 
 
@@ -60,10 +62,16 @@ def _entry(info: dict[str, Any], key: str) -> Any:
     return info[key]
 
 
-def _listed(legal: Any, space: spaces.Discrete[Any]) -> Any:
-    mask = np.isin(space.start + np.arange(space.n), list(legal))
-    require(mask.sum() == len(set(legal)), f"legal_actions {legal} are not all in {space}")
-    return mask.astype(np.int8)
+def _listed(info: dict[str, Any], key: str, space: spaces.Discrete[Any]) -> Any:
+    """From a list of actions. Booleans, or a 0 or 1 for each of over two actions, are a mask."""
+    given, n = np.ravel(list(_entry(info, key))), space.n
+    if given.dtype == bool or (given.size == n > 2 and np.isin(given, (0, 1)).all()):
+        return given
+    if not (listed := set(given.tolist())) <= set(range(space.start, space.start + n)):
+        raise InputError(f"{key} {given.tolist()} are not all in {space}")
+    mask = np.zeros(n, bool)
+    mask[np.fromiter(listed, int) - space.start] = True
+    return mask
 
 
 def _end_to_end(mask: Any, actions: Codec) -> Any:

@@ -5,7 +5,7 @@ quantile comes from a Bayesian bootstrap: every visit has an Exp(1) weight in ea
 
 The slides know the rewards, keep counts for each stage, and have n0 in whole visits. Their setting
 takes n0 = 1, and a learned reward's average, or the top if untried. They give no kappa and no B.
-The tuned agent has a tiny n0, and explores mainly by the same quantile of our belief about rewards.
+The tuned agent has a tiny n0, and takes the same quantile of our belief about rewards.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,6 @@ import numpy as np
 
 from dmfp_core.acting import TabularAgent
 from dmfp_core.acting.on_news import Patched
-from dmfp_core.acting.options import ReplanningOptions
 from dmfp_core.acting.schedule import EachEpisode, Schedule
 from dmfp_core.agent import State, Task
 from dmfp_core.belief.evidence import grown
@@ -27,20 +26,14 @@ from dmfp_core.numerics.draws import new_stream
 from dmfp_core.planning.backward import Solved
 from dmfp_core.planning.quantile import plan_quantile, top_up
 
-from .constants import TUNED, by_stage
-
-
-def hoped_top(agent: TabularAgent, model: Model) -> float:
-    """The top of the range, or what an unseen step is hoped to pay if that is more."""
-    hoped = model.scale.ceiling(agent.objective.length, agent.plans)
-    return max(agent.belief.reward_range[1], hoped)
+from .constants import SettingOptions, by_stage
 
 
 class BayesUcbvi(TabularAgent, chosen_by={"constants": "practical"}):
     """Draws all weights afresh in each round."""
 
     @dataclass(frozen=True)
-    class Options(ReplanningOptions):
+    class Options(SettingOptions):
         kappa: float = 0.95
         """The level of the quantile."""
         pseudo_count: float = 0.003
@@ -56,9 +49,9 @@ class BayesUcbvi(TabularAgent, chosen_by={"constants": "practical"}):
             require(self.pseudo_count > 0, "pseudo_count must be positive")
             require(0 < self.samples <= 10**6, "samples must be from 1 to 1,000,000")
 
-        def _implied(self) -> dict[str, Any]:
+        def _authors(self) -> dict[str, Any]:
             own = {"kappa": 0.85, "pseudo_count": 1.0}
-            return {} if self.constants == TUNED else own | by_stage(self)
+            return own | by_stage(self)
 
     options: Options
     plans_when: Schedule = Patched
@@ -78,18 +71,14 @@ class BayesUcbvi(TabularAgent, chosen_by={"constants": "practical"}):
     def solution(self, model: Model) -> Solved:
         """It first gives weights to the visits that have none. Values count from the origin."""
         options, model = self.options, model.as_seen()
-        top, edges = self.pseudo_reward(model) - model.origin, int(model.edge.max(initial=0)) + 1
+        top, edges = self.belief.reward_range[1] - model.origin, int(model.edge.max(initial=0)) + 1
         require_memory(32 * edges * options.samples, "the bootstrap weights")
         self._weights, self._drawn = grown(self._weights, edges), grown(self._drawn, edges)
         seen, n0 = (model.rows.start, model.edge, model.counts), float(options.pseudo_count)
         top_up(*seen, self._weights, self._drawn, n0, new_stream(self.rng))
         lift = NormalDist().inv_cdf(options.kappa) * np.sqrt(model.reward_variance)
-        reward = np.minimum(model.reward_mean - model.origin + lift, top)
+        reward = np.minimum(model.reward_mean - model.origin + lift, top + model.hope)
         return plan_quantile(model, self._weights, reward, top, options.kappa, self.pending_pass)
-
-    def pseudo_reward(self, model: Model) -> float:
-        """What the optimistic state pays at each step, even above known rewards."""
-        return hoped_top(self, model)
 
 
 class IncrementalBayesUcbvi(BayesUcbvi):
@@ -110,9 +99,6 @@ class IncrementalBayesUcbvi(BayesUcbvi):
 
 class SlidesBayesUcbvi(BayesUcbvi, chosen_by={"constants": "slides"}):
     plans_when, fixed_priors = EachEpisode, FixedPriors(AverageRewards(guess=1))
-
-    def pseudo_reward(self, model: Model) -> float:
-        return self.belief.reward_range[1]
 
 
 class SlidesIncrementalBayesUcbvi(SlidesBayesUcbvi, IncrementalBayesUcbvi):

@@ -24,7 +24,7 @@ from dmfp_core.errors import require, require_memory
 from dmfp_core.numerics.arrays import Bools, Floats
 from dmfp_core.planning.merged import merged, plan_merged
 
-from .constants import DRAWN_STAND_INS, MANY_STAND_INS, TUNED
+from .constants import DRAWN_STAND_INS, MANY_STAND_INS
 from .psrl import SamplingOptions
 
 
@@ -84,9 +84,9 @@ class Boss(TabularAgent, chosen_by={"constants": "practical"}):
             require(0 < self.samples <= 10_000, "samples must be from 1 to 10,000")
             require(0 < self.known_at <= 10**12, "known_at must be from 1 to 10^12")
 
-        def _implied(self) -> dict[str, Any]:
+        def _authors(self) -> dict[str, Any]:
             own = {"samples": 5, "known_at": 10}
-            return {} if self.constants == TUNED else super()._implied() | own
+            return super()._authors() | own
 
     options: Options
     plans_when: type[_UntilKnown] = _UntilDoubled
@@ -121,7 +121,7 @@ class Boss(TabularAgent, chosen_by={"constants": "practical"}):
         return merged([(draw.rows, draw.reward_mean) for draw in draws])
 
     def state_dict(self) -> State:
-        parts = [*self._set[0], self._set[1]] if self._set else []
+        parts = [*self._set[0][:5], self._set[1]] if self._set else []
         own = {f"set_{i}": part for i, part in enumerate(parts)}
         return super().state_dict() | own | {"drawn_at": self._drawn_at}
 

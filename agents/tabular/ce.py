@@ -1,6 +1,6 @@
 """Certainty equivalence: act as if the posterior mean were the truth.
 
-It explores only as far as the prior is optimistic, so noise can lock it on to a poor policy.
+It explores only by the hope that all agents share, and not at all with `tail=0`.
 """
 
 from dmfp_core.acting import BonusAgent

@@ -48,11 +48,22 @@ class BudgetOptions:
 
 
 @dataclass(frozen=True)
-class ScaledOptions(ReplanningOptions):
+class SettingOptions(ReplanningOptions):
+    constants: str = TUNED
+
+    def _implied(self) -> dict[str, Any]:
+        return {} if self.constants == TUNED else {"presumed_top": 1.0} | self._authors()
+
+    def _authors(self) -> dict[str, Any]:
+        """The other defaults of an authors' setting. The papers have rewards that can reach 1."""
+        return {}
+
+
+@dataclass(frozen=True)
+class ScaledOptions(SettingOptions):
     """For the agents whose exploration has one size, which their authors' setting fixes."""
 
     scale: float = 1.0
-    constants: str = TUNED
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -2,7 +2,7 @@
 
     mu = r + gamma P m,        m = E max_a N(mu, v)
 
-The policy is greedy on mu + beta sqrt(v).
+The policy is greedy on mu + beta sqrt(2 ln(t + 1) v) in round t.
 """
 
 import math
@@ -21,7 +21,7 @@ from dmfp_core.numerics.jit import fast_kernel
 from dmfp_core.planning.backward import Pass, Solved, Stage, Sweeps, induct, take_best
 from dmfp_core.task import Task
 
-from .dmfp import Dmfp, optimism
+from .dmfp import Dmfp
 
 _Terms = tuple[Rows, Floats, Floats, Floats, bool]
 
@@ -35,7 +35,8 @@ class PlainDmfp(TabularAgent, chosen_by={"variance": "paper"}):
         super().__init__(task, options, seed)
 
     def plan(self, model: Model) -> Any:
-        beta, exact = optimism(self.options.beta, self.plans), self.options.maximum == "exact"
+        beta = self.options.beta * math.sqrt(2 * math.log(self.plans + 1))
+        exact = self.options.maximum == "exact"
         reward, asked = model.reward_mean - model.origin, self.pending_pass
         return plan_plain(model.rows, reward, model.reward_variance, beta, exact, asked).policy
 

@@ -28,7 +28,6 @@ from dmfp_core.planning.backward import Pass, Solved
 from dmfp_core.planning.soft import plan_soft
 
 from .constants import (
-    TUNED,
     ScaledOptions,
     by_stage,
 )
@@ -50,8 +49,8 @@ class KLearning(TabularAgent, chosen_by={"constants": "practical"}):
             fixed = 1 if isinstance(self.temperature, str) else self.temperature
             require(fixed > 0, "temperature must be positive")
 
-        def _implied(self) -> dict[str, Any]:
-            return {} if self.constants == TUNED else by_stage(self)
+        def _authors(self) -> dict[str, Any]:
+            return by_stage(self)
 
     options: Options
     plans_when: Schedule = Patched

@@ -14,7 +14,6 @@ import numpy as np
 
 from dmfp_core.acting import TabularAgent
 from dmfp_core.acting.on_news import HeldSample
-from dmfp_core.acting.options import ReplanningOptions
 from dmfp_core.acting.schedule import EachEpisode, Schedule
 from dmfp_core.belief.model import Model
 from dmfp_core.belief.textbook import BetaRewards, FixedPriors
@@ -23,13 +22,12 @@ from dmfp_core.numerics.arrays import Floats
 from dmfp_core.planning.backward import Pass, Solved
 from dmfp_core.planning.merged import merged, plan_merged
 
-from .bayes_ucbvi import hoped_top
-from .constants import TUNED
+from .constants import SettingOptions
 
 
 class Opsrl(TabularAgent, chosen_by={"constants": "practical"}):
     @dataclass(frozen=True)
-    class Options(ReplanningOptions):
+    class Options(SettingOptions):
         samples: int = 3
         """J, the draws for each pair."""
         pseudo_count: float = 0.003
@@ -42,8 +40,8 @@ class Opsrl(TabularAgent, chosen_by={"constants": "practical"}):
             require(0 < self.samples <= 10_000, "samples must be from 1 to 10,000")
             require(self.pseudo_count > 0, "pseudo_count must be positive")
 
-        def _implied(self) -> dict[str, Any]:
-            return {} if self.constants == TUNED else {"samples": 8, "pseudo_count": 1.0}
+        def _authors(self) -> dict[str, Any]:
+            return {"samples": 8, "pseudo_count": 1.0}
 
     options: Options
     plans_when: Schedule = HeldSample
@@ -54,7 +52,7 @@ class Opsrl(TabularAgent, chosen_by={"constants": "practical"}):
 
     def solution(self, model: Model) -> Solved:
         """From fresh draws. Values count from the model's origin."""
-        model, top = model.as_seen(), self.pseudo_reward(model) - model.origin
+        model, top = model.as_seen(), self.belief.reward_range[1] - model.origin
         count, objective = self.options.samples, self.pending_pass.objective
         n_rows, n, stages = model.visits.size, model.visits.shape[2], objective.lengths
         size = 48 * count * (n_rows + model.counts.size) + 8 * stages.size * n
@@ -67,14 +65,11 @@ class Opsrl(TabularAgent, chosen_by={"constants": "practical"}):
             made_up = self.rng.standard_gamma(self.options.pseudo_count, n_rows) + 1e-300
             total = made_up + np.bincount(owner, weight, n_rows)
             drawn = {"probability": weight / total[owner], "share": made_up / total, "base": base}
-            reward = np.minimum(self.drawn_rewards(model) - model.origin, top)
+            reward = np.minimum(self.drawn_rewards(model) - model.origin, top + model.hope)
             mdps.append((model.rows._replace(**drawn), reward))
         values = np.zeros((stages.size + 1, 1, n + 2))
         values[1 if objective.horizon else 0 :, 0, -1] = max(top, 0) * stages
         return plan_merged(*merged(mdps), self.actions.size, Pass(objective, values))
-
-    def pseudo_reward(self, model: Model) -> float:
-        return hoped_top(self, model)
 
     def drawn_rewards(self, model: Model) -> Floats:
         noise = self.rng.standard_normal(model.visits.shape)
@@ -83,9 +78,6 @@ class Opsrl(TabularAgent, chosen_by={"constants": "practical"}):
 
 class PaperOpsrl(Opsrl, chosen_by={"constants": "paper"}):
     plans_when, fixed_priors = EachEpisode, FixedPriors(BetaRewards())
-
-    def pseudo_reward(self, model: Model) -> float:
-        return self.belief.reward_range[1]
 
     def drawn_rewards(self, model: Model) -> Floats:
         if isinstance(rewards := self.belief.reward_model, BetaRewards):

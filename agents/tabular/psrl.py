@@ -9,28 +9,26 @@ from typing import Any, Literal
 
 from dmfp_core.acting import TabularAgent
 from dmfp_core.acting.on_news import HeldSample
-from dmfp_core.acting.options import ReplanningOptions
 from dmfp_core.acting.schedule import EachEpisode, Schedule
 from dmfp_core.belief.model import Model
 from dmfp_core.belief.textbook import FixedPriors, NormalGammaRewards
 from dmfp_core.errors import require
 from dmfp_core.numerics.arrays import Bools
 
-from .constants import DRAWN_STAND_INS, MANY_STAND_INS, TUNED
+from .constants import MANY_STAND_INS, SettingOptions
 
 
 @dataclass(frozen=True)
-class SamplingOptions(ReplanningOptions):
+class SamplingOptions(SettingOptions):
     tolerance: float = 0.02
     """The share of a sampled row below which its unseen mass is no longer split."""
-    constants: str = "practical"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(1e-12 <= self.tolerance < 1, "tolerance must be from 1e-12 to below 1")
 
-    def _implied(self) -> dict[str, Any]:
-        return {} if self.constants == TUNED else {"tolerance": 1e-4}
+    def _authors(self) -> dict[str, Any]:
+        return {"tolerance": 1e-4}
 
 
 class Psrl(TabularAgent, chosen_by={"constants": "practical"}):
@@ -50,7 +48,6 @@ class Psrl(TabularAgent, chosen_by={"constants": "practical"}):
 
     options: Options
     plans_when: Schedule = HeldSample
-    stand_ins = DRAWN_STAND_INS
     _also_frozen = ("constants",)
 
     def plan(self, model: Model) -> Bools:

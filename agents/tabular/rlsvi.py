@@ -44,7 +44,7 @@ class Rlsvi(BonusAgent, chosen_by={"constants": "practical"}):
         """Our tuned agent, the paper's algorithm, or that of Tiapkin et al.'s experiments. Only
         the first uses `scale`."""
 
-        def _implied(self) -> dict[str, Any]:
+        def _authors(self) -> dict[str, Any]:
             return by_stage(self) if self.constants == "paper" else {}
 
     options: Options

@@ -7,7 +7,7 @@ With rewards in [0, 1], n visits, h steps to go and nu the mean reward's varianc
     paper      7 H L / sqrt(n)                 sqrt(8 L Var V / n) + 14 H L / (3 n) + H sqrt(8 / n)
     tiapkin    h / (2 sqrt(n))                 min(sqrt(Var V / n) + h / n, h)
 
-The tuned form plans on our belief and caps Q at h. The others plan on frequencies and averages.
+The tuned form plans on our belief, with no cap. The others plan on frequencies and averages.
 
 In the paper L = ln(5 S A T / 0.1), for a whole run of T steps. Q is at most H and at most the last
 episode's, and is H if untried. Its last term shrinks only after 10^4 H S^2 A L^2 visits to a state.
@@ -61,8 +61,7 @@ class Ucbvi(TabularAgent, chosen_by={"constants": "practical"}):
     def plan(self, model: Model) -> Any:
         bonus, spread = self.bonuses(model)
         reward = model.reward_mean - model.origin + bonus
-        top = model.scale.ceiling(self.objective.length, self.plans) - model.origin
-        return plan_greedy(model.rows, reward, self.pending_pass, spread, top).policy
+        return plan_greedy(model.rows, reward, self.pending_pass, spread).policy
 
     def bonuses(self, model: Model) -> tuple[Floats, Floats]:
         """What is added to the reward with H steps to go, and the multiple of V's deviation."""

@@ -88,8 +88,7 @@ def inspect(
         level: the probability that an interval holds.
         states: how many of the most visited states q.png shows.
         seed: seeds Monte Carlo.
-        prior: "neutral" is for inference from the run's transitions. "agent" is the hopeful prior
-            that the agent explores with.
+        prior: "neutral" is the learned one. "agent" keeps any priors that the agent has fixed.
     """
     require(0 < level < 1, f"`level` must lie between 0 and 1, not {level}")
     states = whole("`states`", states, 1, 200)
@@ -110,10 +109,9 @@ def inspect(
         request = _Request(method, samples, stage, level, seed)
         snapshot = _snapshot(request, agent, tables, truth)
         grid = grid_of(env, tables.states)
-    if prior == "neutral" and np.ptp(tables.reward_mean) <= 1e-9 * abs(tables.reward_mean).max():
+    if np.ptp(tables.reward_mean) <= 1e-9 * abs(tables.reward_mean).max():
         warnings.warn(
-            "every step of the run has paid the same, so the neutral posterior expects no other "
-            "reward; `prior='agent'` shows what the agent hopes for",
+            "every step of the run has paid the same, so the posterior expects no other reward",
             stacklevel=2,
         )
 

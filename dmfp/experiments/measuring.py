@@ -132,6 +132,7 @@ def _conflicts(runs: list[_Run], design: Design) -> tuple[set[int], list[str]]:
         task = cell.task, {"": None, "seed": run.seed, "run": run.folder}[cell.drawn]
         scopes = {"environment": cell.task, "task": task, **dict.fromkeys(_GLOBAL)}
         values["old", "", None][not fingerprint].add(run.cell)
+        values["old", "method", run.cell][not run.config.get("newer_method")].add(run.cell)
         if run.config["changes"] or cell.mixed:
             mixed.add(run.cell)
         for group, parts in fingerprint.items():

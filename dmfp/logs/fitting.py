@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from dmfp_core import checks
-from dmfp_core.belief.pooled import Pooled
 from dmfp_core.errors import require
 from dmfp_core.numerics.arrays import Bools, Floats, Ints
 from dmfp_core.posterior.chain import Chain
@@ -76,11 +75,8 @@ class FittedModel:
         """The log's names, in the order of the belief's rows and columns."""
         self._rows, self._names = SortedRows(log), Names(log)
         self.belief = self._rows.belief().neutral(gamma)
-        """The belief about the MDP, under the neutral prior. `q_posterior` takes it."""
-        self._pooled, self._gamma = (
-            Pooled.learned(self.belief.own_rows(), gamma),
-            min(gamma, ALMOST_ONE),
-        )
+        """The belief about the MDP. `q_posterior` takes it."""
+        self._pooled, self._gamma = self.belief.pooled(), min(gamma, ALMOST_ONE)
         self._recommended: list[tuple[Ints, ValuePosterior]] = []
 
     @cached_property
@@ -184,7 +180,8 @@ class FittedModel:
 
         def chains() -> Iterator[Chain]:
             for belief in self._rows.without_each_part(seed):
-                rest = Pooled.learned(belief.own_rows(), gamma)
+                belief.gamma = gamma
+                rest = belief.pooled()
                 own = choose(rest, gamma, allowed, *rule).actions
                 agreed.append(((own == actions) & rest.visits.any(axis=1))[open_].all())
                 yield Chain(rest, gamma, one_hot(own, width))

@@ -4,13 +4,14 @@ A plan over all the steps that remain costs as much as the limit is long. It als
 state to pay for all of them, and a spare step costs it nothing. So the agent plans h steps ahead,
 discounted by 1 - 1 / h. h starts from four times the depth of the states seen, grows slowly with
 experience, and is doubled until such a plan loses nothing in the MDP as observed. Where h is over
-half the limit, the plan is the exact one.
+half the limit, the plan covers all the steps that remain, at the strongest discount that loses
+nothing. So waiting always has a price, unless the observed MDP shows a gain from it.
 """
 
 from dataclasses import dataclass
 
 from ..belief import Belief
-from ..numerics.arrays import Bools
+from ..numerics.arrays import Bools, Floats
 from ..planning.objective import Objective
 from ..task import STEP_BOUND
 from .clock import Clock
@@ -30,6 +31,7 @@ class Lookahead:
     steps: int = 0
     reviewed_total: int = 0
     reviewed_states: int = 0
+    gamma: float = 1.0
 
     def objective(self, whole: Objective, belief: Belief, clock: Clock) -> Objective:
         """What to plan for in the place of `whole`."""
@@ -39,25 +41,34 @@ class Lookahead:
         )
         if grown >= 0:
             self.reviewed_total, self.reviewed_states = clock.total, len(belief.codes)
-            self.steps = self._needed(whole, belief, clock)
-        if 2 * self.steps <= whole.sweeps:
-            return whole.within(self.steps)
-        return Objective(whole.sweeps, whole.gamma).sooner()
+            self.steps, self.gamma = self._needed(whole, belief, clock)
+        steps = self.steps if 2 * self.steps <= whole.sweeps else whole.sweeps
+        return Objective(steps, min(whole.gamma, self.gamma)).sooner()
 
-    def greedy_policy(self, whole: Objective, belief: Belief, by_step: bool) -> Bools:
-        """The best policy in the MDP as observed, for each step or for one who does not know it."""
+    def greedy_policy(
+        self, whole: Objective, belief: Belief, by_step: bool
+    ) -> tuple[Bools, Floats]:
+        """The best policy in the MDP as observed, for each step or for one who does not know it.
+
+        With it comes each action's merit, for the states that it does not know.
+        """
         least = max(_least(belief), self.steps)
-        if by_step:
-            return Observed.of(belief, whole).staged_policy(whole, least)
-        reference = whole if belief.layers > 1 else _reference(whole, belief, least)
-        return Observed.of(belief, reference).stationary_policy(reference, least)
+        planned = whole if by_step or belief.layers > 1 else _reference(whole, belief, least)
+        observed = Observed.of(belief, planned)
+        merit = observed.merit(whole if belief.layers > 1 else whole.within(least))
+        solve = Observed.staged_policy if by_step else Observed.stationary_policy
+        return solve(observed.guided(merit), planned, least), merit
 
-    def _needed(self, whole: Objective, belief: Belief, clock: Clock) -> int:
+    def _needed(self, whole: Objective, belief: Belief, clock: Clock) -> tuple[int, float]:
+        """h, and the discount. Where luck could hide a loss, the discount is as much weaker."""
         least = max(_least(belief), min(round(_GROWTH * clock.total**0.25), 2 * clock.longest))
         if 2 * least > whole.sweeps:
-            return least
+            ends = belief.experience.totals().ends
+            return least, Observed.of(belief, whole).haste(whole, least) if ends else 1.0
         reference = _reference(whole, belief, max(least, self.steps))
-        return Observed.of(belief, reference).patience(reference, least) or reference.sweeps
+        observed = Observed.of(belief, reference)
+        steps = observed.patience(reference, least) or reference.sweeps
+        return steps, 1 - 1 / (steps * observed.luck) if 2 * steps <= whole.sweeps else 1.0
 
 
 def _least(belief: Belief) -> int:

@@ -11,25 +11,22 @@ from numpy.typing import ArrayLike
 from ..agent import Agent, State
 from ..belief import Belief
 from ..belief.model import Model
-from ..belief.scale import Logged
 from ..belief.textbook import FixedPriors
 from ..errors import require
 from ..masks import checked_mask, mask_after
-from ..numerics.arrays import Bools
+from ..numerics.arrays import Bools, Floats
 from ..planning.backward import Pass
 from ..planning.greedy import plan_greedy
 from ..planning.sure import NO_SURE_ACTION
 from ..task import Task
 from .exploiting import Exploiter
 from .finite_spaces import FiniteSpaces
+from .hope import hopeful
 from .lookahead import Lookahead
 from .on_news import OnNews
 from .options import PlanningOptions
 from .returned import checked_by_pair, checked_policy
 from .schedule import EachEpisode, Schedule
-
-_PRIOR_STEPS = 20
-"""Towards the transition prior that fits a log. A plan takes only one."""
 
 
 class TabularAgent(Agent):
@@ -49,7 +46,7 @@ class TabularAgent(Agent):
     plans_when: Schedule = OnNews
     """The schedule, unless the options fix the policy."""
     fixed_priors: ClassVar[FixedPriors | None] = None
-    """In the place of the learned ones."""
+    """In the place of the learned ones, and of the hope."""
     stand_ins: int = 1
     """How many states of the model stand for all those never seen."""
     backup_cost: float = 1
@@ -82,6 +79,7 @@ class TabularAgent(Agent):
             self.observations.size, self.actions.size, options, layers, task.reward_range
         )
         """The posterior over MDPs."""
+        self.belief.gamma = self.gamma
         if self.fixed_priors:
             self.fixed_priors.install(self.belief)
         self._exploiter = Exploiter(self._plan_schedule)
@@ -184,18 +182,25 @@ class TabularAgent(Agent):
         belief, schedule = self.belief, self._plan_schedule
         is_first = schedule.planned_in != schedule.rounds
         schedule.drop()
-        belief.learn_prior()
+        if not self.fixed_priors:
+            belief.learn_prior()
         model = belief.model(self.stand_ins).first_layers(self.objective.horizon)
         if not self.reads_counts:
             model = model.without_counts()
         if is_first:
-            self._prepare_round(model)
+            self._prepare_round(self._hopeful(model))
         schedule.renew(belief, model, self._checked_plan)
+
+    def _hopeful(self, model: Model) -> Model:
+        if self.fixed_priors or not self.options.tail:
+            return model
+        return hopeful(model, self.options.tail, self.objective.length, self.plans)
 
     def _checked_plan(self, model: Model, asked: Pass) -> Any:
         self.pending_pass = asked
         try:
-            return checked_policy(f"{type(self).__name__}.plan", self.plan(model), model)
+            table = self.plan(self._hopeful(model))
+            return checked_policy(f"{type(self).__name__}.plan", table, model)
         finally:
             self.pending_pass = Pass(self.objective)
 
@@ -218,9 +223,10 @@ class TabularAgent(Agent):
         assert self._plan_schedule.plan
         return self._plan_schedule.plan[:2]
 
-    def greedy_policy(self, by_step: bool = True) -> tuple[Any, int]:
-        """Like `policy`, for the best policy in the MDP as observed."""
-        return self._exploiter.policy(self.belief, self.gamma, by_step)
+    def greedy_policy(self, by_step: bool = True) -> tuple[Any, int, Floats]:
+        """Like `policy`, for the best policy in the MDP as observed, and with each action's merit
+        in the states that it does not know."""
+        return *self._exploiter.policy(self.belief, self.gamma, by_step), self._exploiter.merit
 
     def exploit(self, observation: Any, step: int | None = None, action_mask: Any = None) -> Any:
         code = self.observations.encode(observation)
@@ -246,24 +252,19 @@ class TabularAgent(Agent):
             self._close_episode()
             self._exploiter = Exploiter(self._plan_schedule)
         self._plan_schedule.lookahead = Lookahead()
-        for _ in range(_PRIOR_STEPS):
-            self.belief.learn_prior()
+        self.belief.learn_prior()
 
     def frozen_options(self) -> tuple[str, ...]:
         staged = ("horizon",) if self.options.stage_dependent else ()
         return ("stage_dependent", *staged, *self._also_frozen)
 
     def state_dict(self) -> State:
-        own = {
-            "rng": self.rng.bit_generator.state,
-            "logged_rewards": self.belief.reward_model.logged,
-        }
+        own = {"rng": self.rng.bit_generator.state}
         return self.belief.state_dict() | self._plan_schedule.state_dict(self.belief) | own
 
     def load_state_dict(self, state: State) -> None:
         self.rng.bit_generator.state = state["rng"]
         self.belief.load_state_dict(state)
-        self.belief.reward_model.logged = Logged(*state["logged_rewards"])
         self._finite_spaces.close_episode()
         self._plan_schedule.load_state_dict(state, self.belief)
         self.horizon, self.plans = self._plan_schedule.horizon, self._plan_schedule.rounds

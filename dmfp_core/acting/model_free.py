@@ -21,6 +21,7 @@ from ..numerics.arrays import Bools, Floats
 from ..task import Task
 from .batch import Batch
 from .clock import Clock
+from .elsewhere import merit_elsewhere, most_merit
 from .finite_spaces import FiniteSpaces
 from .options import ObjectiveOptions
 from .returned import checked_weights
@@ -39,7 +40,8 @@ class ModelFreeAgent(Agent):
     A subclass supplies `choose` and `update`, which see states as rows of its tables.
     Each name in `tables`, and `visits`, is an attribute [states, actions] that starts at 0, grows
     as states are found, and is saved in checkpoints. `add_table` gives one another shape or first
-    value. `exploit` is greedy on `q` where it has tried.
+    value. `exploit` is greedy on `q` where it has tried, and elsewhere takes the action that has
+    done best in other states.
     """
 
     @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class ModelFreeAgent(Agent):
         self._states = StateIndex(self.actions.size, options.max_states, 0)
         self._everything = np.ones(self.actions.size, bool)
         self._logged_rows: array[float] | None = None
+        self._merit: Floats | None = None
+        """Of each action, until the next update."""
         self._first_rows: dict[str, First | None] = {}
         """For each table, what a new state starts with; None leaves its row as it is."""
         for name in dict.fromkeys(("q", "visits", *self.tables)):
@@ -151,8 +155,10 @@ class ModelFreeAgent(Agent):
         mask = self._everything if action_mask is None else checked_mask(action_mask, self.actions)
         state = self._states.index.get(self.key(code, step or 0))
         if state is None or not (tried := mask & (self.visits[state] > 0)).any():
-            return self.actions.decode(int(mask.argmax()))
-        return self.actions.decode(int(np.where(tried, self.q[state], -np.inf).argmax()))
+            if self._merit is None:
+                self._merit = merit_elsewhere(self.q, self.visits > 0)
+            return self.actions.decode(int(most_merit(self._merit, mask)))
+        return self.actions.decode(int(most_merit(self.q[state], tried)))
 
     @contextmanager
     def taking_in_log(self, masks: dict[int, Bools]) -> Iterator[None]:
@@ -199,6 +205,7 @@ class ModelFreeAgent(Agent):
             saved, row = np.shape(state[name])[1:], getattr(self, name).shape[1:]
             require(saved == row, f"the table {name} was saved with rows {saved}, and not {row}")
         self._states.load_state_dict(state)
+        self._merit = None
         for name in self._first_rows:
             setattr(self, name, np.array(state[name]))
         self.rng.bit_generator.state = state["rng"]
@@ -212,6 +219,7 @@ class ModelFreeAgent(Agent):
         state = self._row(code, self.episode_clock.step, None)
         next_state = None if ends else self._row(next_code, self.episode_clock.step + 1, mask)
         self.visits[state, action] += 1
+        self._merit = None
         self.update(state, action, reward, next_state)
         if self._logged_rows is not None:
             outcome = END if next_state is None else next_state

@@ -51,8 +51,9 @@ class News:
         return cls([x[0, :, : model.n_seen] for x in arrays], price, patience)
 
     @staticmethod
-    def always_affordable(work: float) -> bool:
-        return work <= WORK_PER_STEP
+    def calls_for_patches(model: Model, work: float) -> bool:
+        """Whether a plan costs more than a step pays for, and one visit says much."""
+        return work > WORK_PER_STEP and model.prior_mass <= 1
 
     @property
     def affordable(self) -> bool:

@@ -126,6 +126,6 @@ class Patched(OnNews):
 
     def _pass(self, model: Model, work: float) -> Pass:
         asked = super()._pass(model, work)
-        if not News.always_affordable(work):
+        if News.calls_for_patches(model, work):
             self._values = PlanValues.of(model, self.moments, asked.objective.sweeps)
         return Pass(asked.objective, self._values.array) if self._values else asked

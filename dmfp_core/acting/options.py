@@ -43,10 +43,13 @@ class PlanningOptions(ObjectiveOptions, BeliefOptions):
     """Learn separate dynamics for each step of an episode. The policy is then fixed."""
     fixed_policy: bool = True
     """Plan once an episode, over all its steps, as the papers do."""
+    tail: float = 5.0
+    """The weight of the hope for outcomes not seen yet; 0 for none. Authors' settings have none."""
 
     def __post_init__(self) -> None:
         BeliefOptions.__post_init__(self)
         super().__post_init__()
+        require(self.tail >= 0, "tail must not be negative")
         every, endless = self.replan_every, self.endless
         require(
             every is None or 0 < every <= MAX_HORIZON,

@@ -38,19 +38,17 @@ class PlanValues:
     def around(self, excerpt: Model, states: Ints, stages: int) -> tuple[Model, Floats]:
         """`excerpt` as an MDP of its own, and the values [stages + 1, moments, its outcomes].
 
-        Its outcomes are `states`, then one for each entry of its rows, then the prior's two and
-        termination.
+        Its outcomes are `states`, their other successors, the prior's two, and termination.
         """
         if not self._extended:
             self._extend()
-        rows, n, end = excerpt.rows, states.size, self._base.size - 1
+        rows, end = excerpt.rows, self._base.size - 1
         successor = rows.successor.astype(int)
-        same = successor[:, None] == states
-        local = np.where(same.any(axis=1), same.argmax(axis=1), n + np.arange(successor.size))
-        ends = successor == excerpt.n_seen
-        local[ends] = n + successor.size + 2
-        held = np.where(ends, end, self._columns(successor))
-        columns = np.concatenate([self._columns(states), held, [end + 1, end + 2, end]])
+        others = np.setdiff1d(successor, np.append(states, excerpt.n_seen))
+        known = np.concatenate([states, others, [-1, -1, excerpt.n_seen]])
+        order = known.argsort()
+        local = order[known.searchsorted(successor, sorter=order)]
+        columns = np.append(self._columns(known[:-3]), [end + 1, end + 2, end])
         base = np.zeros(columns.size)
         base[-3:] = (1 - self._base[end]) / 2, (1 - self._base[end]) / 2, self._base[end]
         rows = rows._replace(successor=local.astype(np.uint32), base=base)
@@ -64,7 +62,7 @@ class PlanValues:
 
     def _extend(self) -> None:
         end, array = self._base.size - 1, self.array.swapaxes(0, 1)
-        weights = self._base[:end] / self._base[:end].sum()
+        weights = self._base[:end] / (self._base[:end].sum() or 1.0)
         held = array[..., :end]
         mean, square = held @ weights, np.einsum("mkn,mkn,n->mk", held, held, weights)
         spread = np.sqrt(np.maximum(square - mean**2, 0))

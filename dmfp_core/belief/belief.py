@@ -1,4 +1,4 @@
-"""The belief about an MDP that every tabular agent shares. It is experience and two priors."""
+"""The belief about an MDP that every tabular agent shares. It is experience and a prior."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,27 +12,31 @@ from ..checks import checked_reward, number, unmasked, whole
 from ..errors import require
 from ..numerics.arrays import Bools, Floats, Ints
 from .experience import BATCH, Experience
-from .fitted import Fitted
+from .fitted import Fitted, Priors
 from .given import as_evidence, checked_concentration, reward_table
+from .hierarchy import Hierarchy
 from .model import Model
 from .options import BeliefOptions
-from .rewards import KnownRewards, LearnedRewards, RewardModel
+from .rewards import KnownRewards, NormalRewards, RewardModel
 from .scale import Logged, seen_range
-from .transitions import EvenPrior, OpenPrior, TransitionPrior
+from .transitions import EvenPrior, TransitionPrior
 
 if TYPE_CHECKING:
-    from .own_rows import OwnRows
+    from .pooled import Pooled
     from .tables import BeliefTables
+
+_GROWTH = 1.25
+"""The prior is learned again whenever the transitions have grown by this factor."""
 
 
 class Belief:
-    """A posterior over MDPs: Dirichlet transitions, and a belief about the mean rewards.
+    """A posterior over MDPs: for each pair, a Dirichlet law over its outcomes and rewards.
 
     Termination is one more outcome of a transition. A model-based agent keeps a belief as
     `agent.belief`, and `from_arrays` writes one down directly. `q_posterior` turns it into a
     posterior over the optimal action values.
 
-    Its parts `transition_prior` and `reward_model` follow from the options, and can be replaced.
+    Its prior is learned and hopes for nothing, unless `transition_prior` or `reward_model` fix it.
 
     States are known by integer codes below `n_states`, which may be astronomically large. They are
     stored in order of first sight, so what is learned does not depend on the codes.
@@ -57,11 +61,16 @@ class Belief:
         self.options = options or BeliefOptions()
         self.experience = Experience(n_states, n_actions, layers, self.options.max_states)
         self.codes, self.index = self.experience.codes, self.experience.index
-        mass = self.options.prior_mass
-        self.transition_prior: TransitionPrior = EvenPrior(mass) if mass else OpenPrior()
-        self.reward_model: RewardModel = LearnedRewards(
-            self.options.reward_prior, self.options.reward_noise
+        mass, given = (
+            self.options.prior_mass,
+            (self.options.reward_prior, self.options.reward_noise),
         )
+        self.transition_prior: TransitionPrior | None = EvenPrior(mass) if mass else None
+        self.reward_model: RewardModel | None = None
+        if given != (None, None):
+            self.reward_model = NormalRewards(*given, learns_noise=True)
+        self.hierarchy, self.gamma = Hierarchy.unlearned(layers, n_actions), 1.0
+        """The learned prior, and the discount at which it judges how alike actions are."""
         self._declared = self.options.reward_range or declared_range
         self.fitted: Fitted
         """The priors as of the latest `model`."""
@@ -133,39 +142,38 @@ class Belief:
     @contextmanager
     def logging(self) -> Iterator[None]:
         """Transitions added within come from a log, whose fragments may start anywhere."""
-        before, starts = self._all_rewards(), self.experience.starts.copy()
+        experience = self.experience
+        before, starts = experience.totals(), experience.starts.copy()
         try:
             yield
         finally:
-            rewards, self.experience.starts = self.reward_model, starts
-            rewards.logged = Logged(*(rewards.logged + self._all_rewards() - before).tolist())
+            after, (steps, total) = experience.totals(), experience.logged
+            added = steps + after.steps - before.steps, total + after.total - before.total
+            experience.logged, experience.starts = Logged(*added), starts
 
     def neutral(self, gamma: float) -> "Belief":
-        """A copy whose priors are for inference: they are learned, and hope for nothing.
+        """A copy with the learned prior, whatever priors the options or the agent have fixed.
 
         How alike a state's actions are is judged partly by their values, at the discount `gamma`.
         """
-        from .neutral import OutcomeRewards, PooledPrior  # training does not need SciPy's matrices
-
         require(self.codes, "a neutral prior is learned from transitions, and there are none")
         other = Belief(self.n_states, self.n_actions, self.options, self.layers, self._declared)
+        other.transition_prior = other.reward_model = None
         other.load_state_dict(self.state_dict())
-        other.transition_prior = prior = PooledPrior(
-            other.codes, self.experience.width, number("gamma", gamma, 0, 1)
-        )
-        if self._known is None:
-            other.reward_model = OutcomeRewards(prior)
+        other.gamma = number("gamma", gamma, 0, 1)
+        other.hierarchy = Hierarchy.learned(other.experience, other.gamma)
         return other
 
-    def own_rows(self) -> "OwnRows":
+    def pooled(self) -> "Pooled":
         """With one more action, untried everywhere, that stands for any which the belief lacks."""
-        from .own_rows import OwnRows
+        from .pooled import Pooled  # training does not need SciPy's matrices
 
-        return OwnRows(self.experience.evidence(), len(self.codes), self.experience.width, spare=1)
+        return Pooled.of(self.experience, self._up_to_date())
 
     def learn_prior(self) -> None:
-        """Improve the transition prior. Agents call this before each plan."""
-        self.transition_prior.learn(self.experience.evidence())
+        """Learn the prior again, if there is enough new evidence. Agents do before each plan."""
+        if self.experience.evidence().visits.sum() >= max(_GROWTH * self.hierarchy.steps, 1):
+            self.hierarchy = Hierarchy.learned(self.experience, self.gamma)
 
     @property
     def edition(self) -> object:
@@ -176,14 +184,6 @@ class Belief:
         return self._edits, self.transition_prior, self.reward_model
 
     @property
-    def prior_mass(self) -> float:
-        return self.transition_prior.mass
-
-    @prior_mass.setter
-    def prior_mass(self, mass: float) -> None:
-        self.transition_prior.mass, self._edits = mass, self._edits + 1
-
-    @property
     def reward_range(self) -> tuple[float, float]:
         """The declared range of the mean rewards, or else one that covers the rewards seen."""
         self.experience.evidence()
@@ -191,9 +191,18 @@ class Belief:
 
     def model(self, stand_ins: int = 1) -> Model:
         """The posterior, with up to `stand_ins` states sharing the mass of all unseen ones."""
-        priors, declared = (self.transition_prior, self.reward_model), self._declared is not None
-        self.fitted = Fitted(self.experience, *priors, self.reward_range, declared)
+        self.fitted = Fitted(self.experience, self._priors(self.hierarchy))
         return self.fitted.model(stand_ins)
+
+    def observed(self) -> Model:
+        """A model in which a pair leads only where it has led, or its state's other actions have.
+
+        A pair borrows only under the learned prior, and only if some pair has forked.
+        """
+        priors = self._priors(self.hierarchy)
+        if self.transition_prior or not self.hierarchy.forked:
+            return Fitted(self.experience, priors).model(1).as_seen()
+        return Fitted(self.experience, priors._replace(base_mass=0.0)).model(1)
 
     def reward_statistics(self) -> tuple[Floats, Floats]:
         """Those of the experience, but fixed rewards are their own averages, and never vary."""
@@ -204,26 +213,33 @@ class Belief:
     def tables(self) -> "BeliefTables":
         from .tables import stand_ins, write_out  # training does not need SciPy's matrices
 
-        model = self.model(stand_ins(self.n_states, self.experience.width))
-        states = np.arange(model.visits.shape[2])
-        payoffs = self.reward_model.payoffs(self.experience.seen, states, self.experience.extremes)
-        return write_out(model, self.codes, self.experience.endings, self.n_states, payoffs)
+        fitted = Fitted(self.experience, self._priors(self._up_to_date()))
+        model = fitted.model(stand_ins(self.n_states, self.experience.width))
+        return write_out(model, self.experience)
 
     def state_dict(self) -> State:
-        own = {"fixed_rewards": self._known, "prior_mass": self.prior_mass}
-        return self.experience.state_dict() | own
+        learned = {f"learned_{name}": x for name, x in self.hierarchy._asdict().items()}
+        return self.experience.state_dict() | learned | {"fixed_rewards": self._known}
 
     def load_state_dict(self, state: State) -> None:
         """Priors that the options fix stay as the options have them."""
         self.experience.load_state_dict(state)
         if state["fixed_rewards"] is not None:
             self._know_rewards(np.array(state["fixed_rewards"]))
-        self.prior_mass = self.options.prior_mass or state["prior_mass"]
+        self.hierarchy = Hierarchy._make(state[f"learned_{name}"] for name in Hierarchy._fields)
+        self._edits += 1
 
-    def _all_rewards(self) -> Floats:
-        """How many have been seen, and their sum."""
-        scale = self.model().scale
-        return np.array([scale.steps, scale.steps * scale.average])
+    def _priors(self, hierarchy: Hierarchy) -> Priors:
+        fixed, rewards = self.transition_prior, self.reward_model
+        if fixed and not rewards:  # rewards are tied only to the outcomes of the learned prior
+            rewards = NormalRewards(None, None, learns_noise=True)
+        return Priors(hierarchy, fixed, rewards, self.reward_range, self._declared is not None)
+
+    def _up_to_date(self) -> Hierarchy:
+        """An agent's own is left as it is, so that looking at a belief changes no run."""
+        if self.experience.evidence().visits.sum() == self.hierarchy.steps:
+            return self.hierarchy
+        return Hierarchy.learned(self.experience, self.gamma)
 
     def _know_rewards(self, table: Floats) -> None:
         self.reward_model, self.experience.rewards_count = KnownRewards(table), False

@@ -20,7 +20,6 @@ class Evidence(NamedTuple):
     reward_average: Floats
     reward_squares: Floats
     """The sum of squared deviations from the average."""
-    reward_cubes: Floats
     distinct: Ints
     newest_edge: Ints
     """Edge 0 is never used, so 0 ends a list."""
@@ -34,15 +33,15 @@ class Evidence(NamedTuple):
     @classmethod
     def empty(cls) -> "Evidence":
         f, i = np.zeros(1), np.zeros(1, np.int32)
-        return cls._make(x.copy() for x in (f, f, f, f, i, i, i, f, i, f, f))
+        return cls._make(x.copy() for x in (f, f, f, i, i, i, f, i, f, f))
 
     def with_room(self, pairs: int, edges: int) -> "Evidence":
         if pairs <= self.visits.size and edges <= self.outcome.size:
             return self
-        return Evidence(*map(grown, self, [pairs] * 6 + [edges] * 5))
+        return Evidence(*map(grown, self, [pairs] * 5 + [edges] * 5))
 
     def trimmed(self, pairs: int, edges: int) -> "Evidence":
-        return Evidence._make(x[:n] for x, n in zip(self, [pairs] * 6 + [edges] * 5, strict=True))
+        return Evidence._make(x[:n] for x, n in zip(self, [pairs] * 5 + [edges] * 5, strict=True))
 
 
 class Census(NamedTuple):
@@ -55,16 +54,24 @@ class Census(NamedTuple):
     endings: int
     """Observations met only at the end of episodes."""
     terminated: bool
-    reached: int
-    """States that were acted in or arrived at."""
-    lone: int
-    """States that just one transition has led to."""
     transitions: int
     """Distinct ones."""
-    repeated: int
-    """Pairs tried more than once."""
-    forks: int
-    """Transitions beyond each pair's first."""
+
+
+class Totals(NamedTuple):
+    """Of all transitions seen."""
+
+    steps: float
+    total: float
+    """The sum of their rewards."""
+    average: float
+    variance: float
+    noise: float
+    """The variance of a reward, given its pair and its outcome."""
+    ends: float
+    """The share that terminated."""
+    payoffs: tuple[float, float]
+    """The mean reward of those that went on and of those that terminated, less the average."""
 
 
 def grown(array: np.ndarray, size: int, fill: object = 0) -> np.ndarray:
@@ -123,11 +130,7 @@ def _link(seen: Evidence, pair: int, outcome: int, edge: int) -> int:
 def _count(seen: Evidence, pair: int, edge: int, reward: float) -> None:
     seen.visits[pair] += 1
     n, gap = seen.visits[pair], reward - seen.reward_average[pair]
-    step = gap / n
-    seen.reward_average[pair] += step
-    seen.reward_cubes[pair] += step * (
-        gap * step * (n - 1) * (n - 2) - 3 * seen.reward_squares[pair]
-    )
+    seen.reward_average[pair] += gap / n
     seen.reward_squares[pair] += gap * (reward - seen.reward_average[pair])
     seen.outcome_count[edge] += 1
     gap = reward - seen.outcome_reward[edge]
@@ -147,25 +150,20 @@ def owners(seen: Evidence, n_pairs: int) -> Ints:
 
 
 @fast_kernel
-def survey(
-    seen: Evidence, n_edges: int, stored: int, width: int
-) -> tuple[tuple[bool, int, int, int, int, int], Floats, float, float]:
-    """The `Census` from `terminated` on; the tried pairs' averages; the total reward and steps."""
-    arrivals, averages = np.zeros(stored + 1, np.int32), np.empty(stored * width)
-    for edge in range(1, n_edges):
-        arrivals[seen.outcome[edge]] += 1  # END is the last
-    reached = lone = tried = repeated = 0
-    total = steps = 0.0
-    for state in range(stored):
-        before = tried
-        for pair in range(state * width, (state + 1) * width):
-            n, averages[tried] = seen.visits[pair], seen.reward_average[pair]
-            total, steps = total + n * averages[tried], steps + n
-            tried, repeated = tried + (n > 0), repeated + (n > 1)
-        reached += arrivals[state] > 0 or tried > before
-        lone += arrivals[state] == 1
-    counts = arrivals[END] > 0, reached, lone, n_edges - 1, repeated, n_edges - 1 - tried
-    return counts, averages[:tried], total, steps
+def totals_of(seen: Evidence, n_edges: int) -> Totals:
+    count, reward = seen.outcome_count[1:n_edges], seen.outcome_reward[1:n_edges]
+    steps, first = count.sum(), reward[0] if n_edges > 1 else 0.0
+    excess = 0.0  # over the first, so that rewards which are all equal have it as their average
+    for e in range(count.size):
+        excess += count[e] * (reward[e] - first)
+    average, scatter = first + excess / max(steps, 1), seen.outcome_squares[1:n_edges].sum()
+    squares, ends, paid = scatter, 0.0, 0.0
+    for e in range(count.size):
+        gap, ending = reward[e] - average, count[e] * (seen.outcome[e + 1] == END)
+        squares, ends, paid = squares + count[e] * gap**2, ends + ending, paid + ending * gap
+    payoffs = -paid / max(steps - ends, 1), paid / max(ends, 1)
+    variances = squares / max(steps, 1), scatter / max(steps - count.size, 1)
+    return Totals(steps, steps * average, average, *variances, ends / max(steps, 1), payoffs)
 
 
 @fast_kernel

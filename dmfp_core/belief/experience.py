@@ -9,7 +9,8 @@ from ..checks import whole
 from ..errors import require_memory
 from ..numerics.arrays import Floats, Ints
 from .depth import depth
-from .evidence import END, Census, Evidence, record, record_sorted, survey
+from .evidence import END, Census, Evidence, Totals, record, record_sorted, totals_of
+from .scale import Logged
 from .states import StateIndex
 
 BATCH = 2**20
@@ -34,6 +35,7 @@ class Experience:
         """The lowest and highest reward, termination counting as 0. `evidence` updates them."""
         self.rewards_count = True
         """False where the mean rewards are given, so that those seen move no extreme."""
+        self.logged = Logged()
         self.seen, self.n_edges = Evidence.empty(), 1
         self.pending: list[float] = []
 
@@ -86,12 +88,15 @@ class Experience:
             self.pending = []
         return self.seen
 
-    def survey(self) -> tuple[Census, Floats, float, float]:
-        """With the tried pairs' average rewards, the total reward, and the number of steps."""
+    def survey(self) -> tuple[Census, Floats]:
+        """With the tried pairs' average rewards."""
         seen, stored, endings = self.evidence(), len(self.codes), len(self.endings)
-        counts, averages, total, steps = survey(seen, self.n_edges, stored, self.width)
-        census = Census(stored, self.n_states - stored - endings, endings, *counts)
-        return census, averages, total, steps
+        averages = seen.reward_average[seen.visits > 0]
+        waiting, terminated = self.n_states - stored - endings, END in seen.outcome
+        return Census(stored, waiting, endings, terminated, self.n_edges - 1), averages
+
+    def totals(self) -> Totals:
+        return totals_of(self.evidence(), self.n_edges)
 
     def depth(self) -> int:
         """How many steps from the start the farthest state seen is."""
@@ -112,6 +117,7 @@ class Experience:
             "endings": [hex(code) for code in sorted(self.endings)],
             "start_counts": np.array(sorted(self.starts.items()), int),
             "reward_range": self.extremes,
+            "logged_rewards": self.logged,
         }
         return seen._asdict() | self.states.state_dict() | own
 
@@ -122,3 +128,4 @@ class Experience:
         self.seen = Evidence._make(np.array(state[name]) for name in Evidence._fields)
         self.n_edges, self.pending = self.seen.outcome.size, []
         self.extremes = [float(x) for x in state["reward_range"]]
+        self.logged = Logged(*state["logged_rewards"])

@@ -10,13 +10,17 @@ from ..checks import finite, number
 from ..errors import require, require_memory
 from ..numerics.arrays import Floats, Ints
 from ..numerics.draws import new_stream
-from ..numerics.jit import fast_kernel
+from .evidence import Census
+from .pool_sampling import with_pools
+from .pools import squared_probabilities
 from .rows import Rows, expect, two_moments
 from .sampling import sample_normals, sample_rows
 from .scale import RewardScale
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+_BY_LAYER = "visits", "reward_mean", "reward_variance", "concentration", "mass", "novelty", "focus"
 
 
 class Model(NamedTuple):
@@ -30,44 +34,43 @@ class Model(NamedTuple):
     rows: Rows
     """The posterior mean transitions."""
     counts: Floats
-    """For each entry of `rows`, how often it was seen: 0 if only another action has shown it."""
+    """For each entry of `rows`, how often it was seen."""
     edge: Ints
-    """For each entry that was seen, a number that stays the same while the belief lives."""
+    """For each entry, a number that stays the same while the belief lives."""
+    payoff: Floats
+    """For each entry, its reward less the average of all. Two more are for the base, when it goes
+    on and when it ends. It is empty if rewards are independent of outcomes."""
     visits: Floats
     """How often each action has been taken in each state."""
     reward_mean: Floats
-    """The posterior mean of each pair's mean reward; -inf where a mask rules the action out."""
+    """The posterior mean of each pair's mean reward, plus the agent's `hope`. It is -inf where a
+    mask rules the action out."""
     reward_variance: Floats
     """The posterior variance of each pair's mean reward."""
+    concentration: Floats
+    """The total weight of each pair's Dirichlet law, which is about its visits plus its `mass`."""
+    mass: Floats
+    """The prior mass c of each state, [layers, 1, states]."""
     prior_mass: float
-    """That of a state without evidence."""
+    """A fixed prior's c, or else the mass that explains the forks seen."""
     n_seen: int
     """How many states have been seen. The stand-ins come after them."""
     uniform: float
     """The prior probability of any one seen state. Termination's is the last of `rows.base`."""
-    weights: Floats
-    """For each entry of `rows`, its count and the prior mass that its state places there."""
-    mass: Floats
-    """The prior mass c of each state."""
     base_squares: float
     """The sum of the squared prior probabilities of all outcomes, unseen states one by one."""
-    transitions_seen: int
-    """How many distinct ones have been seen."""
-    open_world: bool
-    """Some declared state has not been reached."""
+    census: Census
+    novelty: Floats
+    """How readily each state's pairs show something new, in the shape of `mass`."""
+    focus: Floats
+    """How much more readily than usual."""
     scale: RewardScale
-    """Its surplus and its reach are those of the agent's own steps, and not of a log."""
     origin: float
     """A planner may take this from every reward. It is 0 unless the task seems never to end."""
     starts: dict[int, int]
     """How many episodes have begun in each state."""
-    total: Floats | None = None
-    """Each pair's a0, where that is not n + c."""
-
-    @property
-    def concentration(self) -> Floats:
-        """The total weight of each pair's Dirichlet law: its visits and its prior mass."""
-        return self.visits + self.mass if self.total is None else self.total
+    hope: Floats | float = 0.0
+    """The part of `reward_mean` that the agent has added for outcomes not seen yet."""
 
     @property
     def start(self) -> Floats:
@@ -82,8 +85,9 @@ class Model(NamedTuple):
         Args:
             values: one number for each state.
         """
-        mean = np.empty(self.visits.shape)
-        expect(self.rows, 0, self._with_end(values), mean.ravel())
+        mean, x = np.empty(self.visits.shape), self._with_end(values)
+        for i, layer in enumerate(mean):
+            expect(self.rows, i * layer.size, x, layer.ravel())
         return mean
 
     def variance(self, values: ArrayLike) -> Floats:
@@ -92,7 +96,8 @@ class Model(NamedTuple):
         It is the variance of the next value under the mean row, over `concentration` + 1.
         """
         (mean, second), x = np.empty((2, *self.visits.shape)), self._with_end(values)
-        two_moments(self.rows, 0, x - x[:-1].mean(), mean.ravel(), second.ravel())
+        for i, (one, two) in enumerate(zip(mean, second, strict=True)):
+            two_moments(self.rows, i * one.size, x - x[:-1].mean(), one.ravel(), two.ravel())
         return np.asarray(np.maximum(second - mean**2, 0) / (self.concentration + 1))
 
     def transitions(self) -> "csr_array":
@@ -104,12 +109,12 @@ class Model(NamedTuple):
         """
         from scipy.sparse import csr_array  # training does not need it
 
+        from .written import written_out
+
         rows, n = self.rows, self._n_states()
         entries = int(np.count_nonzero(rows.share)) * int(np.count_nonzero(rows.base[:n]))
         require_memory(36.0 * entries, f"transitions() of {n:,} states, unlike expect(),")
-        sparse = rows.probability, rows.successor.astype(int), rows.start.astype(int)
-        seen = csr_array(sparse, shape=(rows.share.size, n + 1))[:, :n]
-        seen.sum_duplicates()
+        seen = written_out(rows, rows.probability)[:, :n]
         return seen + csr_array(rows.share[:, None]) @ csr_array(rows.base[None, :n])
 
     def transition_variance(self) -> Floats:
@@ -117,8 +122,8 @@ class Model(NamedTuple):
 
         With P the posterior mean row, that is (1 - sum of P^2) / (concentration + 1).
         """
-        spread = _spread(self.rows, self.base_squares).reshape(self.visits.shape)
-        return spread / (self.concentration + 1)
+        squares = squared_probabilities(self.rows, self.base_squares).reshape(self.visits.shape)
+        return np.asarray(np.maximum(1 - squares, 0) / (self.concentration + 1))
 
     def sample(self, rng: np.random.Generator, tolerance: float = 0.02) -> "Model":
         """One MDP drawn from the posterior, as a model that has no uncertainty left.
@@ -134,14 +139,21 @@ class Model(NamedTuple):
         if self.prior_mass == math.inf:
             return self
         self._require_counts()
-        stream, spare = new_stream(rng), self.rows.share * self.concentration.ravel()
-        terms = self.rows, self.weights, spare, self.n_seen, self.uniform
+        rows, total, tolerance = self.rows, self.concentration, float(tolerance)
+        stream, mean, variance = new_stream(rng), self.reward_mean, self.reward_variance
+        weights = self.counts * (total / (self.visits + self.mass)).ravel().repeat(self._lengths())
+        terms = weights, rows.share * total.ravel(), self.n_seen, self.uniform, tolerance, stream
+        drawn = sample_rows(rows, *terms)
+        if rows.borrow.size:
+            drawn, moved, spread = with_pools(drawn, rows, self.payoff, total, tolerance, stream)
+            mean, variance = mean + moved, np.maximum(variance - spread, 0)
         return self._replace(
-            rows=sample_rows(*terms, float(tolerance), stream),
-            reward_mean=sample_normals(self.reward_mean, self.reward_variance, stream),
-            reward_variance=np.zeros(self.visits.shape),
+            rows=drawn,
+            payoff=np.empty(0),
+            reward_mean=sample_normals(mean, variance, stream),
+            reward_variance=np.zeros(total.shape),
             prior_mass=math.inf,
-            total=np.full(self.visits.shape, math.inf),
+            concentration=np.full(total.shape, math.inf),
         )
 
     def first_layers(self, count: int | None) -> "Model":
@@ -152,24 +164,25 @@ class Model(NamedTuple):
         entries = slice(rows.start[n_rows])
         sparse = rows.start[: n_rows + 1], rows.successor[entries], rows.probability[entries]
         return self._replace(
-            rows=Rows(*sparse, rows.share[:n_rows], rows.base),
+            rows=Rows(*sparse, rows.share[:n_rows], rows.base, rows.borrow[:count]),
             counts=self.counts[entries],
             edge=self.edge[entries],
-            weights=self.weights[entries],
-            visits=self.visits[:count],
-            reward_mean=self.reward_mean[:count],
-            reward_variance=self.reward_variance[:count],
-            total=None if self.total is None else self.total[:count],
+            payoff=np.append(self.payoff[:-2][entries], self.payoff[-2:]),
+            **{name: getattr(self, name)[:count] for name in _BY_LAYER},
         )
 
     def without_counts(self) -> "Model":
-        return self._replace(counts=np.empty(0), edge=np.empty(0, np.uint32), weights=np.empty(0))
+        return self._replace(counts=np.empty(0), edge=np.empty(0, np.uint32))
 
     def as_seen(self) -> "Model":
         """With the observed frequencies for rows. An untried pair's row is empty."""
         self._require_counts()
-        rows, counts, edge = _as_seen(self.rows, self.counts, self.edge, self.visits.ravel())
-        return self._replace(rows=rows, counts=counts, edge=edge, weights=counts)
+        rows, frequency = self.rows, self.counts / self.visits.ravel().repeat(self._lengths())
+        share = np.zeros(rows.share.size)
+        return self._replace(rows=Rows(rows.start, rows.successor, frequency, share, rows.base))
+
+    def _lengths(self) -> Ints:
+        return np.diff(self.rows.start)
 
     def _require_counts(self) -> None:
         has_them = self.counts.size == self.rows.successor.size
@@ -190,29 +203,3 @@ class Model(NamedTuple):
             array.shape == (n,), f"values must have the shape [states], ({n},); got {array.shape}"
         )
         return np.append(array, 0.0)
-
-
-@fast_kernel
-def _as_seen(rows: Rows, counts: Floats, edge: Ints, visits: Floats) -> tuple[Rows, Floats, Ints]:
-    start, successor, frequency = rows.start.copy(), rows.successor.copy(), np.empty(counts.size)
-    kept_counts, kept_edge, k = counts.copy(), edge.copy(), 0
-    for row in range(visits.size):
-        for e in range(rows.start[row], rows.start[row + 1]):
-            if counts[e] > 0:
-                successor[k], frequency[k] = rows.successor[e], counts[e] / visits[row]
-                kept_counts[k], kept_edge[k], k = counts[e], edge[e], k + 1
-        start[row + 1] = k
-    kept = Rows(start, successor[:k], frequency[:k], np.zeros(visits.size), rows.base)
-    return kept, kept_counts[:k], kept_edge[:k]
-
-
-@fast_kernel
-def _spread(rows: Rows, base_squares: float) -> Floats:
-    out = np.empty(rows.share.size)
-    for row in range(out.size):
-        squares = rows.share[row] ** 2 * base_squares
-        for e in range(rows.start[row], rows.start[row + 1]):
-            lift = rows.share[row] * rows.base[rows.successor[e]]
-            squares += rows.probability[e] * (rows.probability[e] + 2 * lift)
-        out[row] = max(1 - squares, 0.0)
-    return out

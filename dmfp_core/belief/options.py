@@ -14,15 +14,15 @@ class BeliefOptions:
     """Lowest and highest mean reward. Default: the environment's, else that of the rewards seen."""
     prior_mass: float | None = None
     """Total Dirichlet concentration of a row, spread evenly over the declared states and
-    termination. Default: a learned prior, with a mass for each state and an open world."""
+    termination. Default: a learned prior, under which a state's actions share evidence."""
     reward_prior: tuple[float, float] | None = None
-    """Mean and deviation of the normal prior over a mean reward. Default: from the range."""
+    """Mean and deviation of the normal prior over a mean reward. Default: learned."""
     reward_noise: float | None = None
     """Deviation of a reward about its mean. Default: learned."""
     max_states: int = 1_000_000
     """The most distinct states to keep; one more is an error."""
-    presumed_top: float | None = 1.0
-    """With no declared range, hope for rewards of at least this size. None: presume no unit."""
+    presumed_top: float | None = None
+    """With no declared range, presume that rewards reach this size. Default: presume no unit."""
 
     def __post_init__(self) -> None:
         reward_bounds("`reward_range`", self.reward_range)

@@ -5,9 +5,7 @@ from scipy.sparse import csr_array
 
 from ..numerics.arrays import Floats
 from .evidence import END, Evidence, owners
-
-_BORROWED = 2.0
-"""The degrees of freedom that all states lend to the reward noise of one."""
+from .hierarchy import BORROWED
 
 
 class OwnRows:
@@ -31,6 +29,7 @@ class OwnRows:
         """It is taken from every reward below, so that squares keep their digits."""
         reward = seen.outcome_reward[edges] - self.origin
         self.frequency = self.like_edge(count / visits.ravel().repeat(lengths))
+        self.ends = self._sum(self.frequency, np.append(np.zeros(n), 1.0))
         self._paid = self.like_edge(self.frequency.data * reward)
         self._reward = np.where(visits > 0, average - self.origin, 0.0)
         self._square = squares / np.maximum(visits, 1) + self._reward**2
@@ -41,7 +40,7 @@ class OwnRows:
         scatter = self.like_edge(seen.outcome_squares[edges]).sum(axis=1).reshape(n, -1).sum(axis=1)
         repeats = visits.sum(axis=1) - lengths.reshape(n, -1).sum(axis=1)
         overall = scatter.sum() / max(repeats.sum(), 1)
-        self.reward_noise: Floats = (scatter + _BORROWED * overall) / (repeats + _BORROWED)
+        self.reward_noise: Floats = (scatter + BORROWED * overall) / (repeats + BORROWED)
         """Each state's variance of a reward, given its pair and its outcome."""
 
     def targets(self, values: Floats) -> Floats:

@@ -1,28 +1,19 @@
-"""The neutral posterior, in a form that costs only the transitions seen.
-
-What follows a pair is a reward together with an outcome, so the two stay tied. Its law is a
-Dirichlet process of mass c about the law of its state, which is one of mass 1 about the base:
-
-    row(s, a) = w own(s, a) + (1 - w) pool(s),            w = n / (n + c)
-    pool(s)   = (sum_a u own(s, a) + base) / (U + 1),     u = n (c + 1) / (n + c),  U = sum_a u
-
-`own` is what the pair has shown in n visits, and u is what those say about the state. The base ends
-and pays as all transitions have, and otherwise leads to any state alike.
-"""
+"""The posterior of `hierarchy` as sparse linear algebra, for the values of policies."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..numerics.arrays import Floats
+from .experience import Experience
+from .hierarchy import Hierarchy, of_states
 from .own_rows import OwnRows, by_state
-from .sharing import sharing_mass
 
 
 class Pooled:
     """Arrays by pair are [N, width]."""
 
-    def __init__(self, own: OwnRows, mass: Floats) -> None:
-        self.own, self.visits = own, own.visits
+    def __init__(self, own: OwnRows, mass: Floats, effects: Floats) -> None:
+        self.own, self.visits, self.effects = own, own.visits, effects
         self.mass = mass
         """The c of each state."""
         self.trust: Floats = self.visits / (self.visits + mass[:, None])
@@ -31,10 +22,17 @@ class Pooled:
         self.base_share: Floats = 1 / (u.sum(axis=1) + 1)
         self.say: Floats = u * self.base_share[:, None]
         """Each pair's share of its state's pool."""
+        ends = (self.say * own.ends).sum(axis=1) + self.base_share * own.base_end
+        effect = effects[0] + ends[:, None] * (effects[1] - effects[0])
+        self._moved: Floats = (1 - self.trust) * (1 - self.say) * effect
 
     @classmethod
-    def learned(cls, own: OwnRows, gamma: float) -> "Pooled":
-        return cls(own, sharing_mass(own, gamma))
+    def of(cls, experience: Experience, hierarchy: Hierarchy) -> "Pooled":
+        """For one layer. Each state gets one more action, which has never been tried."""
+        n = len(experience.codes)
+        own = OwnRows(experience.evidence(), n, experience.n_actions, spare=1)
+        effects = np.pad(hierarchy.effects, ((0, 0), (0, 1)))
+        return cls(own, of_states(hierarchy.mass, np.arange(n))[0], effects)
 
     @property
     def concentration(self) -> Floats:
@@ -45,7 +43,7 @@ class Pooled:
 
     def targets(self, values: Floats) -> Floats:
         """The mean of the reward plus the next state's value."""
-        return self.own.origin + self._blend(*self.own.mean(np.append(values, 0.0)))
+        return self.own.origin + self._moved + self._blend(*self.own.mean(np.append(values, 0.0)))
 
     def covariance(self, first: Floats, second: Floats) -> Floats:
         """Between reward + first(next state) and reward + second(next state), in one step.

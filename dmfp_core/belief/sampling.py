@@ -88,7 +88,7 @@ def _sample(
             probability[e], left = left - kept, kept
             e += 1
         start[row + 1] = e
-    return Rows(start, successor[:e], probability[:e], np.zeros(n_rows), base)
+    return Rows(start, successor[:e], probability[:e], np.zeros(n_rows), base, np.empty((0, 0, 0)))
 
 
 @kernel

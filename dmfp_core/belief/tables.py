@@ -1,19 +1,35 @@
 """A belief written out state by state, the form in which the posterior over Q* reads it."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..numerics.arrays import Bools, Floats
+from .evidence import END, Evidence
+from .experience import Experience
 from .model import Model
-from .rewards import Payoffs
-from .rows import Rows
+from .rows import entry_means
+from .written import written_out
 
 LISTED_PAIRS = 1_000_000
 """A space with at most this many (layer, state, action) triples is written out in full."""
 STAND_INS = 32
+
+
+class Payoffs(NamedTuple):
+    """The rewards that come with each entry of some rows, and with the outcomes of their base."""
+
+    mean: Floats
+    variance: Floats
+    offset: Floats
+    """What each row's mean reward has beyond those: its action's effect."""
+    base_mean: float
+    base_variance: float
+    going_on: tuple[float, float]
+    """The range of the rewards of transitions that go on."""
+    ending: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -42,7 +58,7 @@ class BeliefTables:
     """[L, N, A]; None for 1 throughout."""
 
     weights: list[csr_array] | None = None
-    """The counts plus the prior mass that lies on a state's own outcomes; None for the counts."""
+    """The counts plus the prior mass that lies on their state's outcomes; None for the counts."""
     payoffs: list[Payoffs] | None = None
     """For the entries of each of `weights`, where rewards are tied to outcomes."""
 
@@ -65,50 +81,80 @@ def stand_ins(n_states: int, width: int) -> int:
     return n_states if n_states * width <= LISTED_PAIRS else STAND_INS
 
 
-def write_out(
-    model: Model,
-    codes: list[int],
-    endings: Collection[int],
-    n_states: int,
-    payoffs: Payoffs | None = None,
-) -> BeliefTables:
-    layers, n_actions, n = model.visits.shape
+def write_out(model: Model, experience: Experience) -> BeliefTables:
+    (layers, _, n), codes, rows = model.visits.shape, experience.codes, model.rows
     states = codes + [-1] * (n - model.n_seen)
-    order, base = np.arange(n), model.rows.base.copy()
-    if n == n_states:
+    order, base = np.arange(n), rows.base.copy()
+    if n == experience.n_states:
         states, seen = list(range(n)), set(codes)
         order = np.argsort(codes + [code for code in states if code not in seen])
-        waits = np.array([code not in seen and code not in endings for code in states])
+        waits = np.array([x not in seen and x not in experience.endings for x in states])
         unseen, base[model.n_seen : n] = base[model.n_seen : n].sum(), 0
         base[order[waits]] = unseen / max(waits.sum(), 1)
-    outcomes = np.append(order, n)
-    rows = model.rows
+    outcomes, total = np.append(order, n), model.concentration.reshape(-1, 1)
 
     def by_state(array: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(array.swapaxes(1, 2)[:, order])
+        return np.ascontiguousarray(array.reshape(model.visits.shape).swapaxes(1, 2)[:, order])
 
-    row_of = by_state(np.arange(model.visits.size).reshape(model.visits.shape))
+    row_of = by_state(np.arange(model.visits.size)).reshape(layers, -1)
 
-    def by_layer(rows: Rows, entries: np.ndarray) -> list[csr_array]:
-        sparse = entries, rows.successor.astype(int), rows.start.astype(int)
-        matrix = csr_array(sparse, shape=(layers * n_actions * n, n + 1))[:, outcomes]
-        return [matrix[layer.ravel()].sorted_indices() for layer in row_of]
+    def by_layer(matrix: csr_array) -> list[csr_array]:
+        return [csr_array(matrix[layer][:, outcomes]).sorted_indices() for layer in row_of]
 
-    def tied(paid: Payoffs) -> list[Payoffs]:
-        places = (layer.data for layer in by_layer(rows, np.arange(len(paid.mean))))
-        return [paid._replace(mean=paid.mean[x], variance=paid.variance[x]) for x in places]
-
-    shown = model.as_seen()
-    allowed = np.isfinite(model.reward_mean)
-    spread = rows.share.reshape(allowed.shape) * model.concentration
+    weights, payoffs = written_out(rows, rows.probability), None
+    if model.payoff.size:  # termination moves from the base to the entries, with its own reward
+        weights, paid = _with_payoffs(model, experience)
+        places = by_layer(_like(weights, np.arange(weights.nnz)))
+        base[n], (mean, variance, offset) = 0, paid[:3]
+        payoffs = [
+            Payoffs(mean[x.data], variance[x.data], offset[row], *paid[3:])
+            for x, row in zip(places, row_of, strict=True)
+        ]
+    allowed, counts = np.isfinite(model.reward_mean), rows._replace(borrow=rows.borrow[:0])
     return BeliefTables(
-        counts=by_layer(shown.rows, shown.counts),
+        counts=by_layer(written_out(counts, model.counts)),
         prior=model.prior_mass * base[outcomes],
         reward_mean=by_state(np.where(allowed, model.reward_mean, 0.0)),
         reward_variance=by_state(model.reward_variance),
         allowed=by_state(allowed)[0],
         states=states,
-        prior_weight=by_state(spread / (model.prior_mass or 1.0)),
-        weights=by_layer(rows, model.weights),
-        payoffs=None if payoffs is None else tied(payoffs),
+        prior_weight=by_state(rows.share * total.ravel() / (model.prior_mass or 1.0)),
+        weights=by_layer(_like(weights, weights.data * total.repeat(np.diff(weights.indptr)))),
+        payoffs=payoffs,
     )
+
+
+def _with_payoffs(model: Model, experience: Experience) -> tuple[csr_array, Payoffs]:
+    """The rows, with the termination of their base, and the rewards of their entries."""
+    rows, seen, average = model.rows, experience.seen, model.scale.average
+    going, ending = (_rewards_of(seen, kind, experience.extremes) for kind in (False, True))
+    weights = written_out(rows, rows.probability, ending=1.0)
+    places = np.arange(weights.shape[0]).repeat(np.diff(weights.indptr)), weights.indices
+
+    def expected(by_entry: Floats, at_end: float) -> Floats:
+        whole = written_out(rows, rows.probability * by_entry, at_end)
+        return np.asarray(whole[places] / weights.data if weights.nnz else [])
+
+    gap, end_gap = model.payoff[:-2], model.payoff[-1]
+    mean, noise = expected(gap, end_gap), seen.outcome_squares[model.edge] / model.counts
+    variance = (expected(noise + gap**2, ending[1] + end_gap**2) - mean**2).clip(0)
+    offset = model.reward_mean.ravel() - average - entry_means(rows, gap, 0.0)
+    offset[~np.isfinite(offset)] = 0
+    return weights, Payoffs(mean + average, variance, offset, *going, ending[2])
+
+
+def _rewards_of(
+    seen: Evidence, ending: bool, extremes: list[float]
+) -> tuple[float, float, tuple[float, float]]:
+    """The mean, variance and range of the rewards that ended an episode, or of all others."""
+    edges = np.flatnonzero((seen.outcome_count > 0) & ((seen.outcome == END) == ending))
+    if not edges.size:
+        return 0.0, 0.0, (0.0, 0.0)
+    count, reward = seen.outcome_count[edges], seen.outcome_reward[edges]
+    mean, within = count @ reward / count.sum(), seen.outcome_squares[edges].sum()
+    variance = (within + count @ (reward - mean) ** 2) / count.sum()
+    return mean, variance, (extremes[0], extremes[1]) if within else (reward.min(), reward.max())
+
+
+def _like(matrix: csr_array, entries: np.ndarray) -> csr_array:
+    return csr_array((entries, matrix.indices, matrix.indptr), matrix.shape)

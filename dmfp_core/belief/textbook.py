@@ -13,7 +13,7 @@ from ..numerics.arrays import Floats, Ints
 from .belief import Belief
 from .evidence import Census, Evidence
 from .model import Model
-from .rewards import LearnedRewards, RewardModel, RewardPrior
+from .rewards import NormalRewards, RewardModel
 from .scale import RewardScale
 from .transitions import Base, TransitionPrior
 
@@ -37,23 +37,10 @@ class FixedPriors:
 class FlatPrior(TransitionPrior):
     """Dirichlet(1 / S) on the declared states. Termination has the share of those that ended."""
 
-    mass = 1.0
-
     def base(self, census: Census) -> Base:
         ends = max(census.endings, census.terminated)
         outcomes = census.stored + census.waiting + ends
         return Base(1.0, 1 / outcomes, census.waiting / outcomes, ends / outcomes)
-
-
-class NormalRewards(LearnedRewards):
-    """A normal prior and a known noise. Those not given span the range: half its width each."""
-
-    def fit(self, seen: Evidence, scale: RewardScale) -> None:
-        half = scale.span / 2
-        mean, deviation = map(float, self._fixed_prior or (scale.low + half, half))
-        noise = float(half if self._fixed_noise is None else self._fixed_noise) ** 2
-        prior = mean, deviation**2, deviation**2
-        self.prior = RewardPrior(*prior, (noise, noise), True, scale.low, scale.top, False, 0.0)
 
 
 class _InRange(RewardModel):

@@ -33,8 +33,6 @@ class Stage(NamedTuple):
     """k, discounted."""
     ahead: float
     """The most that those steps can pay, each at the ceiling."""
-    top: float
-    """The same with this step."""
     later: Floats
     """The next stage's values, [moments, outcomes]."""
     now: Floats
@@ -81,7 +79,7 @@ class Pass(NamedTuple):
         terms: T,
         rows: Rows,
         shape: tuple[int, ...],
-        ceiling: float = np.inf,
+        ceiling: float = 0.0,
         moments: int = 1,
         least: float = 1,
         weights: type = bool,
@@ -113,9 +111,8 @@ def induct(back_up: Callable[[T, Stage], None], terms: T, sweeps: Sweeps) -> int
             max(sweeps.layers - 1 - k, 0) * n_actions * n,
             policy[min(k, len(policy) - 1)],
         )
-        top = sweeps.ceiling + gamma * ahead if sweeps.ceiling < np.inf else np.inf
-        back_up(terms, Stage(k, first, gamma, steps, ahead, top, later, now, chosen, q))
-        steps, ahead = 1 + gamma * steps, max(top, 0.0)
+        back_up(terms, Stage(k, first, gamma, steps, ahead, later, now, chosen, q))
+        steps, ahead = 1 + gamma * steps, max(sweeps.ceiling + gamma * ahead, 0.0)
         if sweeps.least <= k + 1 < sweeps.most and _all_settled(now, later, sweeps.tolerance):
             return k + 1
     return sweeps.most

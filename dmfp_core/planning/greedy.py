@@ -1,7 +1,6 @@
 """Value iteration with a bonus, shared by every agent that only changes rewards or rows.
 
-    Q_k = min( r_k + gamma P V_{k-1} + spread * sqrt(Var_P V_{k-1}),  top_k )
-    V_k = max_a Q_k,        top_k = ceiling + gamma max(top_{k-1}, 0)
+    Q_k = r_k + gamma P V_{k-1} + spread * sqrt(Var_P V_{k-1}),        V_k = max_a Q_k
 
 for k steps to go. A reward of -inf rules an action out.
 """
@@ -17,12 +16,10 @@ _NO_SPREAD = np.empty(0)
 _Terms = tuple[Rows, Floats, Floats]
 
 
-def plan_greedy(
-    rows: Rows, reward: Floats, asked: Pass, spread: Floats = _NO_SPREAD, ceiling: float = np.inf
-) -> Solved:
+def plan_greedy(rows: Rows, reward: Floats, asked: Pass, spread: Floats = _NO_SPREAD) -> Solved:
     """`reward` is [1 or H, A, N], by stage; `spread`, if given, has one entry a row."""
     terms, least = (rows, reward, spread.ravel()), 1 if len(reward) == 1 else np.inf
-    return asked.run(_loop, terms, rows, reward.shape, ceiling, least=least)
+    return asked.run(_loop, terms, rows, reward.shape, least=least)
 
 
 @fast_kernel
@@ -35,10 +32,9 @@ def _back_up(terms: _Terms, at: Stage) -> None:
             q[i] += scale[i] * np.sqrt(max(second[i] - q[i] * q[i], 0.0))
     else:
         expect(rows, at.first, at.later[0], q)
-    r, gamma, top = reward[max(len(reward) - 1 - at.k, 0)].ravel(), at.gamma, at.top
+    r, gamma = reward[max(len(reward) - 1 - at.k, 0)].ravel(), at.gamma
     for i in range(q.size):
-        total = r[i] + gamma * q[i]
-        q[i] = top if total > top else total  # NaN stays NaN
+        q[i] = r[i] + gamma * q[i]
     take_best(at.q[0], at.now[0], at.chosen)
 
 

@@ -18,7 +18,7 @@ from ..numerics.jit import fast_kernel
 
 
 class Pairs(NamedTuple):
-    """What the backup reads of a belief, with one entry for each row."""
+    """What the backup reads of a belief, with one entry for each row. None borrows."""
 
     rows: Rows
     reward_mean: Floats
@@ -31,7 +31,7 @@ def independent_moments(
     pairs: Pairs, gamma: float, m: Floats, w: Floats, mu: Floats, nu: Floats
 ) -> None:
     """Fill mu and nu. m and w have an entry for each outcome."""
-    start, successor, probability, share, base = pairs.rows
+    start, successor, probability, share, base, _ = pairs.rows
     reward, variance, total = pairs.reward_mean, pairs.reward_variance, pairs.concentration
     base_m, base_w, base_spread, base_shared = dot(base, m), dot(base, w), 0.0, 0.0
     for t in range(base.size):

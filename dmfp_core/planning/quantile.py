@@ -2,7 +2,7 @@
 
     Q_k = r + gamma * quantile over b of ( sum_t w[t, b] V_{k-1}(t) + w[pseudo, b] top_{k-1} )
 
-with the weights of a row normalised for each b. The pseudo-state pays `top_reward` >= r at every
+with the weights of a row normalised for each b. The pseudo-state pays `top_reward` at every
 step. The quantile is the ceil(kappa B)-th smallest of the B values.
 """
 

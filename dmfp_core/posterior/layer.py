@@ -90,7 +90,8 @@ class Layer:
         base = self.prior @ outcomes / (self.prior.sum() or 1.0)
         seen, shift = outcomes[self.counts.indices], base - mean
         if paid and self.payoffs is not None:
-            seen, mean = seen + self.payoffs.mean, mean + self.reward_mean.ravel()
+            mean = mean + self.reward_mean.ravel() - self.payoffs.offset
+            seen = seen + self.payoffs.mean
             shift = base + self.payoffs.base_mean - mean
         return seen - np.repeat(mean, self._length), shift, outcomes - base
 

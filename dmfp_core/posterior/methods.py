@@ -39,8 +39,7 @@ def q_posterior(
     """The posterior over the optimal action values, for a discount, a horizon, or both.
 
     Args:
-        belief: a `Belief`, such as the `belief` of a model from `fit`. For a trained agent, give
-            `agent.belief.neutral(gamma)`, since its own belief is a hopeful one.
+        belief: a `Belief`, such as the `belief` of a model from `fit` or of a trained agent.
         gamma: the discount.
         method: "certainty-equivalent" (the mean MDP, no variance), "mean-field" (the paper's),
             "propagated" (the agent's), "linear-response" (calibrated; up to 2,000 states), or

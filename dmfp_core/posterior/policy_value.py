@@ -118,7 +118,8 @@ def policy_value(
     pooled: Pooled, gamma: float, policy: Floats, start: Start, counted: bool = False
 ) -> Valued:
     """`counted` says that `policy` is the log's own frequencies, and so uncertain itself."""
-    chain = Chain(Pooled(pooled.own, np.minimum(pooled.mass, MODEL_MASS)), gamma, policy)
+    model = Pooled(pooled.own, np.minimum(pooled.mass, MODEL_MASS), pooled.effects)
+    chain = Chain(model, gamma, policy)
     values, occupancy = chain.values(), chain.occupancy(start.law)
     later, visits = gamma * values, pooled.visits
     q, weight = chain.pooled.targets(later), occupancy / np.maximum(visits, 1)

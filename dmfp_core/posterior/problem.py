@@ -7,8 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 import numpy as np
 
 from .. import checks
-from ..belief.rewards import Payoffs
-from ..belief.tables import BeliefTables
+from ..belief.tables import BeliefTables, Payoffs
 from ..errors import require
 from ..numerics.arrays import Floats
 from .layer import Layer

@@ -9,7 +9,7 @@ from its state is added as a normal.
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..belief.rewards import Payoffs
+from ..belief.tables import Payoffs
 from ..numerics.arrays import Floats
 from .layer import Layer
 
@@ -48,10 +48,11 @@ class TiedRewards:
         borrowed = layer.reward_noise - spread / (layer.total + 1)
         self._borrowed = np.sqrt(np.where(borrowed > 1e-6 * layer.reward_variance, borrowed, 0))
         self._starts = alpha.indptr[:-1]
+        self._offset = payoffs.offset
 
     def draw(self, rng: np.random.Generator, probability: Floats) -> Floats:
         """The mean reward of each pair, given the drawn `probability` of each entry of `alpha`."""
         rewards = self._mean.copy()
         rewards[self._noisy] = self._low + self._span * rng.beta(*self._law)
-        mean = np.add.reduceat(probability * rewards, self._starts).reshape(self._borrowed.shape)
-        return np.asarray(rng.normal(mean, self._borrowed))
+        mean = np.add.reduceat(probability * rewards, self._starts) + self._offset
+        return np.asarray(rng.normal(mean.reshape(self._borrowed.shape), self._borrowed))

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..acting import TabularAgent
+from ..acting.elsewhere import most_merit
 from ..agent import Agent
 from ..mdp.known import Mdp
 from ..numerics.arrays import Bools
@@ -40,7 +41,7 @@ class PolicyValue:
 
     def of_coming_episode(self, state: int, greedy: bool) -> float:
         agent, mdp, column = self._agent, self._mdp, self._column
-        table, known = agent.greedy_policy() if greedy else agent.policy()
+        table, known, *merit = agent.greedy_policy() if greedy else agent.policy()
         if table.dtype != bool and not np.isfinite(table).all():
             return math.nan
         if self._objective.horizon:  # the episode may end before the agent's horizon
@@ -50,10 +51,13 @@ class PolicyValue:
             if (row := self._states.get(code, -1) if self._states else code) >= 0:
                 column[row] = index
         self._columns_known = known
-        if greedy:  # `exploit` takes the first allowed action in a state it does not know
-            first = np.eye(mdp.n_actions, dtype=bool)[None]
-            column = np.where(column < 0, table.shape[2] + self._allowed.argmax(axis=1), column)
-            table = np.concatenate([table, first.repeat(len(table), axis=0)], axis=2)
+        if greedy:  # as `exploit` plays in a state that it does not know
+            each, best = (
+                np.eye(mdp.n_actions, dtype=bool)[None],
+                most_merit(merit[0], self._allowed),
+            )
+            column = np.where(column < 0, table.shape[2] + best, column)
+            table = np.concatenate([table, each.repeat(len(table), axis=0)], axis=2)
         start = np.zeros(mdp.n_states)
         start[state] = 1
         return mdp.value_of(table, column, self._allowed, self._objective, start)

@@ -39,7 +39,6 @@ def _tabular(state: State) -> State:
     return {
         "outcome_reward": reward,
         "outcome_squares": squares,
-        "reward_cubes": np.zeros_like(visits),
         "endings": [],
         "clock": [int(visits.sum()), 0, 0],
         "lookahead": [0, 0, 0],

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..agent import Agent, State
+from ..belief.hierarchy import Hierarchy
 from ..errors import require
 from ..task import DEFAULT_HORIZON
 from .digests import digest
@@ -32,6 +33,8 @@ _PAPER_MEANT = {
     **dict.fromkeys(("vbrb", "k-learning", "boss"), "unconfirmed"),
     **dict.fromkeys(("bayes-ucbvi", "incr-bayes-ucbvi"), "slides"),
 }
+_RETUNED: dict[str, Content] = {"dmfp": {"beta": 0.4}}
+_ONE_BELIEF = "its evidence is kept, but the learned prior and the optimism differ"
 
 
 def migrated(content: Any, path: Path) -> Content:
@@ -55,6 +58,10 @@ def migrated_state(saved: Mapping[str, Any], agent: Agent) -> State:
     if saved["format"] < 3 and saved.get("agent") == "k-learning":  # it alone counted its starts
         index = {code: i for i, code in enumerate(state["codes"])}
         state["start_counts"] = [[index[code], n] for code, n in state["starts"].items()]
+    if "prior_mass" in state:  # the prior and the lookahead are found again from the evidence
+        belief = agent.belief  # type: ignore[attr-defined]
+        unlearned = Hierarchy.unlearned(belief.layers, belief.n_actions)._asdict()
+        state |= {f"learned_{name}": x for name, x in unlearned.items()} | {"lookahead": [0, 0, 0]}
     return state
 
 
@@ -124,7 +131,14 @@ def _options_from_2(agent: Any, options: Content) -> Content:
     if options.keys() >= {"variance", "maximum", "novelty"}:
         options = {k: x for k, x in options.items() if k not in ("novelty", "bounded", "move_on")}
         options |= {"maximum": "clark"} if options["variance"] == "propagated" else {}
+    if _is_tuned_planner(options):  # what was a default follows the present one
+        old = {"presumed_top": 1, "tail": 12} | _RETUNED.get(agent, {})
+        options = {k: x for k, x in options.items() if k not in old or x != old[k]}
     return options
+
+
+def _is_tuned_planner(options: Content) -> bool:
+    return "replan_every" in options and options.get("constants", "practical") == "practical"
 
 
 def _config_from_2(config: Content) -> Content:
@@ -136,11 +150,12 @@ def _config_from_2(config: Content) -> Content:
         fingerprint["dmfp"] = {"version": old["dmfp"]["version"] + ", with scaled returns" * scaled}
         fingerprint["source"] = {k: "edited" for k, x in old["source"].items() if _edited(k, x)}
     begun_by = "0.1" if any("begun_by" in x for x in config["changes"]) else None
+    newer = _ONE_BELIEF if _is_tuned_planner(config["options"]) else None
     return {
         "fingerprint": fingerprint,
         "batch": 0,
-        "begun_by": config.get("begun_by", begun_by),
-        "newer_method": config.get("newer_method"),
+        "begun_by": config.get("begun_by", begun_by or (newer and "0.2")),
+        "newer_method": config.get("newer_method", newer),
     }
 
 
@@ -175,6 +190,7 @@ def _header_from_2(header: Content, path: Path) -> Content:
     moments = [flat[i : i + 3] for i in range(0, len(flat) - n, 3)]
     running, split = [values for _, values in flat[len(flat) - n :]], len(moments) - n
     replays = header["format"] == 2 and config.get("num_envs") == 1 and not config["changes"]
+    replays = replays and not _is_tuned_planner(header["options"])
     episodes = header["progress"]["episodes"] if replays and _began_fresh(header, config) else 0
     return {
         "bins": bins,

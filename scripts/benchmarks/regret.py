@@ -13,7 +13,7 @@ from dmfp_core.options import choices
 
 from ..cli.console import number, print_table
 from ..cli.flags import agent_entries
-from .ablations import ABLATIONS, PICKED
+from .ablations import ABLATIONS
 from .families import HELD_OUT, TUNING
 from .flags import FIRST_SEED, Parallel, require_known, seed_range
 from .instances import TASKS
@@ -46,8 +46,6 @@ class Args(Parallel):
     """Score the variants of DMFP instead, relative to its defaults."""
     without: tuple[str, ...] = tuple(ABLATIONS)
     """For --ablation: the things to leave out, one at a time."""
-    picked: bool = False
-    """For --ablation: test each part on the task and seeds that were picked for it."""
 
 
 def run(args: Args) -> int:
@@ -55,12 +53,9 @@ def run(args: Args) -> int:
     require_known("task", args.tasks, [*GROUPS, *TASKS])
     require_known("part", args.without, ABLATIONS)
     require(args.ablation or args.without == tuple(ABLATIONS), "--without needs --ablation")
-    require(args.ablation or not args.picked, "--picked needs --ablation")
     require(not (args.ablation and args.authors), "--ablation has no authors' settings")
     tasks = list(dict.fromkeys(x for name in args.tasks for x in GROUPS.get(name, [name])))
-    if args.picked:
-        _picked(args)
-    elif args.ablation:
+    if args.ablation:
         _report({f"no {x}": ABLATIONS[x] for x in args.without}, "dmfp", tasks, seeds, args)
     else:
         agents = agent_entries(args.agents)
@@ -108,20 +103,6 @@ def _report(agents: Agents, peer: str, tasks: list[str], seeds: range, args: Arg
     ]
     header = ["agent", "task", "mean", "ratio", "worst_seed", "worst", "stuck_share"]
     pd.DataFrame(rows, columns=header).to_csv(args.out.expanduser() / "regret.csv", index=False)
-
-
-def _picked(args: Args) -> None:
-    given, usual = ((x.tasks, x.seeds, x.first_seed) for x in (args, Args()))
-    require(given == usual, "--picked has its own tasks and seeds")
-    parts = [part for part in PICKED if part in args.without]
-    require(parts, f"--picked has tasks only for {', '.join(PICKED)}")
-    rows = []
-    for part in parts:
-        task, seeds = PICKED[part]
-        agents = {f"no {part}": ABLATIONS[part], "dmfp": ("dmfp", {})}
-        without, whole = regrets(agents, [task], seeds, args).values()
-        rows.append([part, task, str(len(seeds)), score(without.total, whole.total)])
-    print_table(["without", "task", "seeds", "over dmfp [95%]"], rows)
 
 
 def _authors_settings(names: Sequence[str]) -> Agents:

@@ -18,23 +18,20 @@ _FAMILY_SEEDS = 4
 """For each seed of a fixed task, as a family varies more."""
 
 GRIDS = {
-    "dmfp": [
-        *(f"--beta {x} --tail 12" for x in (0.35, 0.4, 0.45, 0.55)),
-        *(f"--beta {x} --tail 20" for x in (0.35, 0.45)),
-    ],
-    "beb": [f"--scale {x}" for x in (0.4, 0.8, 1.5, 3, 6, 12)],
-    "vbrb": [f"--scale {x} --transition-weight {y}" for x in (1, 2, 3) for y in (0.05, 0.5)],
-    "k-learning": [f"--scale {x}" for x in (0.001, 0.002, 0.005, 0.01, 0.02, 0.04)],
+    "dmfp": [f"--beta {x}" for x in (0.25, 0.35, 0.5, 0.7, 1, 1.4)],
+    "beb": [f"--scale {x}" for x in (0.03, 0.1, 0.2, 0.4, 0.8, 1.5)],
+    "vbrb": [f"--scale {x} --transition-weight {y}" for x in (0.5, 1, 2) for y in (0.05, 0.3)],
+    "k-learning": [f"--scale {x}" for x in (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02)],
     "ucbvi": [
-        *(f"--bonus hoeffding --scale {x}" for x in (0.003, 0.02)),
-        *(f"--bonus bernstein --scale {x}" for x in (0.001, 0.005, 0.02, 0.08)),
+        *(f"--bonus hoeffding --scale {x}" for x in (0.0005, 0.003)),
+        *(f"--bonus bernstein --scale {x}" for x in (0.0003, 0.001, 0.005, 0.02)),
     ],
-    "rlsvi": [f"--scale {x}" for x in (6e-5, 5e-4, 0.002, 0.006, 0.015, 0.04)],
+    "rlsvi": [f"--scale {x}" for x in (1e-5, 6e-5, 5e-4, 0.002, 0.006, 0.015)],
     "incr-bayes-ucbvi": [
-        f"--kappa {x} --pseudo-count {y}" for x in (0.85, 0.95) for y in (0.003, 0.03, 0.2)
+        f"--kappa {x} --pseudo-count {y}" for x in (0.7, 0.85, 0.95) for y in (0.003, 0.03)
     ],
-    "opsrl": [f"--samples {x} --pseudo-count {y}" for x in (3, 8) for y in (0.003, 0.03, 0.2)],
-    "boss": [f"--samples {x} --known-at {y}" for x in (5, 15, 45) for y in (1, 3)],
+    "opsrl": [f"--samples {x} --pseudo-count {y}" for x in (1, 3, 8) for y in (0.0003, 0.003)],
+    "boss": [f"--samples {x} --known-at {y}" for x in (2, 5, 15) for y in (1, 3)],
     "q-learning": [
         f"--epsilon {x} --learning-rate {y}" for x in (0.03, 0.1, 0.3) for y in (0.1, 0.3)
     ],
@@ -44,7 +41,7 @@ GRIDS = {
     ],
 }
 """Six settings each. `bayes-ucbvi` takes the choice of its incremental form, and `ce` and `psrl`
-have nothing to tune beyond the shared belief."""
+have nothing to tune beyond the shared belief and hope."""
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Args:
     seed: int = 0
     """Seeds monte-carlo."""
     prior: Prior = "neutral"
-    """neutral is for inference; agent is the hopeful prior that it explores with."""
+    """neutral is the learned one; agent keeps any priors that the agent has fixed."""
 
 
 def run(args: Args) -> int:
