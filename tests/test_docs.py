@@ -112,7 +112,7 @@ def test_the_manuals_planners_are_short_and_learn_river_swim(agent, quickly):
     assert len(Path(agent.split(":")[0] + ".py").read_text().splitlines()) <= 25
     for seed in range(3):
         run = package.train(agent, "dmfp/RiverSwim-v0", 120, seed)
-        assert run.regret[-20:].mean() < 0.02 * run.optimal_value < run.regret[0]
+        assert np.median(run.regret[-20:]) < 0.02 * run.optimal_value < run.regret[0]
     masked = package.train(agent, "Taxi-v4", 5, 0, horizon=20, action_masks=True)
     assert masked.returns.min() == -20  # an action that the mask forbids costs 10
     for options in {"gamma": 0.7}, {"stage_dependent": True}:

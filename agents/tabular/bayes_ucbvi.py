@@ -34,7 +34,7 @@ class BayesUcbvi(TabularAgent, chosen_by={"constants": "practical"}):
 
     @dataclass(frozen=True)
     class Options(SettingOptions):
-        kappa: float = 0.95
+        kappa: float = 0.7
         """The level of the quantile."""
         pseudo_count: float = 0.003
         """n0, the made-up visits from each pair to the optimistic state."""

@@ -18,7 +18,7 @@ from .constants import ScaledOptions
 class Beb(BonusAgent, chosen_by={"constants": "practical"}):
     @dataclass(frozen=True)
     class Options(ScaledOptions):
-        scale: float = 0.8
+        scale: float = 0.03
         """beta, in units of the reward range."""
         constants: Literal["practical", "paper"] = "practical"
         """Our tuned agent, or the paper's algorithm, which ignores `scale`."""

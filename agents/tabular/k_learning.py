@@ -58,15 +58,18 @@ class KLearning(TabularAgent, chosen_by={"constants": "practical"}):
 
     def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
         super().__init__(task, options, seed)
-        self.tau = math.nan
+        self.tau = self._span = math.nan
 
     def plan(self, model: Model) -> Any:
-        return self._solved(model, self.tau, self.pending_pass).policy
+        """Within a round, a temperature that was not given follows the range of the rewards."""
+        stretch = self.reward_span / self._span if isinstance(self.options.temperature, str) else 1
+        return self._solved(model, stretch * self.tau, self.pending_pass).policy
 
     def _prepare_round(self, model: Model) -> None:
         """Set the temperature."""
         (unit, pairs), h, t = self._unit_and_pairs(model), self.objective.length, self.plans
         decay = (1 + math.log(t)) / (4 * h * t * math.log(max(self.belief.n_actions, 2)))
+        self._span = self.reward_span
         self.tau = unit * math.sqrt((1 + h**2) * pairs * decay)
         if not isinstance(self.options.temperature, str):
             self.tau = float(self.options.temperature)

@@ -43,7 +43,7 @@ from .constants import (
 class Ucbvi(TabularAgent, chosen_by={"constants": "practical"}):
     @dataclass(frozen=True)
     class Options(ScaledOptions, BudgetOptions):
-        scale: float = 0.005
+        scale: float = 0.001
         """The multiple of the transition bonus."""
         bonus: Literal["hoeffding", "bernstein"] = "bernstein"
         """Bound the next value by its range, or by its variance."""

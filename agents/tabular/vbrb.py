@@ -28,7 +28,7 @@ from .constants import (
 class Vbrb(BonusAgent, chosen_by={"constants": "practical"}):
     @dataclass(frozen=True)
     class Options(ScaledOptions):
-        scale: float = 2.0
+        scale: float = 0.5
         """beta_R, the multiple of the mean reward's deviation."""
         transition_weight: float = 0.05
         """beta_P / beta_R, in units of the reward range."""

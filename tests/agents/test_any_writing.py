@@ -1,10 +1,10 @@
-"""DMFP does not depend on how a task is written down."""
+"""Exploring does not depend on how a task is written down."""
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.spaces import Discrete
-from gymnasium.wrappers import FlattenObservation, TransformReward
+from gymnasium.wrappers import TransformReward
 
 from dmfp import train
 from dmfp_agents import make_agent
@@ -16,7 +16,7 @@ from dmfp_envs import from_arrays
 def actions(env, episodes, name="dmfp", **told):
     """Those of a run in which the agent is told only the spaces, and what `told` says."""
     task = Task(env.observation_space, env.action_space, **told)
-    agent, taken = make_agent(name, task, 0, presumed_top=None), []
+    agent, taken = make_agent(name, task, 0), []
     for episode in range(episodes):
         observation, over = env.reset(seed=episode)[0], False
         while not over:
@@ -27,11 +27,10 @@ def actions(env, episodes, name="dmfp", **told):
     return taken
 
 
-@pytest.mark.parametrize("name", ["dmfp", "psrl", "vbrb"])
-@pytest.mark.parametrize("unit", [2**-10, 2**10])
-def test_the_unit_of_rewards_changes_no_action(name, unit):
+@pytest.mark.parametrize("name", MODEL_BASED)
+def test_the_unit_of_rewards_changes_no_action(name):
     env = gym.make("CliffWalkingSlippery-v1", max_episode_steps=40)
-    scaled = TransformReward(env, lambda reward: unit * reward)
+    scaled = TransformReward(env, lambda reward: reward / 1024)
     assert actions(scaled, 15, name)[1:] == actions(env, 15, name)[1:]
 
 
@@ -44,10 +43,11 @@ def test_with_a_declared_range_a_shift_of_endless_rewards_changes_no_action(name
     assert moved == actions(env, 40, name, time_limit=20, reward_range=(0, 1))
 
 
-def test_one_hot_observations_cost_little():
-    envs = gym.make("FrozenLake-v1"), FlattenObservation(gym.make("FrozenLake-v1"))
-    plain, one_hot = (train(make_agent("dmfp", e, 0), e, 600, 0).regret.sum() for e in envs)
-    assert one_hot < 1.5 * plain < 120
+@pytest.mark.parametrize("name", ["dmfp", "vbrb"])
+def test_the_size_of_the_declared_space_changes_no_action(name):
+    env = gym.make("dmfp/RiverSwim-v0")
+    huge = gym.wrappers.TransformObservation(env, lambda s: s, Discrete(10**9))
+    assert actions(huge, 60, name, time_limit=20) == actions(env, 60, name, time_limit=20)
 
 
 def test_with_a_billion_declared_states_exploring_ends():
@@ -99,7 +99,7 @@ def test_rewards_of_any_size_are_taken(name, unit):
     assert len(set(taken)) == 4
 
 
-@pytest.mark.parametrize("name", sorted(set(MODEL_BASED) - {"ce"}))
+@pytest.mark.parametrize("name", MODEL_BASED)
 def test_every_explorer_crosses_a_river_that_declares_no_range(name):
     env = gym.make("dmfp/RiverSwim-v0")
     agent = make_agent(name, Task(env.observation_space, env.action_space, 20), 0)

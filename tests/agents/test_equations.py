@@ -14,14 +14,14 @@ from scipy import optimize, stats
 
 from dmfp import train
 from dmfp_agents import make_agent
-from dmfp_agents.tabular.dmfp import student_variance, tail_of
 from dmfp_core import InputError, Task
-from dmfp_core.belief import Belief, BeliefOptions
+from dmfp_core.maxima.index import normal_index
 
 
 def worked(name, horizon=2, **options):
     task = Task(gym.spaces.Discrete(1), gym.spaces.Discrete(2), horizon, (0, 1))
-    agent = make_agent(name, task, 0, prior_mass=2, reward_prior=(0, 1), reward_noise=1, **options)
+    priors = {"prior_mass": 2, "reward_prior": (0, 1), "reward_noise": 1, "tail": 0}
+    agent = make_agent(name, task, 0, **priors | options)
     for reward in (1, 0, 1):
         agent.observe(0, 0, reward, 0, False, True)
     return agent
@@ -85,22 +85,17 @@ def test_dmfp_turns_to_the_untried_action_when_its_index_leads(beta, action):
     assert worked("dmfp", horizon=1, beta=beta, variance="paper").act(0) == action
 
 
-def test_dmfp_takes_students_quantile():
-    widening = student_variance(worked("dmfp").belief.model(), beta=1).ravel()[0] / 0.25
-    assert math.sqrt(widening) == pytest.approx(stats.t.ppf(stats.norm.cdf(1), 4), rel=0.07)
+@pytest.mark.parametrize("uses", [1, 4, 1000, 1e9])
+def test_the_index_is_worth_as_much_as_one_more_try_and_then_the_better_one(uses):
+    z = normal_index(np.array([uses], float)).item()
+    better = stats.norm.expect(lambda x: x - z, lb=z, epsabs=0)
+    assert z == pytest.approx(uses * better, rel=2e-3)
 
 
-@pytest.mark.parametrize(("n", "c"), [(3, 0.2), (20, 0.05)])
-def test_the_tail_is_the_upper_quantile_of_the_unseen_mass(n, c):
-    """The mass beyond the outcomes seen is Beta(c, n). With one transition seen, a strength of 11
-    gives its quantile at 1 - 1 / t to within a small factor. A normal law falls well short."""
-    belief, law, t = Belief(2, 2, BeliefOptions(prior_mass=c)), stats.beta(c, n), 10_000
-    for _ in range(n):
-        belief.add(0, 0, 0.0, 0, 0)
-    tried, untried = tail_of(belief.model(), 11, 1, t).tau.reshape(2, 2)[:, 0]
-    assert untried == 1
-    assert 0.5 < law.isf(1 / t) / tried < 1.5
-    assert law.mean() + stats.norm.isf(1 / t) * law.std() < 0.7 * tried
+@pytest.mark.parametrize(("share", "action"), [(0.99, 0), (1.01, 1)])
+def test_dmfp_takes_the_untried_action_once_beta_lifts_its_index_past_the_other(share, action):
+    """After 3 visits, N is 1 and 4. By the normal loss tables, z is 0.276 and 0.636."""
+    assert worked("dmfp", horizon=1, beta=share * 0.5 / (0.636 - 0.276 / 2)).act(0) == action
 
 
 def test_dmfps_exact_maximum_is_refused_where_it_would_have_no_effect():
@@ -138,7 +133,17 @@ def test_k_learning_temperatures():
 def test_the_bootstrap_quantile_converges_to_the_beta_quantile(name, kappa):
     """From state 0, 4 visits reach a state worth 1, as the 2 pseudo-visits do, and 9 end."""
     task = Task(gym.spaces.Discrete(2), gym.spaces.Discrete(1), 2, (0, 1))
-    agent = make_agent(name, task, 0, [[0], [1]], kappa=kappa, pseudo_count=2, samples=20_000)
+    agent = make_agent(
+        name,
+        task,
+        0,
+        [[0], [1]],
+        kappa=kappa,
+        pseudo_count=2,
+        samples=20_000,
+        tail=0,
+        fixed_policy=True,
+    )
     for visit in range(13):
         agent.observe(0, 0, 0, 1, visit >= 4, True)
         agent.policy()

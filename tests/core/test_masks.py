@@ -74,7 +74,7 @@ class OnlyRight(gym.Wrapper):
     def shown(self, cell):
         if self.way == "observation":
             return {"observation": cell, "action_mask": np.int8([0, cell < 3])}, {}
-        return cell, {self.way: [1] if self.way == "legal_actions" else [0, cell < 3]}
+        return cell, {self.way: [1] if self.way.endswith("actions") else [0, cell < 3]}
 
     def reset(self, **kwargs):
         return self.shown(self.env.reset(**kwargs)[0])
@@ -87,7 +87,8 @@ class OnlyRight(gym.Wrapper):
 
 @pytest.mark.parametrize("name", ["dmfp", "q-learning", "dqn"])
 @pytest.mark.parametrize(
-    "way", ["action_mask", "action_masks", "legal_actions", "method", "observation"]
+    "way",
+    ["action_mask", "action_masks", "legal_actions", "admissible_actions", "method", "observation"],
 )
 def test_masks_are_found_where_other_libraries_put_them(name, way):
     env = OnlyRight(way)
@@ -97,3 +98,17 @@ def test_masks_are_found_where_other_libraries_put_them(name, way):
 def test_an_environment_without_masks_is_named():
     with pytest.raises(InputError, match=r"has no info\['action_mask'\]"):
         train(make_agent("ce", Corridor(), 0), Corridor(), 1, 0, action_masks=True)
+
+
+@pytest.mark.parametrize("given", [[2], {2}, np.array([2]), [0, 0, 1], [False, False, True]])
+def test_admissible_actions_are_a_list_or_else_plainly_a_mask(given):
+    class Choosy(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(3)
+
+        def reset(self, *, seed=None, options=None):
+            return 0, {"admissible_actions": given}
+
+        def step(self, action):
+            return 0, -float(action), True, False, {}
+
+    assert (train("dmfp", Choosy(), 5, 0, action_masks=True).returns == -2).all()

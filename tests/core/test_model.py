@@ -33,6 +33,7 @@ def test_variance_is_that_of_the_mean_under_drawn_rows(offset):
     belief, rng = dmfp.Belief(4, 2), np.random.default_rng(0)
     for state, action, arrived in rng.integers((4, 2, 4 + (not offset)), size=(30, 3)).tolist():
         belief.add(state, action, 0.0, None if arrived == 4 else arrived, 0)
+    belief.learn_prior()
     values, alpha = rng.normal(size=4), dense(belief)[0][0]
     wanted = [
         [(rng.dirichlet(row + 1e-12, 40_000)[:, :4] @ values).var() for row in alpha[code]]

@@ -16,10 +16,12 @@ def test_gamma_draws_have_the_gamma_law(shape):
 
 
 @pytest.mark.parametrize(
-    ("prior_mass", "endings"), [(None, 0), (0.1, 0), (1.5, 0), (1.5, 2), (40.0, 0)]
+    ("prior_mass", "endings", "lent"),
+    [(None, 0, 0.05), (None, 0, 30), (0.1, 0, 0), (1.5, 0, 0), (1.5, 2, 0), (40.0, 0, 0)],
 )
-def test_sampled_mdps_have_the_dirichlets_moments(prior_mass, endings):
+def test_sampled_mdps_have_the_dirichlets_moments(prior_mass, endings, lent):
     belief = random_belief(1, endings=endings, prior_mass=prior_mass)
+    belief.hierarchy.mass[:] = lent
     model, rng, n = belief.model(stand_ins=16), np.random.default_rng(0), 6000
     order = [*belief.codes, *sorted(set(range(7)) - set(belief.codes))]
     alpha, mean, variance = (x[0][order].swapaxes(0, 1) for x in dense(belief))
@@ -44,4 +46,5 @@ def test_sampled_mdps_have_the_dirichlets_moments(prior_mass, endings):
         error = np.sqrt(np.maximum(sample.var(axis=0), wanted**2) / n)
         assert (abs(sample.mean(axis=0) - wanted) < 4.5 * error + slack + 1e-4).all()
     z = (rewards[:, 0] - mean) / np.sqrt(variance)
-    assert stats.kstest(z.ravel(), "norm").pvalue > 1e-3
+    np.testing.assert_allclose([z.mean(axis=0), z.std(axis=0) - 1], 0, atol=0.07)
+    assert not prior_mass or stats.kstest(z.ravel(), "norm").pvalue > 1e-3

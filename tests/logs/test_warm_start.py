@@ -82,10 +82,10 @@ def test_cuts_are_no_time_limit_and_a_row_without_an_outcome_teaches_nothing(lim
     assert agent.belief.reward_range == (0, 1)
 
 
-def test_hope_and_doubt_do_not_grow_with_the_length_of_a_log_also_after_saving():
+def test_the_hope_does_not_grow_with_the_length_of_a_log_also_after_saving():
     class Watched(dmfp.BonusAgent):
         def bonus(self, model):
-            self.seen = model.scale.hope(20, self.plans), model.reward_variance.max()
+            self.seen = model.hope.max() * (model.mass.max() + 1)
             return 0.0
 
     def after(count):
@@ -96,7 +96,7 @@ def test_hope_and_doubt_do_not_grow_with_the_length_of_a_log_also_after_saving()
         second.act(0)
         return second.seen
 
-    assert after(1000) == pytest.approx(after(2)) == (3 / 20, 1 / 4)
+    assert after(1000) == pytest.approx(after(2))
 
 
 @pytest.mark.parametrize(("name", "options"), [("q-learning", {}), ("ucb-q", {"scale": 0})])

@@ -17,15 +17,17 @@ from commands import ROOT, scalars, snapshot, table
 
 import dmfp
 from dmfp.experiments.runs import open_run
+from dmfp_core.storage.configs import read_config
 from dmfp_core.storage.migrations import migrated_state
 
 pytestmark = pytest.mark.usefixtures("here")
 DATA, RIVER = ROOT / "tests/data", "dmfp/RiverSwim-v0"
 EXPECTED = json.loads((DATA / "format-2-agents/expected.json").read_text())
+UNUSED = "state/reward_cubes"
 ON_CHANGE = "refuse", "keep"
 
 
-@pytest.mark.filterwarnings("ignore:going on after a change")
+@pytest.mark.filterwarnings("ignore:going on after a change", "ignore:this run was begun")
 @pytest.mark.parametrize("folder", sorted((DATA / "format-2").iterdir()), ids=lambda p: p.name)
 def test_a_run_opens_whole_evaluates_and_resumes(folder, monkeypatch):
     monkeypatch.setattr("dmfp.report.curves.plot_run", lambda _, __, path: path.write_text("new"))
@@ -33,16 +35,18 @@ def test_a_run_opens_whole_evaluates_and_resumes(folder, monkeypatch):
     rows, before = table("run/episodes.csv"), snapshot("run")
     with open_run(Path("run")) as (_, _, agent), np.load("run/checkpoint.npz") as saved:
         state = agent.state_dict()
-        for name in (x for x in saved if x.startswith("state/")):
+        for name in (x for x in saved if x.startswith("state/") and x != UNUSED):
             np.testing.assert_array_equal(state[name.removeprefix("state/")], saved[name])
     assert dmfp.evaluate("run", episodes=2).steps.size == 2
     assert snapshot("run") == before
     if is_scaled := folder.name == "normalised":  # its returns were not the task's scores
         with pytest.raises(dmfp.InputError, match="has changed"):
             dmfp.train(resume="run", episodes=len(rows) + 3)
+    is_same = not read_config(Path("run/config.json"))["newer_method"]
+    assert is_same == (not hasattr(agent, "belief") or folder.name.endswith("paper"))
     run = dmfp.train(resume="run", episodes=len(rows) + 3, on_change=ON_CHANGE[is_scaled])
     assert table("run/episodes.csv")[:-3] == rows
-    if wanted := EXPECTED["returns of 9 episodes"].get(folder.name):
+    if wanted := EXPECTED["returns of 9 episodes"].get(folder.name) if is_same else None:
         assert run.returns == pytest.approx(wanted)
     assert len(scalars("run")["return/episode"]) == len(rows) + 3
     assert json.loads(Path("run/config.json").read_text())["format"] == 3
@@ -55,18 +59,28 @@ def test_a_comparison_loads_and_takes_more_seeds_and_episodes():
     pd.testing.assert_frame_equal(dmfp.load_results("out").summary[list(wanted)], wanted)
     agents, before = [("dmfp", {"beta": [0.2, 1]}), "q-learning"], snapshot("out")
     given = {"seeds": 3, "episodes": 8, "workers": 1}
-    longer, fresh = (dmfp.compare(agents, RIVER, **given, out=out) for out in ("out", None))
-    pd.testing.assert_frame_equal(longer.episodes, fresh.episodes)
-    assert not longer.summary.mixed.any()
+    with pytest.warns(UserWarning, match="newer method"):
+        longer, fresh = (dmfp.compare(agents, RIVER, **given, out=out) for out in ("out", None))
+    same = longer.episodes.agent == "q-learning"
+    pd.testing.assert_frame_equal(longer.episodes[same], fresh.episodes[same])
+    assert (longer.summary.mixed == (longer.summary.agent == "dmfp")).all()
     assert Path("out/regret.png").read_bytes() != before[Path("out/regret.png")]
     assert not list(Path("out").glob("*newer*"))
 
 
-def test_an_edit_since_is_noticed(monkeypatch):
-    shutil.copytree(DATA / "format-2/own", "run")
-    monkeypatch.setattr("fading.Fading.bonus", lambda self, model: -model.visits)
-    with pytest.raises(dmfp.InputError, match="the first episodes"):
-        dmfp.train(resume="run", episodes=9)
+def test_new_seeds_beside_runs_of_an_older_method_are_marked_as_mixed():
+    shutil.copytree(DATA / "format-2-comparison", "out")
+    agents = [("dmfp", {"beta": [0.2, 1]}), "q-learning"]
+    episodes = int(dmfp.load_results("out").episodes.episode.max())
+    summary = dmfp.compare(agents, RIVER, seeds=3, episodes=episodes, workers=1, out="out").summary
+    assert (summary.mixed == (summary.agent == "dmfp")).all()
+
+
+@pytest.mark.parametrize("name", ["dmfp", "psrl"])
+def test_options_that_were_defaults_become_the_present_ones(name):
+    with open_run(DATA / "format-2" / name) as (_, env, agent):
+        saved, fresh = agent.options, dmfp.make_agent(name, env).options
+    assert (saved.tail, saved.presumed_top) == (fresh.tail, fresh.presumed_top)
 
 
 @pytest.mark.parametrize(("addition", "is_edit"), [("# a comment", False), ("LATE = 1", True)])

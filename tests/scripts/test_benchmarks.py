@@ -157,7 +157,7 @@ def test_an_agent_is_told_only_what_the_writing_declares():
     ("line", "shown"),
     [
         ("regret --agents ce --tasks cliff --seeds 1", "over psrl"),
-        ("regret --ablation --without jumps --tasks cliff --seeds 1", "no jumps"),
+        ("regret --ablation --without focus --tasks cliff --seeds 1", "no focus"),
         ("invariance --tasks cliff --seeds 1", "1.00 (cliff)"),
         ("strens --agents dmfp --seeds 1", "3,666"),
     ],
@@ -168,23 +168,12 @@ def test_the_other_benchmarks_print_and_save_their_tables(line, shown, short, ca
     assert shown in Path("runs/benchmark/tables.md").read_text()
 
 
-@pytest.mark.parametrize("part", ["local-updates", "coherent-sum"])
+@pytest.mark.parametrize("part", ["local-updates", "index"])
 def test_an_ablation_is_another_agent_where_plans_are_dear(part, monkeypatch):
     monkeypatch.setattr("dmfp_core.acting.news.WORK_PER_STEP", 10)
     agents = "dmfp", ablations.Ablated, ablations.ABLATIONS[part]
     usual, whole, without = (train(x, "FrozenLake-v1", 30, 0).regret.tolist() for x in agents)
     assert usual == whole != without
-
-
-def test_a_picked_ablation_is_that_of_its_task(short, monkeypatch, capsys):
-    monkeypatch.setitem(ablations.PICKED, "prize", ("cliff", range(2000, 2001)))
-    line = "benchmark regret --ablation --without prize --workers 1"
-    assert dmfp(f"{line} --tasks cliff --seeds 1") == 0
-    ratios = {row["agent"]: float(row["ratio"]) for row in table("runs/benchmark/regret.csv")}
-    capsys.readouterr()
-    assert dmfp(f"{line} --picked") == 0
-    assert f" {ratios['no prize']:.3f} |" in capsys.readouterr().out
-    assert dmfp(f"{line} --picked --seeds 3") == 2
 
 
 def test_the_authors_settings_are_run_once_each_under_their_true_names(short):

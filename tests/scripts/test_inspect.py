@@ -102,7 +102,8 @@ def test_every_label_is_whole_and_every_action_is_explained(actions, name, tmp_p
 
 
 def test_the_posterior_is_neutral_unless_the_agents_own_is_asked_for(tmp_path):
-    folder = train(tmp_path / "run", "--env", "FrozenLake-v1", "--episodes", "30")
+    hoping = "--reward-prior", "1", "1"
+    folder = train(tmp_path / "run", "--env", "FrozenLake-v1", "--episodes", "30", *hoping)
     neutral, own = (
         max(float(row["mean"]) for row in inspect(folder, "--samples", "20", *flags).values())
         for flags in ((), ("--prior", "agent"))
@@ -110,7 +111,7 @@ def test_the_posterior_is_neutral_unless_the_agents_own_is_asked_for(tmp_path):
     assert neutral <= 1 < own
 
 
-def test_a_run_that_has_met_no_reward_says_so_and_one_without_a_step_shows_its_hope(tmp_path):
+def test_a_run_that_has_met_no_reward_says_so_and_one_without_a_step_shows_its_prior(tmp_path):
     class Broken(gym.Wrapper):
         def step(self, action):
             raise OSError
@@ -121,4 +122,5 @@ def test_a_run_that_has_met_no_reward_says_so_and_one_without_a_step_shows_its_h
     lake = gym.make("FrozenLake-v1")
     with pytest.raises(OSError):
         dmfp.train("psrl", Broken(lake), 1, out=tmp_path / "empty")
-    assert "agent prior" in dmfp.inspect(tmp_path / "empty", lake, method="mean-field").title
+    with pytest.warns(UserWarning, match="paid the same"):
+        assert "agent prior" in dmfp.inspect(tmp_path / "empty", lake, method="mean-field").title

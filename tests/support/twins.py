@@ -45,12 +45,11 @@ def padded(value):
     return np.append(value, 0.0)
 
 
-def greedy_q(p, reward, gamma, horizon, spread=0.0, top_reward=np.inf):
+def greedy_q(p, reward, gamma, horizon, spread=0.0):
     def backup(q, layer, k):
         v = padded(q.max(axis=1))
         deviation = np.sqrt(np.maximum(p[layer] @ v**2 - (p[layer] @ v) ** 2, 0))
-        top = top_reward * sum(gamma**i for i in range(k + 1))
-        return np.minimum(reward[layer] + gamma * (p[layer] @ v + spread * deviation), top)
+        return reward[layer] + gamma * (p[layer] @ v + spread * deviation)
 
     return backward(backup, horizon, len(p), np.zeros(reward.shape[1:]))
 

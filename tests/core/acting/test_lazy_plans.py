@@ -186,11 +186,10 @@ def diffuse_task(states=60):
     return agent, play
 
 
-def test_luck_in_a_diffuse_task_calls_for_no_long_lookahead_and_few_plans():
+def test_luck_in_a_diffuse_task_calls_for_no_long_lookahead_and_few_plans(monkeypatch):
+    monkeypatch.setattr(news, "WORK_PER_STEP", 10_000)
     agent, play = diffuse_task()
     play(4000, False)
-    for _ in range(20):
-        agent.belief.learn_prior()
     calls = counting_plans(agent)
     play(800, True)
     assert agent.objective.horizon < 40

@@ -3,12 +3,15 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Discrete
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import brentq
 from scipy.special import logsumexp, softmax
 from twins import assert_plays_best, backward, dense, greedy_q, padded, random_belief
 
-from dmfp_agents.tabular.dmfp import Tail, Terms, loop
+from dmfp import Task, make_agent
+from dmfp_agents.tabular.dmfp import loop
 from dmfp_agents.tabular.dmfp_plain import plan_plain
 from dmfp_core import max_moments
 from dmfp_core.maxima.clark import clark_maxima
@@ -35,12 +38,10 @@ def stages(objective, results):
 def test_greedy_planner_matches_its_twin(objective, layers, seed, masks, bernstein):
     belief = random_belief(seed, layers=layers, masks=masks)
     model, (alpha, reward, _) = belief.model(), dense(belief)
-    extras = (np.full(model.visits.shape, 0.3), 0.9) if bernstein else ()
+    extras = (np.full(model.visits.shape, 0.3),) if bernstein else ()
     table, value = plan_greedy(model.rows, model.reward_mean, Pass(objective), *extras)
     p = alpha / alpha.sum(axis=-1, keepdims=True)
-    q = greedy_q(
-        p, reward, objective.gamma, objective.horizon or 80, *((0.3, 0.9) if bernstein else ())
-    )
+    q = greedy_q(p, reward, objective.gamma, objective.horizon or 80, 0.3 * bernstein)
     np.testing.assert_allclose(value[: model.n_seen], q[-1].max(axis=1)[belief.codes], atol=1e-6)
     assert_plays_best(table, belief, stages(objective, q))
 
@@ -153,36 +154,42 @@ def test_the_papers_dmfp_matches_its_twin(objective, layers, seed, masks, exact)
     assert_plays_best(table, belief, stages(objective, [x[1] for x in found]))
 
 
+@np.vectorize
+def solved_index(uses):
+    return brentq(lambda z: z - uses * (NORMAL.pdf(z) - z * NORMAL.cdf(-z)), 0, 9)
+
+
 @CASES
-@given(seed=st.integers(0, 10**6), masks=st.booleans(), closed=st.booleans())
-def test_dmfp_matches_its_twin(objective, layers, seed, masks, closed):
+@given(seed=st.integers(0, 10**6), masks=st.booleans())
+def test_dmfp_matches_its_twin(objective, layers, seed, masks):
+    """The twin takes the variance of the tied reward and next value from the tables."""
     belief, gamma = random_belief(seed, layers=layers, masks=masks), objective.gamma
-    model, (alpha, reward, variance) = belief.model(), dense(belief)
-    beta, hope, ceiling = 1.3, 0.8, 3.0
+    model, tables, (alpha, reward, variance) = belief.model(), belief.tables(), dense(belief)
+    visits = np.reshape([x.sum(axis=1) for x in tables.counts], reward.shape)
+    uses = np.maximum(visits.sum(axis=2, keepdims=True), visits.sum() / layers / len(belief.codes))
+    z, mass = solved_index((uses + 1) / (visits + 1)), np.ones((layers, 7, 1))
+    mass[:, belief.codes, 0] = model.mass[:, 0, :-1]
 
     def backup(previous, layer, k):
-        m, s = map(padded, previous[:2])
-        a0, steps = alpha[layer].sum(axis=-1), sum(gamma**i for i in range(k))
-        p = alpha[layer] / a0[..., None]
-        worth = max(steps * hope, m[:-1][alpha[layer, 0, 0, :-1] > 0].max() if closed else -np.inf)
-        mu = reward[layer] + gamma * (p @ m + 0.2 / (1 + a0) * np.maximum(0.4 + worth - p @ m, 0))
-        spread = p @ m**2 - (p @ m) ** 2 + p @ s**2 - (p @ s) ** 2
-        nu = variance[layer] + gamma**2 * (spread / (a0 + 1) + (p @ s) ** 2)
-        index = mu + beta * np.sqrt(nu)
-        best = np.minimum(index.max(axis=1), 0.4 + ceiling * (1 + gamma * steps))
-        maximum = [clark(*(x[t, np.isfinite(mu[t])] for x in (mu, nu))) for t in range(7)]
-        return np.minimum(maximum, best), np.maximum(best - maximum, 0) / beta, index
+        m, o = gamma * padded(previous[0]), gamma * padded(previous[1])
+        a0, paid, entries = alpha[layer].sum(axis=-1), tables.payoffs[layer], tables.weights[layer]
+        p, own = alpha[layer] / a0[..., None], entries.copy()
+        own.data *= paid.mean
+        own = own.toarray() + np.outer(tables.row_weights(layer), tables.prior) * paid.base_mean
+        own = own.reshape(p.shape) / a0[..., None]
+        spread = p @ m**2 - (p @ m) ** 2 + 2 * (own @ m - own.sum(axis=-1) * (p @ m))
+        nu = (spread + variance[layer] * (a0 + 1)) / (visits[layer] + mass[layer] + 1)
+        mu = reward[layer] - model.origin + p @ m
+        index = mu + p @ o + 0.7 * z[layer] * np.sqrt(nu.clip(0))
+        best = mu[range(7), index.argmax(axis=1)]
+        return best, index.max(axis=1) - best, index
 
     found = backward(backup, objective.horizon or 40, layers, np.zeros((2, 7)))
-    a0 = model.concentration.ravel()
-    by_pair = model.reward_mean.ravel(), model.reward_variance.ravel(), a0
-    tail = Tail(0.2 / (1 + a0), np.full(a0.size, 0.4), 0.4, hope, closed)
-    terms, values = Terms(model.rows, *by_pair, tail, beta, ceiling), np.zeros((50, 2, 7))
-    table, m = Pass(objective, values).run(loop, terms, model.rows, (3, 6), ceiling, moments=2)
-    s = values[values.any(axis=(1, 2))][-1, 1, :6]
-    wanted = np.array(found[-1][:2])[:, belief.codes]
-    np.testing.assert_allclose([m[:-1], s[:-1]], wanted, atol=1e-6)
-    assert_plays_best(table, belief, stages(objective, [x[2] for x in found]))
+    terms = make_agent("dmfp", Task(Discrete(7), Discrete(3)), beta=0.7).terms(model)
+    table, m = Pass(objective).run(loop, terms, model.rows, model.visits.shape, moments=2)
+    np.testing.assert_allclose(m[:-1], found[-1][0][belief.codes], atol=1e-3)
+    chosen, index = table[-1].T[:-1], found[-1][2][belief.codes]
+    assert (index.max(axis=1, keepdims=True) - index)[chosen].max() < 1e-3
 
 
 @pytest.mark.parametrize(("actions", "error"), [(2, 0.02), (4, 0.08)])

@@ -329,7 +329,7 @@ def test_regret_that_depends_on_a_limit_never_reached_is_not_given():
 def test_a_limit_once_reached_serves_earlier_episodes_and_evaluation(limit):
     env, best = paid_to_wait(limit), 1 + 0.01 * ((limit or 10_000) - 3)
     agent = make_agent("dmfp", env, 0)
-    for history in train(agent, env, 40 if limit else 7, 0), evaluate(agent, env, 1, 0):
+    for history in train(agent, env, 40 if limit else 12, 0), evaluate(agent, env, 1, 0):
         np.testing.assert_allclose(history.regret, best - history.returns, atol=1e-9)
 
 

@@ -1,13 +1,12 @@
-"""The neutral belief, against sums over the rows of a log and against Monte Carlo."""
+"""The learned prior, against sums over the rows of a log and against Monte Carlo."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dmfp import Belief, InputError, q_posterior
+from dmfp import Belief, InputError, q_posterior, train
 from dmfp_core.belief.evidence import END
-from dmfp_core.belief.pooled import Pooled
 
 N, A = 4, 3
 
@@ -56,22 +55,71 @@ def test_rows_in_bulk_teach_what_they_teach_one_by_one(seed):
 
 
 @given(st.integers(0, 10**6))
-def test_both_forms_of_the_posterior_are_sums_over_the_rows(seed):
+def test_all_forms_of_the_posterior_are_sums_over_the_rows(seed):
     rows, values = random_rows(seed), np.random.default_rng(seed).normal(50, 3, N)
-    belief = belief_of(rows)
-    pooled, tables = Pooled.learned(belief.own_rows(), 0.9), belief.neutral(0.9).tables()
-    alpha = tables.concentration().reshape(N, A, N + 1)
+    belief = belief_of(rows).neutral(0.9)
+    belief.hierarchy.effects[:] = 0
+    pooled, tables, model = belief.pooled(), belief.tables(), belief.model()
+    alpha, targets = tables.concentration().reshape(N, A, N + 1), model.expect(values)[0]
     for s, a in np.ndindex(N, A):
         p, reward, outcome = atoms(rows, pooled.mass, s, a)
         target = reward + np.append(values, 0)[outcome.astype(int)]
-        n = pooled.visits[s, a]
+        n, a0 = pooled.visits[s, a], pooled.concentration[s, a]
         borrowed = max(1 / max(n, 1) - 1 + pooled.trust[s, a], 0) * pooled.own.reward_noise[s]
         assert pooled.targets(values)[s, a] == pytest.approx(p @ target)
+        assert model.reward_mean[0, a, s] + targets[a, s] == pytest.approx(p @ target)
         variance = p @ (target - p @ target) ** 2 + borrowed
         assert pooled.covariance(values, values)[s, a] == pytest.approx(variance)
+        variance = p @ (reward - p @ reward) ** 2 + borrowed
+        assert model.reward_variance[0, a, s] == pytest.approx(variance / (a0 + 1))
         law = np.bincount(outcome.astype(int) % (N + 1), p, N + 1)
-        np.testing.assert_allclose(alpha[s, a], law * pooled.concentration[s, a], atol=1e-12)
+        np.testing.assert_allclose(alpha[s, a], law * a0, atol=1e-12)
         assert tables.reward_mean[0, s, a] == pytest.approx(p @ reward)
+
+
+def test_a_pool_adds_no_entries_to_the_rows():
+    state, action, _, outcome = rows = random_rows(0)
+    entries = belief_of(rows).neutral(0.9).model().rows.successor.size
+    assert entries == len(set(zip(state, action, outcome, strict=True)))
+
+
+def contexts(effect, n=300):
+    """Each state has tried one of three actions, and pays its own amount, plus the action's."""
+    rng = np.random.default_rng(0)
+    state, action = np.arange(n), np.arange(n) % 3
+    reward = rng.normal(size=n) + effect * (action - 1)
+    return belief_of((state, action, reward, 0 * state + END), n + 1).neutral(1.0)
+
+
+@pytest.mark.parametrize("effect", [0, 2])
+def test_an_action_brings_what_it_has_paid_elsewhere_as_far_as_actions_differ(effect):
+    belief = contexts(effect)
+    rewards = belief.tables().reward_mean[0]
+    np.testing.assert_allclose(np.diff(rewards[-1]), effect, atol=0.2)
+    np.testing.assert_allclose(belief.pooled().targets(np.zeros(301))[:, :3], rewards, atol=1e-9)
+
+
+def test_an_action_is_not_credited_with_the_scores_of_the_episodes_that_it_ends():
+    """Every ending pays 1, and so every pair is worth 1, however often its action ends."""
+    rng, size = np.random.default_rng(0), 600
+    state, action = rng.integers(40, size=size), rng.integers(A, size=size)
+    ends = rng.random(size) < 0.1 + 0.4 * action
+    rows = state, action, 1.0 * ends, np.where(ends, END, rng.integers(40, size=size))
+    model = belief_of(rows, 40).neutral(1.0).model()
+    np.testing.assert_allclose(model.reward_mean + model.expect(np.ones(40)), 1)
+    drawn = model.sample(rng)
+    np.testing.assert_allclose(drawn.reward_mean + drawn.expect(np.ones(40)), 1, atol=1e-6)
+
+
+def test_an_agents_belief_is_the_one_for_inference_and_looking_changes_no_run():
+    agent = train("dmfp", "FrozenLake-v1", 60, 0).agent
+    before = agent.state_dict()
+    own, neutral = (
+        q_posterior(x, 0.9, "mean-field") for x in (agent.belief, agent.belief.neutral(1.0))
+    )
+    np.testing.assert_allclose(own.mean, neutral.mean)
+    np.testing.assert_equal(agent.state_dict(), before)
+    assert own.mean.max() < 1
 
 
 @pytest.mark.parametrize("mass", [0.5, 5, 50])
@@ -81,20 +129,20 @@ def test_the_mass_that_made_the_rows_is_found(mass):
     outcome = np.array([[rng.choice(n, visits, p=p) for p in state] for state in laws]).ravel()
     pair = np.arange(n * k).repeat(visits)
     belief = belief_of((pair // k, pair % k, 0.0 * pair, outcome), n, k)
-    assert np.median(Pooled.learned(belief.own_rows(), 0.9).mass) == pytest.approx(mass, rel=0.25)
+    assert np.median(belief.pooled().mass) == pytest.approx(mass, rel=0.25)
 
 
 def test_one_lucky_row_does_not_set_its_action_apart():
     action = np.append(np.arange(2).repeat(30), 2)
     rows = 0 * action, action, 1.0 * (action == 2), 0 * action + END
-    assert Pooled.learned(belief_of(rows, 1).own_rows(), 0.9).targets(np.zeros(1))[0, 2] < 0.7
+    assert belief_of(rows, 1).pooled().targets(np.zeros(1))[0, 2] < 0.7
 
 
 def test_a_pair_seen_once_borrows_its_reward_noise():
     """The moves are certain and differ, so that the actions share nothing else."""
     action = np.append(np.arange(2).repeat(500), 2)
     rows = 0 * action, action, np.random.default_rng(0).normal(0, 2, len(action)), action + 1
-    pooled = Pooled.learned(belief_of(rows).own_rows(), 0.9)
+    pooled = belief_of(rows).pooled()
     assert pooled.deviation(np.zeros(N))[0, 2] > 1.3
 
 
