@@ -72,7 +72,7 @@ class _UntilDoubled(_UntilKnown, LookingAhead):
 class Boss(TabularAgent, chosen_by={"constants": "practical"}):
     @dataclass(frozen=True)
     class Options(SamplingOptions):
-        samples: int = 5
+        samples: int = 2
         """K, the MDPs in a set."""
         known_at: int = 1
         """B, the visits to a pair at which a new set is drawn."""

@@ -30,7 +30,7 @@ class Opsrl(TabularAgent, chosen_by={"constants": "practical"}):
     class Options(SettingOptions):
         samples: int = 3
         """J, the draws for each pair."""
-        pseudo_count: float = 0.003
+        pseudo_count: float = 0.0003
         """n0, the made-up visits from each pair to the optimistic state."""
         constants: Literal["practical", "paper"] = "practical"
         """Our tuned agent, or its authors' code, by default with J = 8 and n0 = 1."""

@@ -3,7 +3,8 @@
 In round t, for a pair with n visits, in a task that has shown S states and T transitions:
 
     chance = min(1, tail F / (T + 10) * ln(1 + t f) / (n + 1))
-    bonus  = chance * (room + min(1, 5 (S - 1/2) / (T + 2)) * D * (1 + decoy / (n + 1)))
+    bonus  = chance * (room + new * D * (1 + decoy / (n + 1)))
+    new    = min(1, 5 (S - 1/2) / (T + 2))
 
 f is the state's novelty and F its focus. D is the size of a find, and `room` that of a high
 reward, so the unit and the origin of the rewards change nothing. docs/dmfp.md derives it.
@@ -17,6 +18,8 @@ _DECOY = 25.0
 """With no declared top, a barely tried pair may lead to this many times the usual find."""
 _UNTRIED = 3.0
 _NEW_STATES = 5.0
+_CLOSED = 0.25
+"""What is left of `new` once every declared state has been seen, and any declared top paid."""
 
 
 def hopeful(model: Model, tail: float, length: float, rounds: int) -> Model:
@@ -29,6 +32,7 @@ def hopeful(model: Model, tail: float, length: float, rounds: int) -> Model:
     weight = tail / (census.transitions + 10) * model.focus
     chance = np.minimum(weight * np.log1p(rounds * model.novelty) * tries, 1)
     elsewhere = find * min(_NEW_STATES * (census.stored - 0.5) / (census.transitions + 2), 1)
+    elsewhere *= 1 if census.waiting or scale.unpaid else _CLOSED
     tried = chance * (scale.room + elsewhere + elsewhere * decoy * tries)
     hope = np.where(model.visits > 0, tried, (find * (_UNTRIED + decoy) + fare) / (model.mass + 1))
     return model._replace(reward_mean=model.reward_mean + hope, hope=hope)

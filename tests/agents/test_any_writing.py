@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.spaces import Discrete
-from gymnasium.wrappers import TransformReward
+from gymnasium.wrappers import TransformObservation, TransformReward
 
 from dmfp import train
 from dmfp_agents import make_agent
@@ -44,10 +44,10 @@ def test_with_a_declared_range_a_shift_of_endless_rewards_changes_no_action(name
 
 
 @pytest.mark.parametrize("name", ["dmfp", "vbrb"])
-def test_the_size_of_the_declared_space_changes_no_action(name):
+def test_one_spare_declared_state_is_as_good_as_a_billion(name):
     env = gym.make("dmfp/RiverSwim-v0")
-    huge = gym.wrappers.TransformObservation(env, lambda s: s, Discrete(10**9))
-    assert actions(huge, 60, name, time_limit=20) == actions(env, 60, name, time_limit=20)
+    small, huge = (TransformObservation(env, lambda s: s, Discrete(n)) for n in (7, 10**9))
+    assert actions(huge, 60, name, time_limit=20) == actions(small, 60, name, time_limit=20)
 
 
 def test_with_a_billion_declared_states_exploring_ends():
