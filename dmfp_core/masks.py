@@ -63,11 +63,14 @@ def _entry(info: dict[str, Any], key: str) -> Any:
 
 
 def _listed(info: dict[str, Any], key: str, space: spaces.Discrete[Any]) -> Any:
-    """From a list of actions. Booleans, or a 0 or 1 for each of over two actions, are a mask."""
+    """From a list of actions. Booleans are a mask, and so is a 0 or 1 for each action if they
+    repeat or have Gymnasium's type for masks."""
     given, n = np.ravel(list(_entry(info, key))), space.n
-    if given.dtype == bool or (given.size == n > 2 and np.isin(given, (0, 1)).all()):
+    listed = set(given.tolist())
+    is_flags = given.size == n and listed <= {0, 1} and (len(listed) < n or given.dtype == np.int8)
+    if is_flags or given.dtype == bool:
         return given
-    if not (listed := set(given.tolist())) <= set(range(space.start, space.start + n)):
+    if not listed <= set(range(space.start, space.start + n)):
         raise InputError(f"{key} {given.tolist()} are not all in {space}")
     mask = np.zeros(n, bool)
     mask[np.fromiter(listed, int) - space.start] = True

@@ -33,7 +33,14 @@ _PAPER_MEANT = {
     **dict.fromkeys(("vbrb", "k-learning", "boss"), "unconfirmed"),
     **dict.fromkeys(("bayes-ucbvi", "incr-bayes-ucbvi"), "slides"),
 }
-_RETUNED: dict[str, Content] = {"dmfp": {"beta": 0.4}}
+_RETUNED: dict[str, Content] = {
+    "dmfp": {"beta": 0.4},
+    "boss": {"samples": 5},
+    "opsrl": {"pseudo_count": 0.003},
+    **{name: {"kappa": 0.95} for name in ("bayes-ucbvi", "incr-bayes-ucbvi")},
+}
+_OLD_SCALES = {"beb": 0.8, "vbrb": 2, "ucbvi": 0.005}
+"""The defaults of format 2. An authors' setting has these too, and ignores them."""
 _ONE_BELIEF = "its evidence is kept, but the learned prior and the optimism differ"
 
 
@@ -125,16 +132,16 @@ def _header_from_1(header: Content) -> Content:
 
 
 def _options_from_2(agent: Any, options: Content) -> Content:
-    """Without the names and values that had no effect."""
+    """Without the names and values that had no effect, and the defaults that have changed."""
     if options.get("constants") == "paper":
         options = options | {"constants": _PAPER_MEANT.get(agent, "paper")}
     if options.keys() >= {"variance", "maximum", "novelty"}:
         options = {k: x for k, x in options.items() if k not in ("novelty", "bounded", "move_on")}
         options |= {"maximum": "clark"} if options["variance"] == "propagated" else {}
-    if _is_tuned_planner(options):  # what was a default follows the present one
-        old = {"presumed_top": 1, "tail": 12} | _RETUNED.get(agent, {})
-        options = {k: x for k, x in options.items() if k not in old or x != old[k]}
-    return options
+    old: Content = {"scale": _OLD_SCALES.get(agent)}  # what was a default follows the present one
+    if _is_tuned_planner(options):
+        old |= {"presumed_top": 1, "tail": 12} | _RETUNED.get(agent, {})
+    return {k: x for k, x in options.items() if k not in old or x != old[k]}
 
 
 def _is_tuned_planner(options: Content) -> bool:

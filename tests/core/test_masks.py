@@ -100,10 +100,17 @@ def test_an_environment_without_masks_is_named():
         train(make_agent("ce", Corridor(), 0), Corridor(), 1, 0, action_masks=True)
 
 
-@pytest.mark.parametrize("given", [[2], {2}, np.array([2]), [0, 0, 1], [False, False, True]])
-def test_admissible_actions_are_a_list_or_else_plainly_a_mask(given):
+@pytest.mark.parametrize(
+    ("n", "given", "first"),
+    [
+        *((3, x, 2) for x in ([2], {2}, np.array([2]), [0, 0, 1], [False, False, True])),
+        *((2, x, 0) for x in ([1, 1], [0, 1], [1, 0])),
+        (2, np.int8([0, 1]), 1),
+    ],
+)
+def test_admissible_actions_are_a_list_or_else_plainly_a_mask(n, given, first):
     class Choosy(gym.Env):
-        observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(3)
+        observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(n)
 
         def reset(self, *, seed=None, options=None):
             return 0, {"admissible_actions": given}
@@ -111,4 +118,4 @@ def test_admissible_actions_are_a_list_or_else_plainly_a_mask(given):
         def step(self, action):
             return 0, -float(action), True, False, {}
 
-    assert (train("dmfp", Choosy(), 5, 0, action_masks=True).returns == -2).all()
+    assert train("dmfp", Choosy(), 5, 0, action_masks=True).returns.max() == -first

@@ -76,11 +76,14 @@ def test_new_seeds_beside_runs_of_an_older_method_are_marked_as_mixed():
     assert (summary.mixed == (summary.agent == "dmfp")).all()
 
 
-@pytest.mark.parametrize("name", ["dmfp", "psrl"])
+@pytest.mark.parametrize("name", ["dmfp", "psrl", "incr-bayes-ucbvi", "ucbvi-paper", "vbrb-paper"])
 def test_options_that_were_defaults_become_the_present_ones(name):
     with open_run(DATA / "format-2" / name) as (_, env, agent):
-        saved, fresh = agent.options, dmfp.make_agent(name, env).options
-    assert (saved.tail, saved.presumed_top) == (fresh.tail, fresh.presumed_top)
+        saved = vars(agent.options)
+        setting = {x: saved[x] for x in saved.keys() & {"constants"}}
+        fresh = vars(dmfp.make_agent(name.removesuffix("-paper"), env, **setting).options)
+    for option in "tail", "presumed_top", "scale", "kappa":
+        assert saved.get(option) == fresh.get(option)
 
 
 @pytest.mark.parametrize(("addition", "is_edit"), [("# a comment", False), ("LATE = 1", True)])
