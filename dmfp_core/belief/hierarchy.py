@@ -7,8 +7,8 @@ the base:
     pool(s)   = (sum_a u own(s, a) + base) / (U + 1),     u = n (c + 1) / (n + c),  U = sum_a u
 
 `own` is what the pair has shown in n visits, and u is what those say about the state. The base ends
-and pays as all transitions have, and otherwise leads to any stored state alike. The rewards that a
-pair borrows are moved by its action's effect. docs/belief.md gives the reasons.
+and pays as all transitions have, and otherwise leads to any stored state alike. Its rewards are
+moved by the effect of the pair's action. docs/belief.md gives the reasons.
 """
 
 import math
@@ -19,7 +19,7 @@ import numpy as np
 from ..numerics.arrays import Floats, Ints
 from ..numerics.jit import fast_kernel
 from .effects import action_effects
-from .evidence import END, Evidence, Totals
+from .evidence import Evidence, Totals
 from .experience import Experience
 from .forks import forks_of
 from .scale import RewardScale
@@ -110,7 +110,7 @@ def tied_rewards(
     trust, paid, square = np.empty((3, n_actions))
     for layer in range(layers):
         for s in range(n):
-            c, ends, scatter, repeats = mass[layer, s], 0.0, BORROWED * totals.noise, BORROWED
+            c, scatter, repeats = mass[layer, s], BORROWED * totals.noise, BORROWED
             for a in range(n_actions):
                 trust[a] = paid[a] = square[a] = 0.0
                 pair = pairs[layer * n_actions + a, s]
@@ -120,20 +120,16 @@ def tied_rewards(
                     paid[a], repeats = trust[a] * gap, repeats + visits - seen.distinct[pair]
                     square[a] = trust[a] * (seen.reward_squares[pair] / visits + gap**2)
                     while edge:
-                        ends += (
-                            (seen.outcome[edge] == END) * seen.outcome_count[edge] / (visits + c)
-                        )
                         scatter, edge = scatter + seen.outcome_squares[edge], seen.older_edge[edge]
-            pool, pool_paid, pool_square = trust.sum(), paid.sum(), square.sum()
+            pool_paid, pool_square = paid.sum(), square.sum()
             for a in range(n_actions):
                 lent, base = borrow[layer, a, s], share[layer, a, s]
                 gap, pair = paid[a] + lent * pool_paid, pairs[layer * n_actions + a, s]
                 unseen = max(1 / (seen.visits[pair] if pair >= 0 else 1.0) - (1 - trust[a]), 0.0)
                 spread = square[a] + lent * pool_square + base * totals.variance - gap**2
                 doubt = max(spread + unseen * scatter / repeats, 0.0) / (total[layer, a, s] + 1)
-                ending = (lent * ends + base * totals.ends) / max(lent * pool + base, 1e-300)
-                effect = effects[0, a] + ending * (effects[1, a] - effects[0, a])
-                reward = totals.average + gap + (lent * (pool - trust[a]) + base) * effect
+                effect = effects[0, a] + totals.ends * (effects[1, a] - effects[0, a])
+                reward = totals.average + gap + base * effect
                 reach = 3 * math.sqrt(doubt)  # so the data can overrule a range that is wrong
                 inside = min(max(reward, scale.low), scale.low + scale.span)
                 mean[layer, a, s] = min(max(inside, reward - reach), reward + reach)

@@ -29,7 +29,6 @@ class OwnRows:
         """It is taken from every reward below, so that squares keep their digits."""
         reward = seen.outcome_reward[edges] - self.origin
         self.frequency = self.like_edge(count / visits.ravel().repeat(lengths))
-        self.ends = self._sum(self.frequency, np.append(np.zeros(n), 1.0))
         self._paid = self.like_edge(self.frequency.data * reward)
         self._reward = np.where(visits > 0, average - self.origin, 0.0)
         self._square = squares / np.maximum(visits, 1) + self._reward**2

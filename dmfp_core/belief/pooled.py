@@ -22,9 +22,8 @@ class Pooled:
         self.base_share: Floats = 1 / (u.sum(axis=1) + 1)
         self.say: Floats = u * self.base_share[:, None]
         """Each pair's share of its state's pool."""
-        ends = (self.say * own.ends).sum(axis=1) + self.base_share * own.base_end
-        effect = effects[0] + ends[:, None] * (effects[1] - effects[0])
-        self._moved: Floats = (1 - self.trust) * (1 - self.say) * effect
+        effect = effects[0] + own.base_end * (effects[1] - effects[0])
+        self._moved: Floats = (1 - self.trust) * self.base_share[:, None] * effect
 
     @classmethod
     def of(cls, experience: Experience, hierarchy: Hierarchy) -> "Pooled":

@@ -99,6 +99,18 @@ def test_an_action_brings_what_it_has_paid_elsewhere_as_far_as_actions_differ(ef
     np.testing.assert_allclose(belief.pooled().targets(np.zeros(301))[:, :3], rewards, atol=1e-9)
 
 
+def test_a_costly_action_that_pays_off_is_not_charged_for_outcomes_that_it_borrows():
+    """Where action 1 is untried, and the state is well known, it borrows a reward and an outcome
+    of the same kind. So it is worth what the others are, though it costs 1 everywhere else."""
+    rng, n, size = np.random.default_rng(0), 30, 3000
+    state, action = rng.integers(n, size=size), rng.integers(2, size=size)
+    action[state == 0] = 0
+    rows = state, action, rng.normal(-action, 5), rng.integers(n, size=size)
+    belief = belief_of(rows, n, 2).neutral(0.9)
+    assert np.diff(belief.hierarchy.effects[0]) < -0.5
+    assert abs(np.diff(belief.tables().reward_mean[0, 0])) < 0.1
+
+
 def test_an_action_is_not_credited_with_the_scores_of_the_episodes_that_it_ends():
     """Every ending pays 1, and so every pair is worth 1, however often its action ends."""
     rng, size = np.random.default_rng(0), 600
