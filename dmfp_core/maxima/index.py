@@ -29,7 +29,8 @@ _INDEX = _table()
 
 def normal_index(uses: Floats) -> Floats:
     """z for each N >= 1, to four decimals."""
-    return np.reshape(_looked_up(_INDEX, np.log(uses).ravel()), uses.shape)
+    z: Floats = _looked_up(_INDEX, np.log(uses).ravel()).reshape(uses.shape)
+    return z
 
 
 @fast_kernel
