@@ -21,7 +21,7 @@ def _table() -> Floats:
     gain = [
         math.exp(-x * x / 2) / math.sqrt(2 * math.pi) - x * math.erfc(x / 2**0.5) / 2 for x in z
     ]
-    return np.interp(np.arange(0, _MOST + 2 * _STEP, _STEP), np.log(z / gain), z)
+    return np.asarray(np.interp(np.arange(0, _MOST + 2 * _STEP, _STEP), np.log(z / gain), z))
 
 
 _INDEX = _table()
