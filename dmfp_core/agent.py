@@ -97,6 +97,10 @@ class Agent(ABC):
         """Scalars for TensorBoard by tag, asked for after each episode."""
         return {}
 
+    def new_share(self) -> float | None:
+        """The share of its last steps that were in states never seen before, if it can tell."""
+        return None
+
     def frozen_options(self) -> tuple[str, ...]:
         """The options that shape the saved state, which `load_agent` must refuse to change."""
         return ()

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from .errors import InputError
-from .numerics.arrays import Ints
+from .errors import InputError, require
+from .numerics.arrays import Floats, Ints
 
 MAX_COMPONENTS = 4096
 """The most integers that one observation of a tabular agent may hold."""
 MAX_TEXT_BYTES = 4096
 """The longest text in an observation of a tabular agent."""
+_LEVELS = {1: 5, 2: 3, 3: 3}
+"""For each continuous action, by how many there are."""
+_ENDLESS_ACTION = 1e9
 _SENTENCE_BYTES = 512
 """For a space of strings that states no length, such as MiniGrid's missions."""
 
@@ -114,6 +117,54 @@ class _Array(Codec):
         return np.array(values[::-1], dtype=self.space.dtype).reshape(self._shape)
 
 
+class Levels(Codec):
+    """A few evenly spaced values of each continuous action, with its ends and its middle."""
+
+    def __init__(self, space: spaces.Box, role: str, path: str) -> None:
+        super().__init__(space, role)
+        low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
+        remedy = "map a finite space on to them" if path else "choose some with `action_bins`"
+        if not np.all(np.maximum(abs(low), abs(high)) < _ENDLESS_ACTION):
+            raise InputError(
+                f"the continuous actions{path} ({one_line(space)}) have no bounds, or ones that "
+                "stand for infinity; give them bounds with a wrapper of your own"
+            )
+        require(
+            low.size in _LEVELS,
+            f"there are {low.size} continuous actions{path}, and only up to {max(_LEVELS)} get "
+            f"levels by default; {remedy}",
+        )
+        self.radices = np.where(low < high, _LEVELS[low.size], 1).tolist()
+        self.size, self._low, self._gap = math.prod(self.radices), low, (high - low) / (_LEVELS[low.size] - 1)
+        values = low + self._gap * np.indices(self.radices).reshape(low.size, -1).T
+        self._values = values.clip(low, high).astype(space.dtype).reshape(-1, *space.shape)
+        self._codes = {x.tobytes(): code for code, x in enumerate(self._values)}
+
+    def encode(self, element: Any) -> int:
+        if isinstance(element, np.ndarray) and element.dtype == self._values.dtype:
+            if (code := self._codes.get(element.tobytes())) is not None:
+                return code
+        code, place = self.nearest(element)
+        if abs(place - place.round()).max() > 1e-3:
+            levels = one_line(self._values.squeeze().tolist())
+            raise InputError(f"the action {one_line(element)} is none of the levels {levels:.80}")
+        return code
+
+    def nearest(self, element: Any) -> tuple[int, Floats]:
+        """The nearest level's code, and the action's digits, which may be fractions."""
+        try:
+            given = np.asarray(element, float).reshape(self._low.shape)
+        except (TypeError, ValueError):
+            raise self._outside(element) from None
+        place = (given - self._low) / np.where(self._gap > 0, self._gap, 1)
+        if not np.all((place > -1e-3) & (place < np.subtract(self.radices, 1 - 1e-3))):
+            raise self._outside(element)
+        return int(np.ravel_multi_index(place.round().astype(int), self.radices)), place
+
+    def decode(self, code: int) -> Any:
+        return self._values[code, ...].copy()
+
+
 class _Text(Codec):
     """Reads a string's UTF-8 bytes as digits. Spaces seldom list every character that occurs."""
 
@@ -167,7 +218,7 @@ class _Composite(Codec):
 
 
 def codec(space: spaces.Space[Any], role: str = "observation", path: str = "") -> Codec:
-    """The codec of a finite space; any other is refused. `path` leads to it in a larger one."""
+    """That of a finite space, or of levels of actions. `path` leads to it in a larger space."""
     if isinstance(space, spaces.Discrete):
         return _Scalar(space, role)
     if isinstance(space, spaces.MultiDiscrete):
@@ -183,16 +234,13 @@ def codec(space: spaces.Space[Any], role: str = "observation", path: str = "") -
     if not isinstance(space, spaces.Box):
         raise unsupported(space, role, path)
     if role == "action":
-        remedy = "map a finite space on to them" if path else "bin them with `action_bins`"
-        raise InputError(
-            f"continuous actions{path} ({one_line(space)}) are not supported; {remedy}"
-        )
+        return Levels(space, role, path)
     remedy = "discretise them with `bins`"
     if path:
         remedy = f"{_DROP}, or add `wrapper='FlattenObservation'` and {remedy}"
     raise InputError(
         f"the observations{path} are continuous ({one_line(space)}): {remedy}, "
-        "or use the agent bayes-ucbdqn"
+        "or use a model-based agent such as dmfp, or bayes-ucbdqn"
     )
 
 
@@ -204,6 +252,10 @@ def unsupported(space: spaces.Space[Any], role: str, path: str) -> InputError:
     if path and role == "observation":
         remedy = f"{_DROP}, or {remedy}"
     return InputError(f"the {role} space{path}, {one_line(space)}, is not supported: {remedy}")
+
+
+def is_real(space: spaces.Space[Any]) -> bool:
+    return isinstance(space, spaces.Box) and np.dtype(space.dtype).kind == "f"
 
 
 def is_text(space: spaces.Space[Any]) -> bool:

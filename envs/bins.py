@@ -9,12 +9,17 @@ import numpy as np
 from dmfp_core.errors import InputError, require
 
 MAX_BINS = 1_000_000
+ENDLESS = 99_999
+"""A space's bound of this size or more is taken to stand for infinity."""
 
 
 def discretised(
-    env: gym.Env[Any, Any], bins: Sequence[int], bounds: Sequence[float]
+    env: gym.Env[Any, Any], bins: Sequence[int], bounds: Sequence[float], as_declared: bool = False
 ) -> gym.Env[Any, Any]:
-    """Bin a Box observation. One count, or one (low, high) pair, serves all dimensions."""
+    """Bin a Box observation. One count, or one (low, high) pair, serves all dimensions.
+
+    `as_declared` is for a saved run, which has learned on the space's bounds whatever their size.
+    """
     space = env.observation_space
     if not isinstance(space, gym.spaces.Box):
         raise InputError(f"`bins` needs Box observations, and these are {type(space).__name__}")
@@ -25,11 +30,12 @@ def discretised(
     if bounds:
         low, high = np.broadcast_to(np.reshape(bounds, (-1, 2)), (n, 2)).T.astype(float)
         require((low < high).all(), "`bounds` needs each LOW below its HIGH")
-    endless = np.flatnonzero(high - low > 1e30).tolist()
+    most = 1e30 if bounds or as_declared else ENDLESS
+    endless = np.flatnonzero(np.maximum(abs(low), abs(high)) >= most).tolist()
     require(
         not endless,
-        f"dimensions {endless} of the observations have no bounds; give `bounds` LOW HIGH for "
-        f"each of the {n} dimensions",
+        f"dimensions {endless} of the observations have no bounds, or ones so large that they "
+        f"may stand for infinity; give `bounds` LOW HIGH for each of the {n} dimensions",
     )
 
     def checked(observation: Any) -> Any:
@@ -45,16 +51,30 @@ def discretised(
 
 
 def with_binned_actions(env: gym.Env[Any, Any], bins: Sequence[int]) -> gym.Env[Any, Any]:
-    """Offer the centres of equal bins of a Box of actions."""
+    """Offer the centres of equal bins of actions that are numbers."""
     space = env.action_space
+    if isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
+        env = _as_box(env, space)
+        space = env.action_space
     if not isinstance(space, gym.spaces.Box):
-        raise InputError(f"`action_bins` needs Box actions, and these are {type(space).__name__}")
+        raise InputError(f"`action_bins` needs numbers for actions, and these are {type(space).__name__}")
     require(
         space.is_bounded(),
         "`action_bins` needs bounded actions; give them bounds with a wrapper of your own",
     )
     counts = _counts("`action_bins`", bins, space.low.size)
     return gym.wrappers.DiscretizeAction(env, counts, multidiscrete=True)
+
+
+def _as_box(env: gym.Env[Any, Any], space: Any) -> gym.Env[Any, Any]:
+    """Each whole number gets the unit interval above it, so that all have the same share."""
+    low, count = np.atleast_1d(space.start, space.nvec if space.shape else space.n)
+
+    def whole(action: Any) -> Any:
+        return np.floor(action).astype(space.dtype).reshape(space.shape)[()]
+
+    box = gym.spaces.Box(low, low + count.astype(float), dtype=np.float64)
+    return gym.wrappers.TransformAction(env, whole, box)
 
 
 def _counts(name: str, bins: Sequence[int], n: int) -> tuple[int, ...]:

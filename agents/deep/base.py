@@ -17,6 +17,8 @@ from torch import Tensor
 from dmfp_core.agent import State, Task
 from dmfp_core.checks import checked_reward
 from dmfp_core.errors import DivergenceError, InputError, require, require_memory
+from dmfp_core.neighbours.coordinates import has_reals, is_vector
+from dmfp_core.neighbours.novelty import latest, share_far_from_earlier
 from dmfp_core.masks import mask_after
 from dmfp_core.numerics.arrays import Floats
 from dmfp_core.spaces import codec
@@ -27,7 +29,7 @@ from .acting import Acting
 from .batch import Minibatch, gather
 from .discount import Discount
 from .learner import Learner
-from .observations import Bytes, Packing
+from .observations import Bytes, Packing, hashed
 from .options import USUAL_GAMMA, DeepOptions
 from .replay import Field, Replay, Slots
 from .return_scale import ReturnScale
@@ -57,7 +59,11 @@ class DeepAgent(Acting):
         self.layout = Packing(task.observation_space)
         self.actions = codec(task.action_space, "action")
         self.heads, n = heads, self.actions.size
-        require(n <= MAX_ACTIONS, f"{n:,} actions are too many; the limit is {MAX_ACTIONS:,}")
+        require(
+            n <= MAX_ACTIONS,
+            f"{n:,} actions are too many; the limit is {MAX_ACTIONS:,}, so offer fewer with "
+            "`action_bins`",
+        )
         widths = sum(options.shared_layers) + heads * (sum(options.head_layers) + n)
         widths += self.layout.depth * self.layout.frame_bytes
         require_memory(32 * widths * options.batch_size, f"a batch_size of {options.batch_size:,}")
@@ -225,6 +231,19 @@ class DeepAgent(Acting):
             "train/reward_unit": unit,
             "train/discount": self.current_gamma,
         }
+
+    def new_share(self) -> float | None:
+        """Among the transitions in the replay."""
+        replay, space = self.replay, self.task.observation_space
+        if not (slots := replay.slots()).size:
+            return None
+        batches = (replay.before(x) for x in np.array_split(slots, -(-slots.size // 256)))
+        if has_reals(space) and is_vector(space):
+            parts = ([x.reshape(len(x), -1) for x in self.layout.leaves(y)] for y in batches)
+            return share_far_from_earlier(np.vstack([np.hstack(x, dtype=float) for x in parts]))
+        keys = np.array([hashed(x) for batch in batches for x in batch], np.uint64)
+        first, count = np.unique(keys, return_index=True)[1], latest(keys.size)
+        return np.count_nonzero(first >= keys.size - count) / count
 
     def frozen_options(self) -> tuple[str, ...]:
         """The options that a loaded agent cannot change.

@@ -63,6 +63,9 @@ class BayesUcbvi(TabularAgent, chosen_by={"constants": "practical"}):
         self._weights, self._drawn = np.zeros((1, 2, options.samples)), np.zeros(1)
 
     def _prepare_round(self, model: Model) -> None:
+        self._forget_states()
+
+    def _forget_states(self) -> None:
         self._weights[:, 0], self._drawn[:] = 0, 0
 
     def plan(self, model: Model) -> Any:

@@ -99,6 +99,9 @@ class Boss(TabularAgent, chosen_by={"constants": "practical"}):
         self._drawn_at = -1
         """The sum of the pairs' levels when the set was drawn."""
 
+    def _forget_states(self) -> None:
+        self._set = None
+
     def plan(self, model: Model) -> Any:
         """A state found since the draw takes the rows of the next stand-in, which are as good."""
         level = int(self.plans_when.level(model.visits // self.options.known_at).sum())

@@ -71,7 +71,7 @@ def build_env(settings: Settings) -> Env:
         env = wrapped(env, text, wrapper)
     env = with_horizon(env, settings.horizon) if settings.horizon else env
     if settings.bins:
-        env = discretised(env, settings.bins, settings.bounds)
+        env = discretised(env, settings.bins, settings.bounds, settings.any_bounds)
     return with_binned_actions(env, settings.action_bins) if settings.action_bins else env
 
 

@@ -28,7 +28,7 @@ BUDGET = ("episodes", "steps")
 _LIBRARIES = ("dmfp", "gymnasium", "numba", "numpy", "scipy", "torch")
 _RECORDS = ("format", "versions", "fingerprint", "changes", "batch", "begun_by", "newer_method")
 """The keys of `config.json` that are no settings."""
-_MAY_DIFFER = (*BUDGET, "regret", "options", "unnamed", "objects")
+_MAY_DIFFER = (*BUDGET, "regret", "any_bounds", "options", "unnamed", "objects")
 
 version_of = functools.cache(importlib.metadata.version)
 Wrapper = str | Callable[..., gym.Env[Any, Any]]
@@ -44,7 +44,7 @@ class EnvArguments(TypedDict, total=False):
     bounds: Sequence[Any]
     """The low and high ends of those bins, once or for each dimension. Default: the space's."""
     action_bins: int | Sequence[int]
-    """Offer the centres of this many equal bins of a continuous action."""
+    """Offer the centres of this many equal bins of each action, in the place of the default few."""
     wrapper: Wrapper | Sequence[Wrapper]
     """Wrappers, innermost first: functions, or texts such as "ClipReward(0, 1)"."""
     preset: Literal["atari", "minatar"] | None
@@ -78,6 +78,8 @@ class Settings:
     gaps, after episodes of format 1 that were measured by the policy which the agent reported."""
     assumed_limit: int | None = None
     """For a run begun in format 1, the limit of an environment that states none."""
+    any_bounds: bool = False
+    """For a run begun in format 1 or 2: its bins may lie between bounds that stand for infinity."""
     task_seed: str | None = None
     """The argument of the environment that gets the run's seed."""
     log: str | None = None

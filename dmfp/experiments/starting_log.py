@@ -79,7 +79,7 @@ class StartingLog:
                 "this run began from a log in memory; pass it again as `log`",
             )
             try:
-                self._log = read_log(self._settings.given("log"))
+                self._log = read_log(self._settings.given("log"), continuous=True)
             except InputError as error:
                 if "`" in str(error):
                     error.add_note(_OTHER_COLUMNS)

@@ -1,7 +1,7 @@
 """Find the element of an agent's space that a log's name stands for."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -11,8 +11,10 @@ from gymnasium import spaces
 from dmfp_core.spaces import Codec, is_text, parts
 
 
-def code_of(name: Hashable, columns: tuple[str, ...], codec: Codec) -> int | None:
-    """None if the space has no such element.
+def element_of(
+    name: Hashable, columns: tuple[str, ...], codec: Codec, check: Callable[[Any], Any]
+) -> Any:
+    """What `check` makes of it, or None if the space has no such element.
 
     A tuple lists the entries of a composite element in the space's order. Where its `columns` are
     the keys of a Dict, they may come in any order.
@@ -24,7 +26,7 @@ def code_of(name: Hashable, columns: tuple[str, ...], codec: Codec) -> int | Non
             entries = [by_column[key] for key in codec.space]
     rest = iter(entries)
     try:
-        code = codec.encode(_element(codec.space, rest))
+        code = check(_element(codec.space, rest))
     except ValueError:
         return None
     return None if list(rest) else code

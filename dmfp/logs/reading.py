@@ -23,11 +23,14 @@ from .log import UNNAMED, Log
 from .sheet import Sheet, from_frame, require_pairs
 
 
-def read_log(source: Any, *, allowed: Allowed | None = None, **columns: Any) -> Log:
+def read_log(
+    source: Any, *, allowed: Allowed | None = None, continuous: bool = False, **columns: Any
+) -> Log:
     """Check and number a log: a data frame, a CSV or Parquet file, or a local Minari data set.
 
     `allowed` gives the actions that exist in a state, as a mapping, a function of the state, or a
     table of pairs. The other keywords are the fields of `Columns`. A `Log` is taken as it is.
+    States and actions that look `continuous` are refused, unless that is true.
     """
     options = _options(columns)
     if isinstance(source, Log):
@@ -35,7 +38,7 @@ def read_log(source: Any, *, allowed: Allowed | None = None, **columns: Any) -> 
             return source
         return with_allowed(source, allowed, options, lambda row: f"row {row} of the log")
     sheet = _open(source, options)
-    log, order = _assemble(sheet)
+    log, order = _assemble(sheet, continuous)
     if allowed is None:
         return log
     return with_allowed(log, allowed, options, lambda row: sheet.where(order[row]))
@@ -73,7 +76,7 @@ def _open(source: Any, options: Columns) -> Sheet:
     )
 
 
-def _assemble(sheet: Sheet) -> tuple[Log, Ints]:
+def _assemble(sheet: Sheet, continuous: bool) -> tuple[Log, Ints]:
     """The log, and for each of its rows the row of the sheet."""
     n, given = len(sheet), "next_state" in sheet.cells
     require(n, f"{sheet.name} has no rows")
@@ -81,10 +84,11 @@ def _assemble(sheet: Sheet) -> tuple[Log, Ints]:
     terminated, truncated = flags(sheet, "terminated"), flags(sheet, "truncated")
     order, last = episode_order(sheet)
     actions, action = numbered(sheet, "action")
-    require_discrete(sheet, "action", actions, action)
     states, codes = numbered(sheet, "state", terminated if given else None)
-    require_discrete(sheet, "state", states, codes[:n])
-    require_pairs(len(states), len(actions))
+    if not continuous:
+        require_discrete(sheet, "action", actions, action)
+        require_discrete(sheet, "state", states, codes[:n])
+        require_pairs(len(states), len(actions))
 
     state, terminated, truncated = codes[:n][order], terminated[order], truncated[order]
     following = np.roll(state, -1)

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from dmfp_core.acting import FiniteAgent
+from dmfp_core.acting import FiniteAgent, TabularAgent
 from dmfp_core.agent import Agent
 from dmfp_core.checks import checked_reward
 from dmfp_core.errors import InputError, require
+from dmfp_core.neighbours.coordinates import Coordinates, has_reals
 from dmfp_core.numerics.arrays import Bools, Ints
-from dmfp_core.spaces import Codec, codec
+from dmfp_core.spaces import Codec, Levels, codec
 
-from .elements import code_of
+from .elements import element_of
 from .log import UNNAMED, Log
 from .reading import read_log
 
@@ -35,18 +36,18 @@ def warm_start(agent: Agent, log: Any, **columns: Any) -> None:
             that exist in each state.
     """
     _require_tabular(agent)
-    log = _read(log, **columns)
-    states, actions = codec(agent.task.observation_space), codec(agent.task.action_space, "action")
+    log, space = _read(log, **columns), agent.task.observation_space
+    states = Coordinates(space) if has_reals(space) else codec(space)
+    actions = codec(agent.task.action_space, "action")
+    takes_any_action = isinstance(agent, TabularAgent) and has_reals(space) and isinstance(actions, Levels)
     arrivals = np.where(log.terminated, UNNAMED, log.next_state)
     visited = {"state": log.state, "next state": arrivals}
-    state_codes = _codes(log.states, log.state_columns, states, visited)
-    action_codes = _codes(log.actions, log.action_columns, actions, {"action": log.action})
+    observations = _elements(log.states, log.state_columns, states, visited)
+    choices = _elements(log.actions, log.action_columns, actions, {"action": log.action}, takes_any_action)
     checked_reward(log.reward[abs(log.reward).argmax()])
-    masks = _masks(log, state_codes, action_codes, actions)
-    observations = {i: states.decode(code) for i, code in state_codes.items()}
-    choices = {i: actions.decode(code) for i, code in action_codes.items()}
+    masks = _masks(log, observations, choices, actions)
     agent.abandon_episode()
-    by_code = {state_codes[state]: mask for state, mask in masks.items()}
+    by_code = [(states.encode(observations[state]), mask) for state, mask in masks.items()]
     with agent.taking_in_log(by_code) if isinstance(agent, FiniteAgent) else nullcontext():
         _show(agent, log, observations, choices, {} if isinstance(agent, FiniteAgent) else masks)
 
@@ -62,7 +63,7 @@ def _require_tabular(agent: object) -> None:
 def _read(source: Any, allowed: Any = None, **columns: Any) -> Log:
     """The agent may have actions that are named nowhere. One more action stands for them, which
     only the states that `allowed` leaves out will have."""
-    log = read_log(source, **columns)
+    log = read_log(source, continuous=True, **columns)
     if allowed is None:
         return log
     first = log.actions[0]
@@ -70,12 +71,21 @@ def _read(source: Any, allowed: Any = None, **columns: Any) -> Log:
     return read_log(replace(log, actions=[*log.actions, others]), allowed=allowed, **columns)
 
 
-def _codes(
-    names: list[Hashable], columns: tuple[str, ...], space: Codec, uses: dict[str, Ints]
-) -> dict[int, int]:
-    """By index, those of the names that are in the space. A row that uses another is refused."""
-    found = (code_of(name, columns, space) for name in names)
-    codes = {i: code for i, code in enumerate(found) if code is not None}
+def _elements(
+    names: list[Hashable],
+    columns: tuple[str, ...],
+    space: Any,
+    uses: dict[str, Ints],
+    between_levels: bool = False,
+) -> dict[int, Any]:
+    """By index, the elements of the space that the names stand for. A row with another is refused."""
+
+    def checked(element: Any) -> Any:
+        code = space.nearest(element) if between_levels else space.encode(element)
+        return space.decode(code) if isinstance(code, int) else element
+
+    found = (element_of(name, columns, space, checked) for name in names)
+    codes = {i: element for i, element in enumerate(found) if element is not None}
     outside = np.array([i not in codes for i in range(len(names))] + [False])  # UNNAMED is last
     wrong = outside[np.column_stack(list(uses.values()))]
     if wrong.any():
@@ -89,7 +99,7 @@ def _codes(
 
 
 def _masks(
-    log: Log, state_codes: dict[int, int], action_codes: dict[int, int], actions: Codec
+    log: Log, observations: dict[int, Any], choices: dict[int, Any], actions: Codec
 ) -> dict[int, Bools]:
     """By the index of a state, over the agent's actions. A state that bars none has no mask."""
     if log.allowed is None:
@@ -97,12 +107,12 @@ def _masks(
     restricted = np.asarray(log.allowed.any(axis=1) & ~log.allowed.all(axis=1))
     for action in np.flatnonzero(log.allowed[restricted].any(axis=0)):
         require(
-            action in action_codes,
+            action in choices,
             f"`allowed` has the action {log.actions[action]!r}, which is not in the agent's space",
         )
     masks = np.zeros((len(log.states), actions.size), bool)
-    masks[:, list(action_codes.values())] = log.allowed[:, list(action_codes)]
-    return {state: masks[state] for state in state_codes if restricted[state]}
+    masks[:, list(map(actions.encode, choices.values()))] = log.allowed[:, list(choices)]
+    return {state: masks[state] for state in observations if restricted[state]}
 
 
 def _show(

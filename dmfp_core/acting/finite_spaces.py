@@ -12,7 +12,7 @@ from ..checks import MAX_REWARD, checked_reward
 from ..errors import InputError, require
 from ..masks import checked_mask
 from ..numerics.arrays import Bools
-from ..spaces import codec
+from ..spaces import Codec, codec
 from ..task import Task
 from ..wrapping.shown import Shown, code_before
 
@@ -22,10 +22,13 @@ MAX_ACTIONS = 100_000
 class FiniteSpaces:
     """Encodes what an agent is given, refuses what lies outside the spaces, and draws actions."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, observations: Codec | None = None) -> None:
         self.actions = codec(task.action_space, "action")
-        self.observations = codec(task.observation_space)
-        require(self.actions.size <= MAX_ACTIONS, f"there are more than {MAX_ACTIONS:,} actions")
+        self.observations = observations or codec(task.observation_space)
+        require(
+            self.actions.size <= MAX_ACTIONS,
+            f"there are more than {MAX_ACTIONS:,} actions; offer fewer with `action_bins`",
+        )
         self.plain = all(
             isinstance(x, Discrete) and x.start == 0
             for x in (task.observation_space, task.action_space)
@@ -34,7 +37,7 @@ class FiniteSpaces:
         self._shown: Shown | None = None
         self._uniforms: list[float] = []
 
-    def situation(self, observation: Any, action_mask: Any) -> tuple[int, Bools | None]:
+    def situation(self, observation: Any, action_mask: Any) -> tuple[Any, Bools | None]:
         """The code and the mask to act on."""
         mask = None if action_mask is None else checked_mask(action_mask, self.actions)
         code = self.observations.encode(observation)
@@ -44,13 +47,13 @@ class FiniteSpaces:
 
     def transition(
         self, observation: Any, action: Any, reward: float, arrived: Any
-    ) -> tuple[int, int, float, int]:
-        n = self.observations.size
+    ) -> tuple[Any, int, float, Any]:
         if (  # the usual step needs no conversion, and five calls would cost more than it does
             self.plain
             and type(observation) is type(arrived) is type(action) is int
             and type(reward) is float
-            and (0 <= observation < n and 0 <= arrived < n and 0 <= action < self.actions.size)
+            and 0 <= observation < (n := self.observations.size)
+            and (0 <= arrived < n and 0 <= action < self.actions.size)
             and abs(reward) < MAX_REWARD
         ):
             return observation, action, reward, arrived

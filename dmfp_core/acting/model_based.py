@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,19 +14,26 @@ from ..belief.model import Model
 from ..belief.textbook import FixedPriors
 from ..errors import require
 from ..masks import checked_mask, mask_after
+from ..neighbours.coordinates import Coordinates, has_reals
 from ..numerics.arrays import Bools, Floats
 from ..planning.backward import Pass
 from ..planning.greedy import plan_greedy
+from ..planning.objective import Objective
 from ..planning.sure import NO_SURE_ACTION
+from ..spaces import Levels
 from ..task import Task
+from .discoveries import Discoveries
 from .exploiting import Exploiter
 from .finite_spaces import FiniteSpaces
 from .hope import hopeful
 from .lookahead import Lookahead
-from .on_news import OnNews
+from .nearby import Nearby, may_borrow
+from .on_news import OnNews, Patched
 from .options import PlanningOptions
 from .returned import checked_by_pair, checked_policy
 from .schedule import EachEpisode, Schedule
+
+_FOR_TABLES = "prior_mass", "reward_prior", "reward_noise"
 
 
 class TabularAgent(Agent):
@@ -39,6 +46,9 @@ class TabularAgent(Agent):
     With `fixed_policy=False` the agent looks a limited number of steps ahead. It then plans when
     enough new evidence has come in, which may be within an episode or only after several. In a
     state that the plan does not know, it picks an allowed action at random.
+
+    Where observations are quantities, the model's states are anchors among them, and a step of the
+    model may hold an action for several of the task's.
     """
 
     Options: ClassVar[Any] = PlanningOptions
@@ -59,7 +69,9 @@ class TabularAgent(Agent):
 
     def __init__(self, task: Task, options: Any, seed: int | None = None) -> None:
         super().__init__(task, options, seed)
-        spaces = self._finite_spaces = FiniteSpaces(task)
+        is_real = has_reals(task.observation_space)
+        coordinates = Coordinates(task.observation_space) if is_real else None
+        spaces = self._finite_spaces = FiniteSpaces(task, coordinates)
         self.observations, self.actions = spaces.observations, spaces.actions
         kind = EachEpisode if options.fixed_policy or options.stage_dependent else self.plans_when
         schedule = self._plan_schedule = kind(task, options, self.backup_cost, self.value_moments)
@@ -73,16 +85,35 @@ class TabularAgent(Agent):
         """The number of the current round, which is an episode or a stretch of a long one."""
         self.pending_pass = Pass(self.objective)
         """What `plan` is asked for: the stages that are left, and where to keep their values."""
+        self._exploiter, self._discoveries = Exploiter(schedule), Discoveries()
+        self.belief: Any = None if is_real else self._new_table()
+        """The posterior over MDPs: a `Belief`, unless the observations are continuous."""
+        self._nearby = self._new_nearby()
+        if is_real and self._nearby:
+            self.belief = self._nearby.belief
+
+    def _new_table(self) -> Belief:
+        options, schedule = self.options, self._plan_schedule
         self.objective.table(self.actions.size, 1, bool)  # refuses a horizon that cannot fit
         layers = schedule.period if options.stage_dependent else 1
-        self.belief = Belief(
-            self.observations.size, self.actions.size, options, layers, task.reward_range
-        )
-        """The posterior over MDPs."""
-        self.belief.gamma = self.gamma
+        sizes = self.observations.size, self.actions.size
+        belief = Belief(*sizes, options, layers, self.task.reward_range)
+        belief.gamma = self.gamma
         if self.fixed_priors:
-            self.fixed_priors.install(self.belief)
-        self._exploiter = Exploiter(self._plan_schedule)
+            self.fixed_priors.install(belief)
+        return belief
+
+    def _new_nearby(self) -> Nearby | None:
+        options, codecs = self.options, (self.observations, self.actions)
+        fixed = [f"`{name}`" for name in _FOR_TABLES if getattr(options, name) is not None]
+        fixed += ["`stage_dependent`"] * options.stage_dependent
+        fixed += ["an authors' setting"] * bool(self.fixed_priors)
+        if self.belief is None:
+            require(not fixed, f"{' or '.join(fixed)} needs finite observations; make them so with `bins`")
+        elif fixed or not (options.neighbours and may_borrow(self.task, *codecs)):
+            return None
+        redraws = not issubclass(self.plans_when, Patched)
+        return Nearby(self.task, codecs, self._plan_schedule, redraws, self.belief)
 
     @abstractmethod
     def plan(self, model: Model) -> Any:
@@ -116,6 +147,9 @@ class TabularAgent(Agent):
     def _prepare_round(self, model: Model) -> None:
         """Called before the first plan of a round, to set what stays the same until the next."""
 
+    def _forget_states(self) -> None:
+        """Called when the states of the next model are not those of the last."""
+
     @property
     def reward_span(self) -> float:
         """The width of the reward range, as declared or else as seen so far."""
@@ -131,6 +165,10 @@ class TabularAgent(Agent):
             if action != NO_SURE_ACTION:
                 return action
         code, mask = spaces.situation(observation, action_mask)
+        if nearby := self._nearby:
+            nearby.mask = mask
+            if nearby.leads:
+                return self._act_nearby(nearby, code, mask)
         if not schedule.is_open:
             self._open_round()
         if mask is not None:
@@ -150,19 +188,29 @@ class TabularAgent(Agent):
         truncated: bool,
         next_action_mask: Any = None,
     ) -> None:
-        code, action, reward, arrived = self._finite_spaces.transition(
+        nearby, place, mask, state = self._nearby, None, None, 0
+        if nearby and self.belief is nearby.belief and isinstance(self.actions, Levels):
+            level, place = self.actions.nearest(action)
+            action = self.actions.decode(level)
+        code, action, reward, arrived = taken = self._finite_spaces.transition(
             observation, action, reward, next_observation
         )
         if next_action_mask is not None:
             mask = mask_after(next_action_mask, self.actions, terminated, truncated)
+        if not (nearby and nearby.is_alone):
             if mask is not None:
                 self.belief.restrict(arrived, mask)
-        seen, step = self.belief.experience, self.episode_clock.step
-        state = seen.add(code, action, reward, None if terminated else arrived, step % seen.layers)
-        if step == 0:
-            seen.starts[state] += 1
-        if terminated:
-            seen.ended_in(arrived)
+            seen, step = self.belief.experience, self.episode_clock.step
+            state = seen.add(code, action, reward, None if terminated else arrived, step % seen.layers)
+            if step == 0:
+                seen.starts[state] += 1
+            if terminated:
+                seen.ended_in(arrived)
+        if nearby:
+            if nearby.add(taken, terminated, place):
+                self._plan_schedule.drop()
+                self._forget_states()
+            nearby.mask = mask
         self._plan_schedule.note(state, action, reward, terminated, truncated)
         if terminated or truncated:
             self._close_episode()
@@ -170,6 +218,19 @@ class TabularAgent(Agent):
     def abandon_episode(self) -> None:
         self._plan_schedule.drop()
         self._close_episode()
+
+    def _act_nearby(self, nearby: Nearby, code: Any, mask: Bools | None) -> Any:
+        if mask is not None and not nearby.is_alone:
+            self.belief.restrict(code, mask)
+        return self.actions.decode(nearby.plans.action(nearby.vector(code), mask, self.rng, self._plan_nearby))
+
+    def _plan_nearby(self, model: Model, objective: Objective, is_new: bool) -> tuple[Any, Model]:
+        self.objective, self.plans = objective, self._plan_schedule.rounds
+        self.pending_pass = Pass(objective)
+        if is_new:
+            self._forget_states()
+        self._prepare_round(hoped := self._hopeful(model))
+        return self._checked_plan(model, self.pending_pass), hoped
 
     def _open_round(self) -> None:
         schedule = self._plan_schedule
@@ -208,8 +269,24 @@ class TabularAgent(Agent):
         self._finite_spaces.close_episode()
         self._plan_schedule.close_episode()
         self.horizon = self._plan_schedule.horizon
+        if self._nearby:
+            self._nearby.close_episode()
+        self._discoveries.note(*self._steps_and_states())
 
-    # What regret and evaluation read.
+    def _steps_and_states(self) -> tuple[int, int]:
+        return self.episode_clock.total, len(getattr(self.belief, "codes", ()))
+
+    # What regret, evaluation and reports read.
+
+    @property
+    def nearby(self) -> Nearby | None:
+        """Its use of neighbours, if it may ever act by them."""
+        return None if getattr(self.belief, "reward_model", None) else self._nearby
+
+    def new_share(self) -> float | None:
+        if self._nearby and self._nearby.leads:
+            return self._nearby.new_share()
+        return self._discoveries.share(*self._steps_and_states())
 
     @property
     def fixed_steps(self) -> int:
@@ -231,36 +308,44 @@ class TabularAgent(Agent):
     def exploit(self, observation: Any, step: int | None = None, action_mask: Any = None) -> Any:
         code = self.observations.encode(observation)
         mask = None if action_mask is None else checked_mask(action_mask, self.actions)
-        best = self._exploiter.action(self.belief, self.gamma, code, step, mask)
-        return self.actions.decode(best)
+        if self._nearby and self._nearby.leads:
+            return self.actions.decode(self._nearby.best(code, step, mask))
+        return self.actions.decode(self._exploiter.action(self.belief, self.gamma, code, step, mask))
 
     # Logs and checkpoints.
 
     @contextmanager
-    def taking_in_log(self, masks: dict[int, Bools]) -> Iterator[None]:
+    def taking_in_log(self, masks: list[tuple[Any, Bools]]) -> Iterator[None]:
         """What is observed within is evidence, but no part of the agent's own search.
 
-        `masks` are the actions that exist, by the code of the state.
+        `masks` are the actions that exist, each after the code of its state.
         """
+        nearby, has_table = self._nearby, isinstance(self.belief, Belief)
         self._plan_schedule.drop()
-        try:
-            with self.episode_clock.stopped(), self.belief.logging():
-                for code, mask in masks.items():
-                    self.belief.restrict(code, mask)
-                yield
-        finally:
-            self._close_episode()
+        with ExitStack() as stack:
+            stack.callback(self._close_episode)
+            stack.enter_context(self.episode_clock.stopped())
             self._exploiter = Exploiter(self._plan_schedule)
+            if nearby:
+                stack.enter_context(nearby.taking_in_log(masks))
+            if has_table:
+                stack.enter_context(self.belief.logging())
+                for code, mask in masks:
+                    self.belief.restrict(code, mask)
+            yield
         self._plan_schedule.lookahead = Lookahead()
-        self.belief.learn_prior()
+        self._discoveries = Discoveries(*self._steps_and_states())
+        if has_table:
+            self.belief.learn_prior()
 
     def frozen_options(self) -> tuple[str, ...]:
         staged = ("horizon",) if self.options.stage_dependent else ()
         return ("stage_dependent", *staged, *self._also_frozen)
 
     def state_dict(self) -> State:
-        own = {"rng": self.rng.bit_generator.state}
-        return self.belief.state_dict() | self._plan_schedule.state_dict(self.belief) | own
+        state = {"rng": self.rng.bit_generator.state} | self._discoveries.state_dict()
+        state |= self.belief.state_dict() | self._plan_schedule.state_dict(self.belief)
+        return state | (self._nearby.state_dict() if self._nearby else {})
 
     def load_state_dict(self, state: State) -> None:
         self.rng.bit_generator.state = state["rng"]
@@ -269,3 +354,8 @@ class TabularAgent(Agent):
         self._plan_schedule.load_state_dict(state, self.belief)
         self.horizon, self.plans = self._plan_schedule.horizon, self._plan_schedule.rounds
         self._exploiter = Exploiter(self._plan_schedule)
+        self._discoveries = Discoveries.restored(state, *self._steps_and_states())
+        if self._nearby and "near_lead" in state:
+            self._nearby.load_state_dict(state)
+        else:  # a table that has learned alone goes on alone
+            self._nearby = None

@@ -21,13 +21,14 @@ from ..numerics.arrays import Bools, Floats
 from ..task import Task
 from .batch import Batch
 from .clock import Clock
+from .discoveries import Discoveries
 from .elsewhere import merit_elsewhere, most_merit
 from .finite_spaces import FiniteSpaces
 from .options import ObjectiveOptions
 from .returned import checked_weights
 
 First = ArrayLike | Callable[[np.random.Generator], ArrayLike]
-_SAVED = ("clock", "codes")
+_SAVED = ("clock", "codes", "discoveries")
 """Names in a checkpoint, beside those of attributes."""
 _MOST_REPLAYS = 20
 _REPLAYED_ROWS = 500_000
@@ -65,7 +66,7 @@ class ModelFreeAgent(Agent):
         spaces = self._finite_spaces = FiniteSpaces(task)
         self.observations, self.actions = spaces.observations, spaces.actions
         self.episode_clock = Clock.of(task, options.horizon)
-        self.gamma = options.objective_gamma
+        self.gamma, self._discoveries = options.objective_gamma, Discoveries()
         self._states = StateIndex(self.actions.size, options.max_states, 0)
         self._everything = np.ones(self.actions.size, bool)
         self._logged_rows: array[float] | None = None
@@ -145,6 +146,7 @@ class ModelFreeAgent(Agent):
         self.episode_clock.tick(terminated, truncated)
         if terminated or truncated:
             self._finite_spaces.close_episode()
+            self._discoveries.note(*self._steps_and_states())
 
     def abandon_episode(self) -> None:
         self.episode_clock.step = 0
@@ -161,10 +163,10 @@ class ModelFreeAgent(Agent):
         return self.actions.decode(int(most_merit(self.q[state], tried)))
 
     @contextmanager
-    def taking_in_log(self, masks: dict[int, Bools]) -> Iterator[None]:
+    def taking_in_log(self, masks: list[tuple[Any, Bools]]) -> Iterator[None]:
         """As `TabularAgent.taking_in_log`."""
         earlier = {name: getattr(self, name).copy() for name in self._first_rows}
-        for code, mask in masks.items():
+        for code, mask in masks:
             by_step = self.key(code, 0) != self.key(code, 1)
             for step in range(self.episode_clock.stated or 1 if by_step else 1):
                 self._row(code, step, mask)
@@ -179,6 +181,13 @@ class ModelFreeAgent(Agent):
                 table = np.reshape(rows, (-1, 5)).T
                 state, action, next_state, steps = table[:4].astype(int)
                 self._settle_on(Batch(state, action, table[4], next_state, steps, earlier))
+        self._discoveries = Discoveries(*self._steps_and_states())
+
+    def new_share(self) -> float | None:
+        return self._discoveries.share(*self._steps_and_states())
+
+    def _steps_and_states(self) -> tuple[int, int]:
+        return self.episode_clock.total, len(self._states.codes)
 
     def _settle_on(self, batch: Batch) -> None:
         """Learn what one pass over a log has left, as it carries a reward back only one step.
@@ -197,6 +206,7 @@ class ModelFreeAgent(Agent):
     def state_dict(self) -> State:
         n, own = len(self._states.codes), {"rng": self.rng.bit_generator.state}
         tables = {name: getattr(self, name)[:n] for name in self._first_rows}
+        own |= self._discoveries.state_dict()
         return own | {"clock": self.episode_clock.state()} | self._states.state_dict() | tables
 
     def load_state_dict(self, state: State) -> None:
@@ -210,6 +220,7 @@ class ModelFreeAgent(Agent):
             setattr(self, name, np.array(state[name]))
         self.rng.bit_generator.state = state["rng"]
         self.episode_clock.restore(state["clock"])
+        self._discoveries = Discoveries.restored(state, *self._steps_and_states())
         self._finite_spaces.close_episode()
 
     def _learn_from(

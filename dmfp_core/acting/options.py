@@ -45,6 +45,9 @@ class PlanningOptions(ObjectiveOptions, BeliefOptions):
     """Plan once an episode, over all its steps, as the papers do."""
     tail: float = 5.0
     """The weight of the hope for outcomes not seen yet; 0 for none. Authors' settings have none."""
+    neighbours: bool = True
+    """Let observations that are whole numbers borrow from their neighbours, where that predicts
+    better. Continuous ones always do."""
 
     def __post_init__(self) -> None:
         BeliefOptions.__post_init__(self)

@@ -70,7 +70,7 @@ def _normalised(start: Ints, edge: Ints, weights: Floats) -> Floats:
     for row in range(start.size - 1):
         if start[row] < start[row + 1]:
             for b in range(n_samples):
-                total[b] = weights[edge[start[row + 1] - 1], 1, b]
+                total[b] = weights[edge[start[row + 1] - 1], 1, b] + 1e-300  # all may underflow
             for e in range(start[row], start[row + 1]):
                 for b in range(n_samples):
                     total[b] += weights[edge[e], 0, b]

@@ -14,7 +14,7 @@ from ..planning.objective import Objective
 
 def is_fixed(agent: Agent, limit: int, greedy: bool) -> bool:
     """Only our own acting code is sure to follow its table, so no agent is taken at its word."""
-    if not isinstance(agent, TabularAgent):
+    if not isinstance(agent, TabularAgent) or agent.nearby:
         return False
     acting = ("exploit", "greedy_policy") if greedy else ("act", "observe", "policy")
     ours = all(

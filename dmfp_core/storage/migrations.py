@@ -161,6 +161,7 @@ def _config_from_2(config: Content) -> Content:
     return {
         "fingerprint": fingerprint,
         "batch": 0,
+        "any_bounds": bool(config.get("bins")),
         "begun_by": config.get("begun_by", begun_by or (newer and "0.2")),
         "newer_method": config.get("newer_method", newer),
     }

@@ -1,0 +1,143 @@
+"""An agent's use of neighbours: always for continuous observations, and for whole numbers while
+they predict better than its table."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..agent import State
+from ..belief import Belief
+from ..neighbours.belief import MAX_NEAR_ACTIONS, Neighbours
+from ..neighbours.borrowing import predicts_better
+from ..neighbours.coordinates import Coordinates, is_vector
+from ..neighbours.novelty import share_far_from_earlier
+from ..neighbours.values import Values
+from ..numerics.arrays import Bools, Floats
+from ..spaces import Codec
+from ..task import Task
+from .near_plans import NearPlans, limit_of, steps_to_go
+from .schedule import NO_DEADLINE, EachEpisode
+
+_LEAST_VALUES = 4
+"""A number with fewer is no quantity."""
+_FIRST_REVIEW = 256
+_FILLED = 100
+"""With this many visits to most of its tried pairs, a table needs no help."""
+_MOST_STATES = 100_000
+"""A table that has lost the lead is given up at this size."""
+
+
+def may_borrow(task: Task, observations: Codec, actions: Codec) -> bool:
+    """For a finite space. A lone Discrete is a label, and who asks for bins asks for a table."""
+    return (
+        task.observation_space.shape != ()
+        and max(observations.radices, default=0) >= _LEAST_VALUES
+        and is_vector(task.observation_space)
+        and actions.size <= MAX_NEAR_ACTIONS
+        and "counts" not in task.view.bins
+    )
+
+
+class Nearby:
+    def __init__(
+        self, task: Task, codecs: tuple[Codec, Codec], schedule: EachEpisode, redraws: bool, table: Belief | None
+    ) -> None:
+        (self._observations, actions), self._schedule, self._table = codecs, schedule, table
+        self.coordinates = Coordinates(task.observation_space)
+        self.belief = Neighbours(self.coordinates.categories, actions, schedule.options, task.reward_range)
+        self.plans = NearPlans(self.belief, schedule, redraws)
+        self.leads = self.is_alone = table is None
+        """Whether the agent acts by it; and whether no table learns beside it."""
+        self.mask: Bools | None = None
+        """That of the present observation."""
+        self._review_at = _FIRST_REVIEW
+        self._logged_masks: dict[Any, Bools] = {}
+        self._cautious: tuple[object, Values] | None = None
+
+    @property
+    def is_spent(self) -> bool:
+        """The table leads for good."""
+        return not self.leads and self._review_at == NO_DEADLINE
+
+    def vector(self, code: Any) -> Floats:
+        if self._table is None:
+            return code  # type: ignore[no-any-return]
+        return self.coordinates.encode(self._observations.decode(code))  # type: ignore[no-any-return]
+
+    def add(self, step: tuple[Any, int, float, Any], terminated: bool, place: Floats | None) -> bool:
+        """Returns whether the lead has changed."""
+        if self.is_spent:
+            return False
+        (code, action, reward, arrived), first = step, self._schedule.clock.step == 0
+        before, mask = self.vector(code), self.mask
+        if self._logged_masks:
+            mask = self._logged_masks.get(before.tobytes())
+        self.belief.add((before, action, reward, self.vector(arrived)), terminated, first, mask, place)
+        if self.is_alone or not self._table:
+            return False
+        most = min(_MOST_STATES, self._table.options.max_states - 2)
+        self.is_alone = self.leads and len(self._table.codes) >= most
+        return not self.is_alone and self.belief.memory.added >= self._review_at and self._review(self._table)
+
+    def _review(self, table: Belief) -> bool:
+        """Each time that the steps have doubled. A memory that has been thinned would wrong the
+        table, so from then on the lead changes only once the table is filled."""
+        memory, led, visits = self.belief.memory, self.leads, table.experience.evidence().visits
+        if table.reward_model or table.transition_prior or np.median(visits[visits > 0]) >= _FILLED:
+            self.leads = False
+        elif not memory.forgotten:
+            self.leads = predicts_better(self.belief, table.n_states, led)
+        self._review_at = NO_DEADLINE if memory.forgotten and not self.leads else 2 * memory.added
+        if self.leads != led:
+            self.plans.drop()
+        return self.leads != led
+
+    @contextmanager
+    def taking_in_log(self, masks: list[tuple[Any, Bools]]) -> Iterator[None]:
+        """`masks` are by code."""
+        self._logged_masks = {self.vector(code).tobytes(): mask for code, mask in masks}
+        try:
+            with self.belief.logging():
+                yield
+        finally:
+            self._logged_masks = {}
+            self.plans.drop()
+
+    def close_episode(self) -> None:
+        self.mask = None
+        self.plans.close_round()
+
+    def cautious(self) -> Values:
+        """For playing, on twice the anchors. The newest 2% of the transitions may be left out, so
+        that it is not made again after every step."""
+        memory, limit = self.belief.memory, limit_of(self._schedule)
+        spare = max(memory.size.bit_length() - 7, 0)
+        as_of = (count := memory.size >> spare << spare), memory.forgotten, limit
+        if not self._cautious or self._cautious[0] != as_of:
+            anchored = self.belief.anchored(count, fineness=2)
+            model = self.belief.model_of(anchored, anchored.visits)
+            self._cautious = as_of, Values.cautious(anchored, model, anchored.objective(limit))
+        return self._cautious[1]
+
+    def best(self, code: Any, step: int | None, mask: Bools | None) -> int:
+        allowed = np.ones(self.belief.n_actions, bool) if mask is None else mask
+        if not self.belief.memory.size:
+            return int(allowed.argmax())
+        steps = NO_DEADLINE if step is None else steps_to_go(self._schedule, step)
+        return int(self.cautious().of_actions(self.vector(code)[None], allowed[:, None], steps).argmax())
+
+    def new_share(self) -> float | None:
+        vectors = self.belief.memory.steps.before
+        return share_far_from_earlier(vectors, self.plans.frame) if len(vectors) else None
+
+    def state_dict(self) -> State:
+        own = {"near_lead": [self.leads, self.is_alone, self._review_at]}
+        return self.belief.state_dict() | self.plans.state_dict() | own
+
+    def load_state_dict(self, state: State) -> None:
+        self.belief.load_state_dict(state)
+        self.plans.load_state_dict(state)
+        (self.leads, self.is_alone, self._review_at), self._cautious = state["near_lead"], None
+        self.mask = None

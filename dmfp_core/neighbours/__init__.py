@@ -1,0 +1,1 @@
+"""The belief for observations that are quantities. docs/quantities.md gives the reasons."""

@@ -1,0 +1,112 @@
+"""The finite MDP that some transitions imply. It depends on nothing else, so it is never saved."""
+
+import functools
+from collections import Counter
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ..belief.evidence import Census
+from ..belief.model import Model
+from ..belief.rows import Rows
+from ..belief.scale import RewardScale
+from ..numerics.arrays import Bools, Floats, Ints
+from ..planning.objective import Objective
+from .anchors import Anchors
+from .memory import Steps
+from .outcomes import Outcomes
+from .smoothing import fit_carrier
+from .tree import Tree, all_nearest
+
+MOST_ANCHORS, _LEAST_ANCHORS, _MOST_PAIRS = 3000, 500, 15_000
+MASS = 0.02
+"""The prior mass of a row. The base ends as all transitions have, or leads to any anchor."""
+_LEAST_VISITS, _MOST_VISITS = 0.01, 300.0
+_DISCOUNT, _MOST_HOLDS = 0.99, 1000
+"""Of a hold, where the user gives none; and the longest lookahead."""
+
+
+@functools.cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_thread() -> object:
+    """Within this context a seed repeats a run, whatever the number of cores."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
+class Anchored:
+    def __init__(
+        self, steps: Steps, categories: Bools, digits: Floats, gamma: float, fineness: int = 1
+    ) -> None:
+        """`gamma` is the user's discount, or 1. `fineness` multiplies the number of anchors."""
+        rng = np.random.default_rng(len(steps.action))
+        most = fineness * int(np.clip(_MOST_PAIRS // len(digits), _LEAST_ANCHORS, MOST_ANCHORS))
+        with one_thread():  # type: ignore[attr-defined]
+            self.frame, self._carrier = fit_carrier(steps, categories, digits, rng)
+            self.anchors = Anchors.of(steps, self.frame, self._carrier, most, rng)
+        points, self.hold = self.anchors.points, self.anchors.hold
+        self._gamma = gamma if gamma < 1 else _DISCOUNT ** (1 / self.hold)
+        self.allowed = np.ones((len(digits), len(points)), bool)
+        if not steps.allowed.all():
+            beside = all_nearest(Tree.of(self.frame.points(steps.before)), points)[0][:, 0]
+            self.allowed = np.ascontiguousarray(steps.allowed[beside].T)
+        self.outcomes = self.outcomes_from(points, self.allowed)
+        self.visits = self.visits_at(self.outcomes.far).reshape(self.allowed.shape)
+        self.ends = float(steps.ended.mean())
+        """The share of the transitions that terminated."""
+        self._starts = Counter(self.nearest(steps.before[steps.first])[0][:, 0].tolist())
+
+    def objective(self, limit: int | None) -> Objective:
+        """In holds. It looks ahead until the discount has fallen to about a seventh."""
+        gamma = self._gamma**self.hold
+        holds = min(round(2 / (1 - gamma)), _MOST_HOLDS)
+        return Objective(min(holds, -(-limit // self.hold)) if limit else holds, gamma)
+
+    def nearest(self, vectors: Floats, k: int = 1) -> tuple[Ints, Floats]:
+        k = min(k, len(self.anchors.points))
+        return all_nearest(self.anchors.tree, self.frame.points(vectors), k)
+
+    def outcomes_from(self, points: Floats, wanted: Bools) -> Outcomes:
+        return Outcomes.of(self._carrier, self.anchors, self._gamma, points, wanted)
+
+    def visits_at(self, far: Floats) -> Floats:
+        """What the neighbours are worth. It grows as their density would in three dimensions."""
+        count = 1 / (1 / _MOST_VISITS + (far / self.frame.bandwidth) ** 1.5)
+        return np.asarray(np.maximum(count, _LEAST_VISITS))
+
+    def rows(self, visits: Floats, mass: float) -> Rows:
+        x, n = self.outcomes, len(self.anchors.points)
+        share = np.where(self.allowed, mass / (visits + mass), 1.0).ravel()
+        base = np.append(np.full(n, (1 - self.ends) / n), self.ends)
+        own = x.probability * (1 - share).repeat(np.diff(x.start))
+        return Rows(x.start, x.successor.astype(np.uint32), own, share, base)
+
+    def model(self, visits: Floats, scale: RewardScale) -> Model:
+        """`visits` are its own, plus any made since."""
+        x, rows, shape = self.outcomes, self.rows(visits, MASS), (1, *visits.shape)
+        n, lengths, visits = shape[2], np.diff(x.start), (visits * self.allowed)[None]
+        paid = np.where(x.successor == n, x.ending.repeat(lengths), x.going_on.repeat(lengths))
+        variance = x.noise + x.ends * (1 - x.ends) * (x.ending - x.going_on) ** 2
+        return Model(
+            rows,
+            x.probability * visits.ravel().repeat(lengths),
+            np.arange(1, paid.size + 1, dtype=np.uint32),
+            np.append(paid - scale.average, [0.0, 0.0]),
+            visits,
+            np.where(self.allowed, x.reward.reshape(shape), -np.inf),
+            variance.reshape(shape) / (visits + MASS + 1),
+            visits + MASS,
+            mass=np.full((1, 1, n), MASS),
+            prior_mass=MASS,
+            n_seen=n,
+            uniform=float(rows.base[0]),
+            base_squares=float((rows.base**2).sum()),
+            census=Census(n, 1, 0, self.ends > 0, round(scale.steps)),
+            novelty=np.ones((1, 1, n)),
+            focus=np.ones((1, 1, n)),
+            scale=scale,
+            origin=0.0 if self.ends else scale.low,
+            starts=dict(self._starts),
+        )

@@ -1,0 +1,77 @@
+"""Which dimensions matter, judged by how much worse held-out steps are predicted without each.
+
+Two things are linked if shuffling one spoils the prediction of the other. A dimension matters if a
+chain of links joins it to the action, the reward or termination.
+"""
+
+import numpy as np
+
+from ..numerics.arrays import Bools, Floats, Ints
+from .memory import Steps
+from .trend import Basis, outputs_of
+
+_BUMPS, _FITTED, _JUDGED = 96, 3000, 1000
+_SIGNIFICANT, _LEAST_SHARE = 3.5, 2e-3
+"""A link needs this many standard errors, and this share of the output's variance."""
+_LEAST_WEIGHT = 0.1
+
+
+def held_out(n: int) -> Bools:
+    """A third of n steps, in stretches, since a step says much about the next."""
+    return np.asarray(np.arange(n) // 8 % 3 == 1)
+
+
+def relevance(steps: Steps, rng: np.random.Generator) -> tuple[Bools, Floats]:
+    """The dimensions that matter, which are all if none is seen to. Then the weights of those and
+    of the action's digits in a `Basis`."""
+    (n, d), width = steps.before.shape, steps.digits.shape[1]
+    out, weights = held_out(n), np.ones(d + width)
+    if not out.any():
+        return np.ones(d, bool), weights
+    fitted = steps.at(_sample(np.flatnonzero(~out), steps.ended, _FITTED, rng))
+    judged = steps.at(_sample(np.flatnonzero(out), steps.ended, _JUDGED, rng))
+    for _ in range(2):  # the first weights make the second trend better
+        spoils, bends = _shuffled(Basis(fitted, weights, _BUMPS, rng), judged, rng)
+        bends = (bends / bends.max()) ** 0.375 if bends.any() else np.ones(d + 1)
+        weights = np.maximum(bends, _LEAST_WEIGHT).repeat([1] * d + [width])
+    links = np.column_stack([spoils[:, :d], spoils[:, d:].any(axis=1)])
+    joined = np.arange(d + 1) == d
+    for _ in range(d):
+        joined |= (links | links.T)[joined].any(axis=0)
+    kept = joined[:d] | ~joined[:d].any()
+    return kept, np.append(weights[:d][kept], weights[d:])
+
+
+def _sample(rows: Ints, ended: Bools, size: int, rng: np.random.Generator) -> Ints:
+    """Terminations are often few, so they are drawn apart."""
+    rows = rng.permutation(rows)
+    return np.append(rows[ended[rows]][: size // 2], rows[~ended[rows]][:size])
+
+
+def _shuffled(basis: Basis, steps: Steps, rng: np.random.Generator) -> tuple[Bools, Floats]:
+    """For each dimension and then the action: which outputs it is linked to, and how much of that
+    no straight line explains."""
+    trend, (shown, speaks), (n, d) = basis.rough(), outputs_of(steps), steps.before.shape
+    count, other = speaks.sum(axis=0) + 1e-9, steps.at(rng.permutation(n))
+    usual = trend.at(steps.before, steps.digits, steps.action)
+    error, first = (shown - usual) * speaks, shown[speaks.argmax(axis=0), np.arange(d + 3)]
+    gap = (shown - first) * speaks
+    variance = (gap**2).sum(axis=0) / count - (gap.sum(axis=0) / count) ** 2
+    variance[variance <= 1e-18 * first**2] = np.inf
+    unit = np.minimum(variance, (error**2).sum(axis=0) / count + 0.02 * variance)
+
+    def harm(change: Floats) -> tuple[Floats, Floats]:
+        added = (error - change * speaks) ** 2 - error**2
+        return added.sum(axis=0) / count, np.hypot.reduce(added, axis=0) / count
+
+    spoils, bends = np.zeros((d + 1, d + 3), bool), np.zeros(d + 1)
+    for c in range(d + 1):
+        points, source = np.where(np.arange(d) == c, other.before, steps.before), other if c == d else steps
+        change = trend.at(points, source.digits, source.action) - usual
+        mean, doubt = harm(change)
+        spoils[c] = (mean > _SIGNIFICANT * doubt) & (mean > _LEAST_SHARE * variance)
+        moved = (points - steps.before).sum(axis=1) + (source.digits - steps.digits).sum(axis=1)
+        slope = moved @ (change * speaks) / (moved**2 @ speaks + 1e-300)
+        mean, doubt = harm(change - np.outer(moved, slope))
+        bends[c] = (np.maximum(mean - 1.5 * doubt, 0) / unit).sum()
+    return spoils, bends

@@ -1,0 +1,73 @@
+"""Values at the anchors, and one backup from a real observation on to them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..belief.model import Model
+from ..belief.rows import Rows
+from ..numerics.arrays import Bools, Floats
+from ..numerics.jit import fast_kernel
+from ..planning.backward import Pass
+from ..planning.greedy import plan_greedy
+from ..planning.objective import Objective
+from .anchored import MASS, Anchored
+
+
+class Values(NamedTuple):
+    """Entry k of `later` has the values of the anchors and of termination, with k holds to go."""
+
+    anchored: Anchored
+    gamma: float
+    later: Floats
+    lost: Floats
+    """By k, the value of the outcome that has a row's prior mass."""
+
+    @classmethod
+    def of_policy(cls, anchored: Anchored, model: Model, objective: Objective, table: np.ndarray) -> "Values":
+        reward, later = model.reward_mean[0] - model.origin, np.zeros((objective.sweeps, model.n_seen + 1))
+        _evaluate(model.rows, reward, np.ascontiguousarray(table, np.float32), objective.gamma, later)
+        return cls(anchored, objective.gamma, later, (later * model.rows.base).sum(axis=1))
+
+    @classmethod
+    def cautious(cls, anchored: Anchored, model: Model, objective: Objective) -> "Values":
+        """The best, if the prior mass leads to the worst anchor. That keeps to what is known."""
+        reward, rows = model.reward_mean - model.origin, model.rows
+        worst = plan_greedy(rows, reward, Pass(objective, first_only=True)).value.argmin()
+        rows = rows._replace(base=1.0 * (np.arange(rows.base.size) == worst))
+        later = np.zeros((objective.sweeps + 1, 1, rows.base.size))
+        stages = len(plan_greedy(rows, reward, Pass(objective, later)).policy)
+        later[stages:] = later[stages]
+        return cls(anchored, objective.gamma, later[:-1, 0], later[:-1, 0, worst])
+
+    def holds_left(self, steps: int) -> int:
+        return min(-(-steps // self.anchored.hold), len(self.later))
+
+    def of_actions(self, vectors: Floats, wanted: Bools, steps: int) -> Floats:
+        """[A, observations], with so many `steps` to go, up to a constant. -inf if not `wanted`."""
+        anchored, k = self.anchored, self.holds_left(steps) - 1
+        x = anchored.outcomes_from(anchored.frame.points(vectors), wanted)
+        sums = np.append(0.0, x.probability * self.later[k].take(x.successor)).cumsum().take(x.start)
+        share, ahead = MASS / (anchored.visits_at(x.far) + MASS), sums[1:] - sums[:-1]
+        q = x.reward + self.gamma * (ahead + share * (self.lost[k] - ahead))
+        return np.where(wanted, q.reshape(wanted.shape), -np.inf)
+
+
+@fast_kernel
+def _evaluate(rows: Rows, reward: Floats, table: np.ndarray, gamma: float, later: Floats) -> None:
+    (n_actions, n), (start, successor, probability, share, base, _) = reward.shape, rows
+    for k in range(len(later) - 1):
+        weights, anywhere = table[min(k, len(table) - 1)], 0.0
+        for s in range(n):
+            anywhere += base[s] * later[k, s]
+        for s in range(n):
+            total = value = 0.0
+            for a in range(n_actions):
+                if weights[a, s] > 0 and reward[a, s] > -np.inf:
+                    row = a * n + s
+                    ahead = share[row] * anywhere
+                    for e in range(start[row], start[row + 1]):
+                        ahead += probability[e] * later[k, successor[e]]
+                    total += weights[a, s]
+                    value += weights[a, s] * (reward[a, s] + gamma * ahead)
+            later[k + 1, s] = value / total if total else anywhere
