@@ -17,8 +17,6 @@ from ..belief.model import Model
 _DECOY = 25.0
 """With no declared top, a barely tried pair may lead to this many times the usual find."""
 _UNTRIED = 3.0
-_TRIED = 0.03
-"""Neighbours lend fractions of a visit."""
 _NEW_STATES = 5.0
 _CLOSED = 0.25
 """What is left of `new` once every declared state has been seen, and any declared top paid."""
@@ -36,6 +34,5 @@ def hopeful(model: Model, tail: float, length: float, rounds: int) -> Model:
     elsewhere = find * min(_NEW_STATES * (census.stored - 0.5) / (census.transitions + 2), 1)
     elsewhere *= 1 if census.waiting or scale.unpaid else _CLOSED
     tried = chance * (scale.room + elsewhere + elsewhere * decoy * tries)
-    untried = (find * (_UNTRIED + decoy) + fare) / (model.mass + 1)
-    hope = np.where(model.visits > _TRIED, tried, untried)
+    hope = np.where(model.visits > 0, tried, (find * (_UNTRIED + decoy) + fare) / (model.mass + 1))
     return model._replace(reward_mean=model.reward_mean + hope, hope=hope)

@@ -177,8 +177,9 @@ class Model(NamedTuple):
     def as_seen(self) -> "Model":
         """With the observed frequencies for rows. An untried pair's row is empty."""
         self._require_counts()
-        rows, frequency = self.rows, self.counts / self.visits.ravel().repeat(self._lengths())
-        share = np.zeros(rows.share.size)
+        rows, share = self.rows, np.zeros(self.rows.share.size)
+        owner = np.arange(share.size).repeat(self._lengths())
+        frequency = self.counts / np.bincount(owner, self.counts, share.size)[owner]
         return self._replace(rows=Rows(rows.start, rows.successor, frequency, share, rows.base))
 
     def _lengths(self) -> Ints:

@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from contextlib import AbstractContextManager
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -21,7 +22,11 @@ from .tree import Tree, all_nearest
 MOST_ANCHORS, _LEAST_ANCHORS, _MOST_PAIRS = 3000, 500, 15_000
 MASS = 0.02
 """The prior mass of a row. The base ends as all transitions have, or leads to any anchor."""
-_LEAST_VISITS, _MOST_VISITS = 0.01, 300.0
+_MOST_VISITS = 300.0
+_TREND_WORTH = 100.0
+"""The trend says as much about a pair as this many times the mean visits of its anchor's pairs."""
+_FOCUS = 0.1
+"""Every transition between quantities is a new one, so each says less about hidden finds."""
 _DISCOUNT, _MOST_HOLDS = 0.99, 1000
 """Of a hold, where the user gives none; and the longest lookahead."""
 
@@ -31,9 +36,9 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def one_thread() -> object:
+def one_thread() -> AbstractContextManager[object]:
     """Within this context a seed repeats a run, whatever the number of cores."""
-    return _libraries().limit(limits=1, user_api="blas")
+    return _libraries().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
 class Anchored:
@@ -43,7 +48,7 @@ class Anchored:
         """`gamma` is the user's discount, or 1. `fineness` multiplies the number of anchors."""
         rng = np.random.default_rng(len(steps.action))
         most = fineness * int(np.clip(_MOST_PAIRS // len(digits), _LEAST_ANCHORS, MOST_ANCHORS))
-        with one_thread():  # type: ignore[attr-defined]
+        with one_thread():
             self.frame, self._carrier = fit_carrier(steps, categories, digits, rng)
             self.anchors = Anchors.of(steps, self.frame, self._carrier, most, rng)
         points, self.hold = self.anchors.points, self.anchors.hold
@@ -73,8 +78,7 @@ class Anchored:
 
     def visits_at(self, far: Floats) -> Floats:
         """What the neighbours are worth. It grows as their density would in three dimensions."""
-        count = 1 / (1 / _MOST_VISITS + (far / self.frame.bandwidth) ** 1.5)
-        return np.asarray(np.maximum(count, _LEAST_VISITS))
+        return np.asarray(1 / (1 / _MOST_VISITS + (far / self.frame.bandwidth) ** 1.5))
 
     def rows(self, visits: Floats, mass: float) -> Rows:
         x, n = self.outcomes, len(self.anchors.points)
@@ -88,24 +92,26 @@ class Anchored:
         x, rows, shape = self.outcomes, self.rows(visits, MASS), (1, *visits.shape)
         n, lengths, visits = shape[2], np.diff(x.start), (visits * self.allowed)[None]
         paid = np.where(x.successor == n, x.ending.repeat(lengths), x.going_on.repeat(lengths))
-        variance = x.noise + x.ends * (1 - x.ends) * (x.ending - x.going_on) ** 2
+        worth = MASS + _TREND_WORTH * visits.sum(axis=1, keepdims=True) / self.allowed.sum(axis=0)
+        mass = worth * self.anchors.blurring  # the spread that anchors add is no doubt
+        variance = (x.noise + x.ends * (1 - x.ends) * (x.ending - x.going_on) ** 2).reshape(shape)
         return Model(
             rows,
-            x.probability * visits.ravel().repeat(lengths),
+            x.probability * (visits + mass).ravel().repeat(lengths),
             np.arange(1, paid.size + 1, dtype=np.uint32),
             np.append(paid - scale.average, [0.0, 0.0]),
             visits,
             np.where(self.allowed, x.reward.reshape(shape), -np.inf),
-            variance.reshape(shape) / (visits + MASS + 1),
-            visits + MASS,
-            mass=np.full((1, 1, n), MASS),
+            variance / (visits + worth + 1),
+            visits + mass,
+            mass=mass,
             prior_mass=MASS,
             n_seen=n,
             uniform=float(rows.base[0]),
             base_squares=float((rows.base**2).sum()),
             census=Census(n, 1, 0, self.ends > 0, round(scale.steps)),
             novelty=np.ones((1, 1, n)),
-            focus=np.ones((1, 1, n)),
+            focus=np.full((1, 1, n), _FOCUS),
             scale=scale,
             origin=0.0 if self.ends else scale.low,
             starts=dict(self._starts),

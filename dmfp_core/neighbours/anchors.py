@@ -24,6 +24,8 @@ class Anchors(NamedTuple):
     spacing: Floats
     """The squared distance from each to the next."""
     hold: int
+    blurring: float
+    """The variance of a successor once it is spread over anchors, over what it was."""
 
     @classmethod
     def of(
@@ -37,8 +39,9 @@ class Anchors(NamedTuple):
         pull[: len(imagined)] *= _IMAGINED_PULL
         points = points[cover(points, most, _FINEST, pull)]
         tree, probes = Tree.of(points), seen[rng.integers(len(seen), size=_PROBES)]
-        hold = _hold(probes, tree, carrier, rng) if steps.allowed.all() else 1
-        return cls(points, tree, all_nearest(tree, points, 2)[1][:, 1].copy(), hold)
+        hold, blurring = _hold_and_blurring(probes, tree, carrier, rng)
+        spacing = all_nearest(tree, points, 2)[1][:, 1].copy()
+        return cls(points, tree, spacing, hold if steps.allowed.all() else 1, blurring)
 
 
 def _moved(carrier: Carrier, points: Floats, actions: np.ndarray) -> tuple[Floats, Floats]:
@@ -71,17 +74,19 @@ def _imagined(
     return np.vstack(found)
 
 
-def _hold(probes: Floats, tree: Tree, carrier: Carrier, rng: np.random.Generator) -> int:
+def _hold_and_blurring(
+    probes: Floats, tree: Tree, carrier: Carrier, rng: np.random.Generator
+) -> tuple[int, float]:
     """Spreading a successor over anchors blurs it, once for each hold, and may drown what an
     action does in one step. But a hold must not cross all that has been seen, and gains nothing
     where the task's own noise blurs more."""
     n_actions, live = len(carrier.digits), ~carrier.ended
     if not live.any():
-        return 1
+        return 1, 1.0
     each = np.array([_moved(carrier, probes, np.full(_PROBES, a))[0] for a in range(n_actions)])
     arrived = each[rng.integers(n_actions, size=_PROBES), np.arange(_PROBES)]
     blur = np.sqrt(np.quantile(all_nearest(tree, arrived)[1], 0.7))
     gaps = np.ptp(each, axis=0) / 2, arrived - probes, carrier.residuals[live, : probes.shape[1]]
     effect, move, noise = (np.median(np.linalg.norm(x, axis=1)) + 1e-3 for x in gaps)
     steps = min(2.5 * np.sqrt(blur / effect), 3.5 / move, (blur / noise) ** 2, LONGEST_HOLD)
-    return max(round(steps), 1)
+    return max(round(steps), 1), float(1 + (blur / noise) ** 2)

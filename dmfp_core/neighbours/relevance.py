@@ -10,9 +10,9 @@ from ..numerics.arrays import Bools, Floats, Ints
 from .memory import Steps
 from .trend import Basis, outputs_of
 
-_BUMPS, _FITTED, _JUDGED = 96, 3000, 1000
-_SIGNIFICANT, _LEAST_SHARE = 3.5, 2e-3
-"""A link needs this many standard errors, and this share of the output's variance."""
+_BUMPS, _FITTED, _JUDGED = 96, 4000, 2000
+_SIGNIFICANT, _LEAST_SHARE = 3.5, 0.08
+"""A link needs this many standard errors, and an effect of this share of the output's deviation."""
 _LEAST_WEIGHT = 0.1
 
 
@@ -32,7 +32,7 @@ def relevance(steps: Steps, rng: np.random.Generator) -> tuple[Bools, Floats]:
     judged = steps.at(_sample(np.flatnonzero(out), steps.ended, _JUDGED, rng))
     for _ in range(2):  # the first weights make the second trend better
         spoils, bends = _shuffled(Basis(fitted, weights, _BUMPS, rng), judged, rng)
-        bends = (bends / bends.max()) ** 0.375 if bends.any() else np.ones(d + 1)
+        bends = (bends / bends.max()) ** 0.5 if bends.any() else np.ones(d + 1)
         weights = np.maximum(bends, _LEAST_WEIGHT).repeat([1] * d + [width])
     links = np.column_stack([spoils[:, :d], spoils[:, d:].any(axis=1)])
     joined = np.arange(d + 1) == d
@@ -56,20 +56,22 @@ def _shuffled(basis: Basis, steps: Steps, rng: np.random.Generator) -> tuple[Boo
     usual = trend.at(steps.before, steps.digits, steps.action)
     error, first = (shown - usual) * speaks, shown[speaks.argmax(axis=0), np.arange(d + 3)]
     gap = (shown - first) * speaks
-    variance = (gap**2).sum(axis=0) / count - (gap.sum(axis=0) / count) ** 2
-    variance[variance <= 1e-18 * first**2] = np.inf
-    unit = np.minimum(variance, (error**2).sum(axis=0) / count + 0.02 * variance)
+    spread = abs(gap - gap.sum(axis=0) / count * speaks).sum(axis=0) / count
+    spread[spread <= 1e-9 * abs(first)] = np.inf
+    unit = np.minimum(spread, abs(error).sum(axis=0) / count + 0.1 * spread)
 
-    def harm(change: Floats) -> tuple[Floats, Floats]:
-        added = (error - change * speaks) ** 2 - error**2
-        return added.sum(axis=0) / count, np.hypot.reduce(added, axis=0) / count
+    def harm(change: Floats, power: int = 1) -> tuple[Floats, Floats]:
+        """With its standard error. Squares see more in noise, but a few crashes drown them."""
+        added = abs(error - change * speaks) ** power - abs(error) ** power
+        return added.sum(axis=0) / count, np.linalg.norm(added, axis=0) / count
 
     spoils, bends = np.zeros((d + 1, d + 3), bool), np.zeros(d + 1)
     for c in range(d + 1):
         points, source = np.where(np.arange(d) == c, other.before, steps.before), other if c == d else steps
         change = trend.at(points, source.digits, source.action) - usual
-        mean, doubt = harm(change)
-        spoils[c] = (mean > _SIGNIFICANT * doubt) & (mean > _LEAST_SHARE * variance)
+        means, doubts = zip(harm(change), harm(change, 2), strict=True)
+        size = np.linalg.norm(change * speaks, axis=0) / np.sqrt(count)
+        spoils[c] = (np.array(means) > _SIGNIFICANT * np.array(doubts)).any(axis=0) & (size > _LEAST_SHARE * spread)
         moved = (points - steps.before).sum(axis=1) + (source.digits - steps.digits).sum(axis=1)
         slope = moved @ (change * speaks) / (moved**2 @ speaks + 1e-300)
         mean, doubt = harm(change - np.outer(moved, slope))

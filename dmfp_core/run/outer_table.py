@@ -6,7 +6,9 @@ import gymnasium as gym
 import numpy as np
 
 from ..masks import checked_mask
+from ..errors import require
 from ..mdp.known import Mdp
+from ..neighbours.coordinates import has_reals
 from ..spaces import codec
 from . import wrappers
 from .env_table import action_masks
@@ -19,6 +21,7 @@ class OuterTable:
 
     def __init__(self, env: gym.Env[Any, Any], inner: Mdp, masks: bool) -> None:
         wrappers.require_listed_rewards(env, inner)
+        require(not has_reals(env.observation_space), "a wrapper has made its states continuous")
         self._observations = codec(env.observation_space)
         self._actions = codec(env.action_space, "action")
         self.inner_actions = wrappers.action_codes(env, inner.n_actions)
