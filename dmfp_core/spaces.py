@@ -135,15 +135,19 @@ class Levels(Codec):
             f"levels by default; {remedy}",
         )
         self.radices = np.where(low < high, _LEVELS[low.size], 1).tolist()
-        self.size, self._low, self._gap = math.prod(self.radices), low, (high - low) / (_LEVELS[low.size] - 1)
+        self.size, self._low, self._gap = (
+            math.prod(self.radices),
+            low,
+            (high - low) / (_LEVELS[low.size] - 1),
+        )
         values = low + self._gap * np.indices(self.radices).reshape(low.size, -1).T
         self._values = values.clip(low, high).astype(space.dtype).reshape(-1, *space.shape)
         self._codes = {x.tobytes(): code for code, x in enumerate(self._values)}
 
     def encode(self, element: Any) -> int:
-        if isinstance(element, np.ndarray) and element.dtype == self._values.dtype:
-            if (code := self._codes.get(element.tobytes())) is not None:
-                return code
+        is_ours = isinstance(element, np.ndarray) and element.dtype == self._values.dtype
+        if is_ours and (code := self._codes.get(element.tobytes())) is not None:
+            return code
         code, place = self.nearest(element)
         if abs(place - place.round()).max() > 1e-3:
             levels = one_line(self._values.squeeze().tolist())

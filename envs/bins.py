@@ -57,7 +57,9 @@ def with_binned_actions(env: gym.Env[Any, Any], bins: Sequence[int]) -> gym.Env[
         env = _as_box(env, space)
         space = env.action_space
     if not isinstance(space, gym.spaces.Box):
-        raise InputError(f"`action_bins` needs numbers for actions, and these are {type(space).__name__}")
+        raise InputError(
+            f"`action_bins` needs numbers for actions, and these are {type(space).__name__}"
+        )
     require(
         space.is_bounded(),
         "`action_bins` needs bounded actions; give them bounds with a wrapper of your own",

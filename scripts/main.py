@@ -23,6 +23,7 @@ COMMANDS = {
     "benchmark strens": ("benchmarks.strens", "Play Strens's Chain and Loop."),
     "benchmark tune": ("benchmarks.tune", "Search each agent's defaults with the same budget."),
     "benchmark tasks": ("benchmarks.tasks", "Solve Gymnasium's tasks, DeepSea and RiverSwim."),
+    "benchmark quantities": ("benchmarks.quantities", "Learn classic control and stock tasks."),
     "benchmark speed": ("benchmarks.speed", "Time the suite against its peers, on one core."),
     "benchmark scale": ("benchmarks.scale", "Measure time and memory against states and workers."),
     "benchmark calibration": ("benchmarks.calibration", "Test the posterior's intervals."),

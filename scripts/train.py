@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import textwrap
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,7 @@ def run_words(words: list[str]) -> int:
     try:
         _summarise(dmfp.train(**given, options=agent_options(agent, other, Args)))
     except Stopped as stopped:
-        _summarise(run := stopped.run)
+        _summarise(run := stopped.run, is_whole=False)
         if run.folder and can_resume(run.folder):
             print(f"Stopped and saved. Continue with: dmfp train --resume {quoted(run.folder)}")
         elif run.steps.size:
@@ -90,7 +91,7 @@ def _new_folder(args: Args) -> Path:
     return next(folder for folder in folders if not folder.exists())
 
 
-def _summarise(run: Trained) -> None:
+def _summarise(run: Trained, is_whole: bool = True) -> None:
     if not (episodes := run.steps.size):
         return
     last = max(episodes // 10, 1)
@@ -106,6 +107,8 @@ def _summarise(run: Trained) -> None:
         print(f"  {name:<26}{console.number(value)}")
     if run.regret_kind:
         print(f"  regret is by {console.REGRET_KINDS[run.regret_kind]}")
+    if is_whole:
+        print(textwrap.indent(str(run.judge()), "  "))
     print(f"Figure: {run.figure}\nCurves: tensorboard --logdir {quoted(run.folder)}")
 
 

@@ -1,6 +1,8 @@
 """`dmfp.inspect`."""
 
 import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -25,6 +27,7 @@ from dmfp_core.storage.replacing import newest
 
 from ..report.belief_maps import Snapshot, grid_of, plot_maps, plot_q
 from ..report.tables import write_frame
+from .anchor_values import SAMPLES, AnchorValues
 from .runs import open_run
 
 Method = Literal[
@@ -32,6 +35,7 @@ Method = Literal[
 ]
 Prior = Literal["neutral", "agent"]
 _FEWEST_SAMPLES, _MOST_SAMPLES = 40, 400
+_Figures = dict[str, Callable[[Path], object]]
 
 
 class Inspection(NamedTuple):
@@ -72,10 +76,12 @@ def inspect(
     states: int = 16,
     seed: int = 0,
     prior: Prior = "neutral",
+    dimensions: Sequence[int] | None = None,
 ) -> Inspection:
     """Draw what the model-based agent of a run folder believes about the optimal action values.
 
-    It writes q.png and q.csv, and maps.png for a task on a grid.
+    It writes q.csv; q.png for finite observations; and maps.png for a grid, or for an agent that
+    learns from neighbours.
 
     Args:
         run: the run folder.
@@ -89,6 +95,8 @@ def inspect(
         states: how many of the most visited states q.png shows.
         seed: seeds Monte Carlo.
         prior: "neutral" is the learned one. "agent" keeps any priors that the agent has fixed.
+        dimensions: the two numbers of an observation, counted from 0, over which maps.png is drawn.
+            The default is those that say most about the value.
     """
     require(0 < level < 1, f"`level` must lie between 0 and 1, not {level}")
     states = whole("`states`", states, 1, 200)
@@ -97,7 +105,18 @@ def inspect(
     with open_run(folder, env) as (settings, env, agent):
         if not isinstance(agent, TabularAgent):
             raise InputError(f"{settings.agent} keeps no tabular belief, so there is none to draw")
-        stage = whole("`stage`", stage, 0, (agent.horizon or 1) - 1)
+        stage, nearby = whole("`stage`", stage, 0, (agent.horizon or 1) - 1), agent.nearby
+        drawn: _Figures = {}
+        require(nearby or not dimensions, "`dimensions` needs observations that are quantities")
+        if nearby and (nearby.leads or dimensions):
+            maps = AnchorValues(
+                nearby, dimensions, SAMPLES if samples is None else samples, stage, seed
+            )
+            about = f"{settings.title}, step {stage} (the return over {maps.horizon})"
+            drawn = {"maps.png": partial(maps.plot, about)}
+            if agent.belief is nearby.belief:
+                require(method in (None, "monte-carlo"), "continuous observations take no `method`")
+                return _published(folder, out, about, maps.table(), drawn)
         # A run records regret only while the environment's table has never been contradicted.
         trusted = any(episode.regret is not None for episode in read_episodes(folder))
         prior = prior if agent.belief.model().visits.any() else "agent"
@@ -115,18 +134,24 @@ def inspect(
             stacklevel=2,
         )
 
+    title = settings.title + f", step {stage}" * bool(agent.horizon)
+    title += f" ({prior} prior, posterior by {snapshot.method})"
+    figures: _Figures = {"q.png": partial(plot_q, snapshot, states, title)}
+    figures |= {"maps.png": partial(plot_maps, snapshot, grid, title)} if grid else drawn
+    return _published(folder, out, title, _table(snapshot), figures)
+
+
+def _published(
+    folder: Path, out: str | Path | None, title: str, table: pd.DataFrame, figures: _Figures
+) -> Inspection:
     home = Path(out).expanduser() if out else folder / "inspect"
     if not out:
         adopt_outputs(folder, folder / CONFIG)
-    title = settings.title + f", step {stage}" * bool(agent.horizon)
-    title += f" ({prior} prior, posterior by {snapshot.method})"
     with publishing(home, None if out else folder / OF_INSPECT) as new:
-        write_frame(new / "q.csv", table := _table(snapshot))
-        plot_q(snapshot, states, title, new / "q.png")
-        if grid:
-            plot_maps(snapshot, grid, title, new / "maps.png")
-    names = ("q.csv", "q.png", "maps.png")[: 2 + bool(grid)]
-    return Inspection(title, table, [newest(home / name) for name in names])
+        write_frame(new / "q.csv", table)
+        for name, draw in figures.items():
+            draw(new / name)
+    return Inspection(title, table, [newest(home / name) for name in ("q.csv", *figures)])
 
 
 def _snapshot(

@@ -1,16 +1,20 @@
 """What `train` shows while it runs, and what it returns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dmfp_core.errors import require
 from dmfp_core.run.history import History
 from dmfp_core.run.loop import Loop
 from dmfp_core.storage.recorder import Progress
 from dmfp_core.wrapping.chain import is_transparent
 
+from .judging import Judgement, judged
 from .progress import progress_bar
 from .settings import Settings
 
@@ -31,6 +35,12 @@ class Trained(History):
     """The run folder, if the run was recorded."""
     figure: Path | None = None
     """The file with the learning curves, if the run was recorded."""
+    _judge: Callable[[], Judgement] = field(repr=False, compare=False)
+
+    def judge(self) -> Judgement:
+        """Play at random on a new copy of the environment, and say how the run did beside that."""
+        require(self.steps.size, "a run without episodes cannot be judged")
+        return self._judge()
 
 
 class Stopped(KeyboardInterrupt):
@@ -53,6 +63,7 @@ def as_trained(history: History, settings: Settings, loop: Loop, seconds: float)
         title=settings.title,
         seconds=seconds,
         optimal_value=meter.optimal_value if meter and usual_start else None,
+        _judge=partial(judged, history, loop.agent, settings, loop.limit),
     )
 
 

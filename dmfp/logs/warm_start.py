@@ -39,11 +39,15 @@ def warm_start(agent: Agent, log: Any, **columns: Any) -> None:
     log, space = _read(log, **columns), agent.task.observation_space
     states = Coordinates(space) if has_reals(space) else codec(space)
     actions = codec(agent.task.action_space, "action")
-    takes_any_action = isinstance(agent, TabularAgent) and has_reals(space) and isinstance(actions, Levels)
+    takes_any_action = (
+        isinstance(agent, TabularAgent) and has_reals(space) and isinstance(actions, Levels)
+    )
     arrivals = np.where(log.terminated, UNNAMED, log.next_state)
     visited = {"state": log.state, "next state": arrivals}
     observations = _elements(log.states, log.state_columns, states, visited)
-    choices = _elements(log.actions, log.action_columns, actions, {"action": log.action}, takes_any_action)
+    choices = _elements(
+        log.actions, log.action_columns, actions, {"action": log.action}, takes_any_action
+    )
     checked_reward(log.reward[abs(log.reward).argmax()])
     masks = _masks(log, observations, choices, actions)
     agent.abandon_episode()
@@ -78,7 +82,7 @@ def _elements(
     uses: dict[str, Ints],
     between_levels: bool = False,
 ) -> dict[int, Any]:
-    """By index, the elements of the space that the names stand for. A row with another is refused."""
+    """By index, the elements that the names stand for. A row with any other name is refused."""
 
     def checked(element: Any) -> Any:
         code = space.nearest(element) if between_levels else space.encode(element)

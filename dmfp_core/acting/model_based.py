@@ -109,7 +109,10 @@ class TabularAgent(Agent):
         fixed += ["`stage_dependent`"] * options.stage_dependent
         fixed += ["an authors' setting"] * bool(self.fixed_priors)
         if self.belief is None:
-            require(not fixed, f"{' or '.join(fixed)} needs finite observations; make them so with `bins`")
+            require(
+                not fixed,
+                f"{' or '.join(fixed)} needs finite observations; make them so with `bins`",
+            )
         elif fixed or not (options.neighbours and may_borrow(self.task, *codecs)):
             return None
         redraws = not issubclass(self.plans_when, Patched)
@@ -201,7 +204,9 @@ class TabularAgent(Agent):
             if mask is not None:
                 self.belief.restrict(arrived, mask)
             seen, step = self.belief.experience, self.episode_clock.step
-            state = seen.add(code, action, reward, None if terminated else arrived, step % seen.layers)
+            state = seen.add(
+                code, action, reward, None if terminated else arrived, step % seen.layers
+            )
             if step == 0:
                 seen.starts[state] += 1
             if terminated:
@@ -222,7 +227,9 @@ class TabularAgent(Agent):
     def _act_nearby(self, nearby: Nearby, code: Any, mask: Bools | None) -> Any:
         if mask is not None and not nearby.is_alone:
             self.belief.restrict(code, mask)
-        return self.actions.decode(nearby.plans.action(nearby.vector(code), mask, self.rng, self._plan_nearby))
+        return self.actions.decode(
+            nearby.plans.action(nearby.vector(code), mask, self.rng, self._plan_nearby)
+        )
 
     def _plan_nearby(self, model: Model, objective: Objective, is_new: bool) -> tuple[Any, Model]:
         self.objective, self.plans = objective, self._plan_schedule.rounds
@@ -310,7 +317,9 @@ class TabularAgent(Agent):
         mask = None if action_mask is None else checked_mask(action_mask, self.actions)
         if self._nearby and self._nearby.leads:
             return self.actions.decode(self._nearby.best(code, step, mask))
-        return self.actions.decode(self._exploiter.action(self.belief, self.gamma, code, step, mask))
+        return self.actions.decode(
+            self._exploiter.action(self.belief, self.gamma, code, step, mask)
+        )
 
     # Logs and checkpoints.
 

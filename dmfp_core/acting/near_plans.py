@@ -47,7 +47,9 @@ class NearPlans:
         self._allowance = 0.0
         """The hope that may still be used up."""
 
-    def action(self, vector: Floats, mask: Bools | None, rng: np.random.Generator, planner: NearPlanner) -> int:
+    def action(
+        self, vector: Floats, mask: Bools | None, rng: np.random.Generator, planner: NearPlanner
+    ) -> int:
         """Of the actions that the plan takes at the nearest anchors, the best from here."""
         self._keep_up(planner)
         allowed = np.ones(self._belief.n_actions, bool) if mask is None else mask
@@ -56,13 +58,18 @@ class NearPlans:
         plan, anchored, steps = self._plan, values.anchored, steps_to_go(self._schedule)
         (near,), (squares,) = anchored.nearest(vector[None], _ASKED)
         table, hope = plan["table"], plan["hope"][:, near[0]]
-        edges = (table[min(values.holds_left(steps), len(table)) - 1].take(near, axis=1) * allowed[:, None]).cumsum(axis=0)
+        edges = (
+            table[min(values.holds_left(steps), len(table)) - 1].take(near, axis=1)
+            * allowed[:, None]
+        ).cumsum(axis=0)
         drawn = (edges > rng.random() * edges[-1]).argmax(axis=0)[edges[-1] > 0]  # one lot for all
         if drawn.size and (drawn == drawn[0]).all():
             action = int(drawn[0])
         else:
             wanted = np.bincount(drawn, minlength=allowed.size) > 0 if drawn.size else allowed
-            action = int((values.of_actions(vector[None], wanted[:, None], steps)[:, 0] + hope).argmax())
+            action = int(
+                (values.of_actions(vector[None], wanted[:, None], steps)[:, 0] + hope).argmax()
+            )
         then, now = plan["visits"][action, near[0]], self._visits[action, near[0]]
         self._allowance -= float(hope[action] * (now - then) / (now + 1)) / anchored.hold
         self._visits[action, near] += np.exp(-2 / anchored.frame.bandwidth * squares)
@@ -78,7 +85,13 @@ class NearPlans:
         self._left = 0
 
     def drop(self) -> None:
-        self._fitted, self._left, self._anchored, self._values, self._plan = [0, 0], 0, None, None, {}
+        self._fitted, self._left, self._anchored, self._values, self._plan = (
+            [0, 0],
+            0,
+            None,
+            None,
+            {},
+        )
 
     def _keep_up(self, planner: NearPlanner) -> None:
         memory, schedule, is_new_round = self._belief.memory, self._schedule, self._left <= 0
@@ -96,7 +109,9 @@ class NearPlans:
         if is_due:
             self._renew(planner, is_stale)
         if is_new_round:
-            length = self._objective.sweeps * self._anchored.hold if self._anchored else _LEAST_STEPS
+            length = (
+                self._objective.sweeps * self._anchored.hold if self._anchored else _LEAST_STEPS
+            )
             self._left = schedule.options.replan_every or length
             if schedule.options.fixed_policy and self._values:
                 self._left = limit_of(schedule) or self._left
@@ -104,7 +119,10 @@ class NearPlans:
     def _renew(self, planner: NearPlanner, is_stale: bool) -> None:
         belief, memory = self._belief, self._belief.memory
         if is_stale:
-            self._anchored, self._fitted = belief.anchored(memory.size), [memory.size, memory.forgotten]
+            self._anchored, self._fitted = (
+                belief.anchored(memory.size),
+                [memory.size, memory.forgotten],
+            )
             self._visits = self._anchored.visits.copy()
         assert self._anchored
         self._objective = self._anchored.objective(limit_of(self._schedule))
@@ -113,7 +131,10 @@ class NearPlans:
         fitted, self._fitted = self._fitted, [0, 0]
         table, model = planner(model, self._objective, is_stale)
         hope = np.broadcast_to(model.hope, model.visits.shape)[0].copy()
-        self._fitted, self._plan = fitted, {"table": table, "visits": self._visits.copy(), "hope": hope}
+        self._fitted, self._plan = (
+            fitted,
+            {"table": table, "visits": self._visits.copy(), "hope": hope},
+        )
         self._values = Values.of_policy(self._anchored, model, self._objective, table)
         work = self._schedule.backup_cost * self._objective.sweeps * model.rows.successor.size
         self._wait = max(int(work / WORK_PER_STEP), _LEAST_PRICE)
@@ -140,7 +161,9 @@ class NearPlans:
         if "near_numbers" in state:
             fitted, objective, self._wait, self._allowance = state["near_numbers"]
             self._fitted, self._objective = list(fitted), Objective(*objective)
-            self._plan = {name: np.array(state[f"near_{name}"]) for name in ("table", "visits", "hope")}
+            self._plan = {
+                name: np.array(state[f"near_{name}"]) for name in ("table", "visits", "hope")
+            }
             self._visits = np.array(state["near_now"])
 
 

@@ -42,11 +42,18 @@ def may_borrow(task: Task, observations: Codec, actions: Codec) -> bool:
 
 class Nearby:
     def __init__(
-        self, task: Task, codecs: tuple[Codec, Codec], schedule: EachEpisode, redraws: bool, table: Belief | None
+        self,
+        task: Task,
+        codecs: tuple[Codec, Codec],
+        schedule: EachEpisode,
+        redraws: bool,
+        table: Belief | None,
     ) -> None:
         (self._observations, actions), self._schedule, self._table = codecs, schedule, table
         self.coordinates = Coordinates(task.observation_space)
-        self.belief = Neighbours(self.coordinates.categories, actions, schedule.options, task.reward_range)
+        self.belief = Neighbours(
+            self.coordinates.categories, actions, schedule.options, task.reward_range
+        )
         self.plans = NearPlans(self.belief, schedule, redraws)
         self.leads = self.is_alone = table is None
         """Whether the agent acts by it; and whether no table learns beside it."""
@@ -66,7 +73,9 @@ class Nearby:
             return code  # type: ignore[no-any-return]
         return self.coordinates.encode(self._observations.decode(code))  # type: ignore[no-any-return]
 
-    def add(self, step: tuple[Any, int, float, Any], terminated: bool, place: Floats | None) -> bool:
+    def add(
+        self, step: tuple[Any, int, float, Any], terminated: bool, place: Floats | None
+    ) -> bool:
         """Returns whether the lead has changed."""
         if self.is_spent:
             return False
@@ -74,12 +83,18 @@ class Nearby:
         before, mask = self.vector(code), self.mask
         if self._logged_masks:
             mask = self._logged_masks.get(before.tobytes())
-        self.belief.add((before, action, reward, self.vector(arrived)), terminated, first, mask, place)
+        self.belief.add(
+            (before, action, reward, self.vector(arrived)), terminated, first, mask, place
+        )
         if self.is_alone or not self._table:
             return False
         most = min(_MOST_STATES, self._table.options.max_states - 2)
         self.is_alone = self.leads and len(self._table.codes) >= most
-        return not self.is_alone and self.belief.memory.added >= self._review_at and self._review(self._table)
+        return (
+            not self.is_alone
+            and self.belief.memory.added >= self._review_at
+            and self._review(self._table)
+        )
 
     def _review(self, table: Belief) -> bool:
         """Each time that the steps have doubled. A memory that has been thinned would wrong the
@@ -109,6 +124,9 @@ class Nearby:
         self.mask = None
         self.plans.close_round()
 
+    def steps_left(self, step: int | None) -> int:
+        return NO_DEADLINE if step is None else steps_to_go(self._schedule, step)
+
     def cautious(self) -> Values:
         """For playing, on twice the anchors. The newest 2% of the transitions may be left out, so
         that it is not made again after every step."""
@@ -125,8 +143,11 @@ class Nearby:
         allowed = np.ones(self.belief.n_actions, bool) if mask is None else mask
         if not self.belief.memory.size:
             return int(allowed.argmax())
-        steps = NO_DEADLINE if step is None else steps_to_go(self._schedule, step)
-        return int(self.cautious().of_actions(self.vector(code)[None], allowed[:, None], steps).argmax())
+        return int(
+            self.cautious()
+            .of_actions(self.vector(code)[None], allowed[:, None], self.steps_left(step))
+            .argmax()
+        )
 
     def new_share(self) -> float | None:
         vectors = self.belief.memory.steps.before

@@ -32,7 +32,9 @@ class Anchors(NamedTuple):
         cls, steps: Steps, frame: Frame, carrier: Carrier, most: int, rng: np.random.Generator
     ) -> "Anchors":
         """`steps` are as observed. Random pulls put more anchors where there are more points."""
-        seen = frame.points(steps.before[np.sort(rng.permutation(len(steps.action))[:_MOST_CANDIDATES])])
+        seen = frame.points(
+            steps.before[np.sort(rng.permutation(len(steps.action))[:_MOST_CANDIDATES])]
+        )
         imagined = _imagined(seen, frame, carrier, most // 5, rng)
         points = np.vstack([imagined, seen])
         pull = rng.exponential(size=len(points)) ** -0.5

@@ -95,7 +95,9 @@ class Neighbours:
         raise InputError("continuous observations have no table of Q*; `inspect` draws its maps")
 
     def state_dict(self) -> State:
-        return self.memory.state_dict() | {"memory_paid": [self._total, self._logged, self._extremes]}
+        return self.memory.state_dict() | {
+            "memory_paid": [self._total, self._logged, self._extremes]
+        }
 
     def load_state_dict(self, state: State) -> None:
         self.memory.load_state_dict(state)

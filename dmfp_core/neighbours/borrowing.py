@@ -64,7 +64,11 @@ def predicts_better(belief: Neighbours, n_states: int, leads: bool) -> bool:
 
 
 def _table_errors(
-    shown: Floats, groups: tuple[Ints, ...], known: Bools, rows: Ints, errors: Callable[[Floats], Floats]
+    shown: Floats,
+    groups: tuple[Ints, ...],
+    known: Bools,
+    rows: Ints,
+    errors: Callable[[Floats], Floats],
 ) -> Floats:
     """With the action, the state and the pair each adding its mean, shrunk as serves it best."""
     best = np.full(2, np.inf)
@@ -77,7 +81,9 @@ def _table_errors(
     return best
 
 
-def _by_neighbours(belief: Neighbours, known: Steps, asked: Steps, rng: np.random.Generator) -> Floats:
+def _by_neighbours(
+    belief: Neighbours, known: Steps, asked: Steps, rng: np.random.Generator
+) -> Floats:
     """A dimension that does not matter is given away, since no plan would look at it."""
     with one_thread():
         frame, carrier = fit_carrier(known, belief.memory.categories, belief.digits, rng)

@@ -102,7 +102,11 @@ def carried(
 def all_carried(x: Carrier, points: Floats, actions: Ints, skipped: Ints) -> Floats:
     """The means, [points, outputs]."""
     room = x.neighbours + 2 * CLOSE_IN_TIME + 1
-    found, weights, means = np.empty(room, np.int64), np.empty(room), np.empty((len(points), x.trust.size))
+    found, weights, means = (
+        np.empty(room, np.int64),
+        np.empty(room),
+        np.empty((len(points), x.trust.size)),
+    )
     for i in range(len(points)):
         carried(x, points[i], actions[i], skipped[i], found, weights, means[i])
     return means

@@ -23,7 +23,10 @@ def ridge(terms: Floats, outputs: Floats, gram: Floats | None = None) -> Floats:
         gram = terms.T @ terms if gram is None else gram
         sizes, axes = np.linalg.eigh(gram - n * np.outer(mean, mean))
         sizes, along = np.maximum(sizes, 0), axes.T @ (terms.T @ outputs)
-        inverse, total = 1 / (sizes + _RIDGES[:, None] + 1e-13 * sizes[-1]), (outputs**2).sum(axis=0)
+        inverse, total = (
+            1 / (sizes + _RIDGES[:, None] + 1e-13 * sizes[-1]),
+            (outputs**2).sum(axis=0),
+        )
         left = np.maximum(total - (inverse * (2 - sizes * inverse)) @ along**2, 1e-12 * total)
         free = np.maximum(n - _COST_OF_FREEDOM * (inverse @ sizes + 1), 1e-6)
         found = axes @ (along * inverse[(left / free[:, None] ** 2).argmin(axis=0)].T)
@@ -38,11 +41,16 @@ def logistic(terms: Floats, events: Bools, rng: np.random.Generator) -> Floats:
         found[0] = (_SURE if count else -_SURE) / terms[0, 0]
         return found
     found[0] = np.log(count / (events.size - count)) / terms[0, 0]
-    penalty, lots = np.append(1e-6, np.full(found.size - 1, _LOGISTIC_RIDGE)), rng.random(events.size)
+    penalty, lots = (
+        np.append(1e-6, np.full(found.size - 1, _LOGISTIC_RIDGE)),
+        rng.random(events.size),
+    )
 
     def loss(coefficients: Floats) -> float:
         odds = terms @ coefficients
-        return float(np.logaddexp(0, odds).sum() - odds[events].sum() + penalty @ coefficients**2 / 2)
+        return float(
+            np.logaddexp(0, odds).sum() - odds[events].sum() + penalty @ coefficients**2 / 2
+        )
 
     for _ in range(10):
         chance, before = chance_of(terms @ found), loss(found)

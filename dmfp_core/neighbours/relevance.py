@@ -10,7 +10,7 @@ from ..numerics.arrays import Bools, Floats, Ints
 from .memory import Steps
 from .trend import Basis, outputs_of
 
-_BUMPS, _FITTED, _JUDGED = 96, 4000, 2000
+_BUMPS, _FITTED, _JUDGED = 96, 12_000, 6000
 _SIGNIFICANT, _LEAST_SHARE = 3.5, 0.08
 """A link needs this many standard errors, and an effect of this share of the output's deviation."""
 _LEAST_WEIGHT = 0.1
@@ -67,11 +67,16 @@ def _shuffled(basis: Basis, steps: Steps, rng: np.random.Generator) -> tuple[Boo
 
     spoils, bends = np.zeros((d + 1, d + 3), bool), np.zeros(d + 1)
     for c in range(d + 1):
-        points, source = np.where(np.arange(d) == c, other.before, steps.before), other if c == d else steps
+        points, source = (
+            np.where(np.arange(d) == c, other.before, steps.before),
+            other if c == d else steps,
+        )
         change = trend.at(points, source.digits, source.action) - usual
         means, doubts = zip(harm(change), harm(change, 2), strict=True)
         size = np.linalg.norm(change * speaks, axis=0) / np.sqrt(count)
-        spoils[c] = (np.array(means) > _SIGNIFICANT * np.array(doubts)).any(axis=0) & (size > _LEAST_SHARE * spread)
+        spoils[c] = (np.array(means) > _SIGNIFICANT * np.array(doubts)).any(axis=0) & (
+            size > _LEAST_SHARE * spread
+        )
         moved = (points - steps.before).sum(axis=1) + (source.digits - steps.digits).sum(axis=1)
         slope = moved @ (change * speaks) / (moved**2 @ speaks + 1e-300)
         mean, doubt = harm(change - np.outer(moved, slope))

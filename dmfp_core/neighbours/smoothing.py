@@ -39,7 +39,9 @@ def fit_carrier(
     carrier = _tuned(carrier, steps, *judged)
     if (biased := off.any(axis=0) & (carrier.trust < 0.5)).any():  # what lay off was luck
         trend = smooth.mixed(plain, biased)
-        carrier = _tuned(carrier._replace(trend=trend, residuals=_residuals(trend, steps)), steps, *judged)
+        carrier = _tuned(
+            carrier._replace(trend=trend, residuals=_residuals(trend, steps)), steps, *judged
+        )
     local = (off.any(axis=0) & ~biased) | (carrier.trust > 0.5)
     missed = carrier.residuals[steps.ended, -1]
     local[-1] |= missed.size < _CHANCY_ENDS or missed.mean() < 1 - _CHANCY
@@ -72,7 +74,11 @@ def _tuned(carrier: Carrier, steps: Steps, rows: Ints, stands_for: Floats) -> Ca
         return np.asarray((weight * x).sum(axis=0))
 
     def predicted(neighbours: int, sharpness: float, trust: float) -> Floats:
-        tried = {"neighbours": neighbours, "sharpness": sharpness, "trust": np.full(unit.size, trust)}
+        tried = {
+            "neighbours": neighbours,
+            "sharpness": sharpness,
+            "trust": np.full(unit.size, trust),
+        }
         return all_carried(carrier._replace(**tried), *asked)  # type: ignore[arg-type]
 
     alone, best, least = predicted(1, 0.0, 0.0), carrier, np.inf
@@ -85,7 +91,10 @@ def _tuned(carrier: Carrier, steps: Steps, rows: Ints, stands_for: Floats) -> Ca
         trust *= is_clear | (total(left**2) < 0.9 * total(error**2))
         score = np.log(total((error - trust * shift) ** 2 + 1e-7) + 1e-300).sum()
         if score < least - 0.05:
-            best, least = carrier._replace(neighbours=neighbours, sharpness=sharpness, trust=trust), score
+            best, least = (
+                carrier._replace(neighbours=neighbours, sharpness=sharpness, trust=trust),
+                score,
+            )
     return best
 
 
@@ -103,7 +112,10 @@ def _own_means(steps: Steps, shown: Floats, speaks: Bools, rng: np.random.Genera
     for o, (values, weight) in enumerate(zip(shown.T, speaks.T, strict=True)):
         count = np.bincount(pair, weight)
         mean = np.bincount(pair, weight * values) / np.maximum(count, 1)
-        squares, repeats = np.bincount(pair, weight * (values - mean[pair]) ** 2), (count - 1).clip(0)
+        squares, repeats = (
+            np.bincount(pair, weight * (values - mean[pair]) ** 2),
+            (count - 1).clip(0),
+        )
         pooled = squares.sum() / max(repeats.sum(), 1)
         is_sure = repeats.sum() >= _LEAST_REPEATS and pooled <= 1e-20 * values.var()
         variance = np.maximum(squares / np.maximum(repeats, 1), pooled) / np.maximum(count, 1)

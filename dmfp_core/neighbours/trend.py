@@ -43,7 +43,9 @@ class Trend(NamedTuple):
     def mixed(self, other: "Trend", outputs: Bools) -> "Trend":
         """With these outputs from another, which has the same bumps."""
         lines = np.where(outputs[:, None], other.lines, self.lines)
-        return self._replace(lines=lines, heights=np.where(outputs[:, None], other.heights, self.heights))
+        return self._replace(
+            lines=lines, heights=np.where(outputs[:, None], other.heights, self.heights)
+        )
 
 
 @fast_kernel
@@ -96,7 +98,9 @@ class Basis:
         pull = np.exp(rng.normal(size=len(some)))
         centres = some[cover(some, min(bumps, max(n // 3, 1)), 1e-3, pull)]
         sharpness = 4.0 ** (np.arange(len(centres)) % 3 - 1)
-        self._blank = Trend(stretch, centres.T.copy(), sharpness, np.empty((0, 0, 0)), np.empty((0, 0)))
+        self._blank = Trend(
+            stretch, centres.T.copy(), sharpness, np.empty((0, 0, 0)), np.empty((0, 0))
+        )
         line, d = np.column_stack([np.ones(n), inputs]), steps.before.shape[1]
         width = d + 1 if n_actions * (d + 1) <= _MOST_OWN_TERMS else 1
         own = np.zeros((n, n_actions, width))
@@ -124,8 +128,13 @@ class Basis:
 
     def _trend(self, coefficients: Floats) -> Trend:
         blank, n_actions = self._blank, self._steps.allowed.shape[1]
-        shared, own, heights = np.split(coefficients, [blank.stretch.size + 1, -blank.sharpness.size])
-        lines, own = np.tile(_SHARED * shared, (n_actions, 1, 1)), own.reshape(n_actions, -1, own.shape[1])
+        shared, own, heights = np.split(
+            coefficients, [blank.stretch.size + 1, -blank.sharpness.size]
+        )
+        lines, own = (
+            np.tile(_SHARED * shared, (n_actions, 1, 1)),
+            own.reshape(n_actions, -1, own.shape[1]),
+        )
         lines[:, : own.shape[1]] += _OWN * own
         return blank._replace(lines=lines.swapaxes(1, 2).copy(), heights=heights.T.copy())
 

@@ -24,9 +24,16 @@ class Values(NamedTuple):
     """By k, the value of the outcome that has a row's prior mass."""
 
     @classmethod
-    def of_policy(cls, anchored: Anchored, model: Model, objective: Objective, table: np.ndarray) -> "Values":
-        reward, later = model.reward_mean[0] - model.origin, np.zeros((objective.sweeps, model.n_seen + 1))
-        _evaluate(model.rows, reward, np.ascontiguousarray(table, np.float32), objective.gamma, later)
+    def of_policy(
+        cls, anchored: Anchored, model: Model, objective: Objective, table: np.ndarray
+    ) -> "Values":
+        reward, later = (
+            model.reward_mean[0] - model.origin,
+            np.zeros((objective.sweeps, model.n_seen + 1)),
+        )
+        _evaluate(
+            model.rows, reward, np.ascontiguousarray(table, np.float32), objective.gamma, later
+        )
         return cls(anchored, objective.gamma, later, (later * model.rows.base).sum(axis=1))
 
     @classmethod
@@ -47,7 +54,9 @@ class Values(NamedTuple):
         """[A, observations], with so many `steps` to go, up to a constant. -inf if not `wanted`."""
         anchored, k = self.anchored, self.holds_left(steps) - 1
         x = anchored.outcomes_from(anchored.frame.points(vectors), wanted)
-        sums = np.append(0.0, x.probability * self.later[k].take(x.successor)).cumsum().take(x.start)
+        sums = (
+            np.append(0.0, x.probability * self.later[k].take(x.successor)).cumsum().take(x.start)
+        )
         share, ahead = MASS / (anchored.visits_at(x.far) + MASS), sums[1:] - sums[:-1]
         q = x.reward + self.gamma * (ahead + share * (self.lost[k] - ahead))
         return np.where(wanted, q.reshape(wanted.shape), -np.inf)

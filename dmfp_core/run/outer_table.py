@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ..masks import checked_mask
 from ..errors import require
+from ..masks import checked_mask
 from ..mdp.known import Mdp
 from ..neighbours.coordinates import has_reals
 from ..spaces import codec

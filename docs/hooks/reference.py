@@ -29,6 +29,7 @@ PACKAGES = (
 UNEXPORTED = (
     "dmfp.experiments.arguments:RunArguments",
     "dmfp.experiments.trained:Trained",
+    "dmfp.experiments.judging:Judgement",
     "dmfp_core.run.history:History",
     "dmfp.experiments.inspecting:Inspection",
     "dmfp.logs.columns:Columns",
@@ -42,7 +43,7 @@ UNEXPORTED = (
 
 MEMBERS = {
     "Agent": "act observe abandon_episode exploit metrics state_dict load_state_dict "
-    "frozen_options",
+    "frozen_options new_share",
     "TabularAgent": "plan solve belief horizon objective plans reward_span",
     "BonusAgent": "bonus pointwise reward_span",
     "ModelFreeAgent": "choose update tables add_table q visits allowed greedy key",
@@ -51,7 +52,8 @@ MEMBERS = {
     "start sample concentration n_seen",
     "Mdp": "n_states n_actions start mean_reward optimal_value optimal_values optimal_q evaluate",
     "History": "steps returns regret regret_kind",
-    "Trained": "steps returns regret regret_kind agent title seconds optimal_value folder figure",
+    "Trained": "steps returns regret regret_kind agent title seconds optimal_value folder figure "
+    "judge",
     "FittedModel": "value recommend support logged_policy belief",
 }
 """The members that are shown, of the classes whose other ones serve the library itself."""

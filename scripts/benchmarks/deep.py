@@ -20,7 +20,7 @@ from ..cli.console import print_table
 from .deep_tasks import TASKS, Curve, Name, Pace, Sea
 from .deep_threads import one_thread
 from .flags import Parallel, require_known
-from .ppo import play_ppo
+from .peers import returns_of, train_peer
 from .scores import compare
 from .solving import episodes_to_solve
 
@@ -106,7 +106,7 @@ def _learning(label: str, task: Curve, agents: tuple[Name, ...], args: Args) -> 
     given = {"steps": steps, "preset": task.preset, "wrapper": [scaled] * (factor != 1)}
     for name in agents:
         if name == "ppo":
-            runs = [play_ppo(task.env, steps, x, task.evaluations, args.device) for x in args.seeds]
+            runs = [_ppo(task, steps, x, args.device) for x in args.seeds]
         else:
             env = dmfp.make_env(task.env, preset=task.preset)
             greedy = partial(dmfp.evaluate, env=env, episodes=task.evaluations, seed=0)
@@ -119,6 +119,17 @@ def _learning(label: str, task: Curve, agents: tuple[Name, ...], args: Args) -> 
         rows.append([name, *(f"{_listed(x)} ({np.mean(x):.3g})" for x in columns)])
     print_table(["agent", "evaluation", "training return"], rows, f"{label}, by seed (mean):")
     return curves
+
+
+def _ppo(task: Curve, steps: int, seed: int, device: str) -> tuple[Any, Floats, Floats]:
+    """It sees the flattened view, without the mission."""
+
+    def make() -> gym.Env[Any, Any]:
+        view = gym.wrappers.FilterObservation(dmfp.make_env(task.env), ["image"])
+        return gym.wrappers.FlattenObservation(view)
+
+    lengths, returns, policy = train_peer("ppo", "MiniGrid", make, steps, seed, device)
+    return lengths, returns, returns_of(policy, make(), task.evaluations)
 
 
 def _pace(name: Name, task: Pace, seed: int, args: Args) -> float:

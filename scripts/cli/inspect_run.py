@@ -11,7 +11,7 @@ from dmfp.experiments.inspecting import Method, Prior
 
 @dataclass(frozen=True)
 class Args:
-    """Draw what a run's tabular agent believes: q.png and q.csv, and maps.png for a grid."""
+    """Draw what a run's model-based agent believes: q.csv, with q.png, maps.png or both."""
 
     run: tyro.conf.Positional[Path]
     """The run folder."""
@@ -31,6 +31,8 @@ class Args:
     """Seeds monte-carlo."""
     prior: Prior = "neutral"
     """neutral is the learned one; agent keeps any priors that the agent has fixed."""
+    dimensions: tuple[int, ...] = ()
+    """Two numbers of an observation, from 0, for the maps. Default: those that tell the value."""
 
 
 def run(args: Args) -> int:
