@@ -55,8 +55,8 @@ class OnNews(LookingAhead):
 
     def load_state_dict(self, state: State, belief: Belief) -> None:
         super().load_state_dict(state, belief)
-        if plan := Plan.restored(state, belief.edition):
-            self.plan, self.news = plan, News.restored(state)
+        if "lasting_terms" in state:
+            self.plan, self.news = Plan.restored(state, belief.edition), News.restored(state)
 
     def _pass(self, model: Model, work: float) -> Pass:
         """Over the stages that are left."""

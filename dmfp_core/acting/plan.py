@@ -34,8 +34,6 @@ class Plan(NamedTuple):
         return {"lasting_table": self.table, "lasting_terms": terms}
 
     @classmethod
-    def restored(cls, state: State, edition: object) -> "Plan | None":
-        if "lasting_terms" not in state:
-            return None
+    def restored(cls, state: State, edition: object) -> "Plan":
         known, objective, stages = state["lasting_terms"]
         return cls(np.array(state["lasting_table"]), known, Objective(*objective), stages, edition)
