@@ -72,5 +72,5 @@ class ScaledOptions(SettingOptions):
 
 def most_earned(agent: TabularAgent, model: Model) -> float:
     """The H of a paper's caps, less the origin. Where every step costs, it is one step's."""
-    top = agent.belief.reward_range[1] - model.origin
+    top: float = agent.belief.reward_range[1] - model.origin
     return max(top * agent.objective.length, top)

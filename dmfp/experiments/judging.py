@@ -51,9 +51,9 @@ def judged(history: History, agent: Any, settings: Settings, limit: int) -> Judg
     except Exception as error:  # a task may refuse a random action, or a second copy of itself
         return Judgement(float(late.mean()), None, f"{type(error).__name__}: {error}", share)
     own, theirs = (x.var(ddof=1) if x.size > 1 else math.nan for x in (late, random))
-    error = math.sqrt(np.fmax(own, theirs * (late.size < 5)) / late.size + theirs / random.size)
+    doubt = math.sqrt(np.fmax(own, theirs * (late.size < 5)) / late.size + theirs / random.size)
     gap = late.mean() - random.mean()
-    standing = "no better" if abs(gap) <= 2 * error else "better" if gap > 0 else "worse"
+    standing = "no better" if abs(gap) <= 2 * doubt else "better" if gap > 0 else "worse"
     return Judgement(float(late.mean()), float(random.mean()), standing, share)
 
 

@@ -1,6 +1,7 @@
 """Pictures of what an agent believes about observations that are quantities."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import ListedColormap, LogNorm
@@ -28,7 +29,7 @@ def plot_quantities(
     visits, n = np.ma.masked_equal(total(), 0), int(action.max()) + 1
     commonest = np.argmax([total(action == a) for a in range(n)], axis=0)
     colours = ListedColormap(COLOURS[:n]) if n < len(COLOURS) else "viridis"
-    maps = {
+    maps: dict[str, tuple[Any, dict[str, Any]]] = {
         "Value of the best action": (total(value) / visits, {"cmap": "viridis"}),
         "Uncertainty: its standard deviation": (
             total(doubt) / visits,

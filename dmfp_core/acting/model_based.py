@@ -157,7 +157,7 @@ class TabularAgent(Agent):
     def reward_span(self) -> float:
         """The width of the reward range, as declared or else as seen so far."""
         low, high = self.belief.reward_range
-        return high - low
+        return float(high - low)
 
     # A step.
 
@@ -212,7 +212,7 @@ class TabularAgent(Agent):
             if terminated:
                 seen.ended_in(arrived)
         if nearby:
-            if nearby.add(taken, terminated, place):
+            if nearby.add(taken, (terminated, truncated), place):
                 self._plan_schedule.drop()
                 self._forget_states()
             nearby.mask = mask

@@ -41,7 +41,8 @@ class NearPlans:
         self._values: Values | None = None
         self._plan: State = {}
         """The `table`, and the `visits` and `hope` that it was made with, each [A, anchors]."""
-        self._visits, self._objective = np.empty(0), Objective(1, 1.0)
+        self._visits: Floats = np.empty(0)
+        self._objective = Objective(1, 1.0)
         self._wait = self._left = 0
         """The steps until a plan has been paid for, and until the round ends."""
         self._allowance = 0.0

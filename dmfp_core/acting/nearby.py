@@ -74,9 +74,9 @@ class Nearby:
         return self.coordinates.encode(self._observations.decode(code))  # type: ignore[no-any-return]
 
     def add(
-        self, step: tuple[Any, int, float, Any], terminated: bool, place: Floats | None
+        self, step: tuple[Any, int, float, Any], flags: tuple[bool, bool], place: Floats | None
     ) -> bool:
-        """Returns whether the lead has changed."""
+        """Returns whether the lead has changed, as it never does under a policy that is fixed."""
         if self.is_spent:
             return False
         (code, action, reward, arrived), first = step, self._schedule.clock.step == 0
@@ -84,16 +84,15 @@ class Nearby:
         if self._logged_masks:
             mask = self._logged_masks.get(before.tobytes())
         self.belief.add(
-            (before, action, reward, self.vector(arrived)), terminated, first, mask, place
+            (before, action, reward, self.vector(arrived)), flags[0], first, mask, place
         )
         if self.is_alone or not self._table:
             return False
         most = min(_MOST_STATES, self._table.options.max_states - 2)
         self.is_alone = self.leads and len(self._table.codes) >= most
+        is_due = self.belief.memory.added >= self._review_at and not self.is_alone
         return (
-            not self.is_alone
-            and self.belief.memory.added >= self._review_at
-            and self._review(self._table)
+            is_due and (any(flags) or not self._schedule.fixed_steps) and self._review(self._table)
         )
 
     def _review(self, table: Belief) -> bool:

@@ -15,7 +15,7 @@ from ..numerics.arrays import Bools, Floats, Ints
 from ..planning.objective import Objective
 from .anchors import Anchors
 from .memory import Steps
-from .outcomes import Outcomes
+from .outcomes import Landings
 from .smoothing import fit_carrier
 from .tree import Tree, all_nearest
 
@@ -27,6 +27,8 @@ _TREND_WORTH = 100.0
 """The trend says as much about a pair as this many times the mean visits of its anchor's pairs."""
 _FOCUS = 0.1
 """Every transition between quantities is a new one, so each says less about hidden finds."""
+_NOTHING_FOUND = 1e-3
+"""While all places pay alike, a find must lie elsewhere. The focus is then divided by up to this."""
 _DISCOUNT, _MOST_HOLDS = 0.99, 1000
 """Of a hold, where the user gives none; and the longest lookahead."""
 
@@ -73,8 +75,8 @@ class Anchored:
         k = min(k, len(self.anchors.points))
         return all_nearest(self.anchors.tree, self.frame.points(vectors), k)
 
-    def outcomes_from(self, points: Floats, wanted: Bools) -> Outcomes:
-        return Outcomes.of(self._carrier, self.anchors, self._gamma, points, wanted)
+    def outcomes_from(self, points: Floats, wanted: Bools) -> Landings:
+        return Landings.of(self._carrier, self.anchors, self._gamma, points, wanted)
 
     def visits_at(self, far: Floats) -> Floats:
         """What the neighbours are worth. It grows as their density would in three dimensions."""
@@ -95,13 +97,15 @@ class Anchored:
         worth = MASS + _TREND_WORTH * visits.sum(axis=1, keepdims=True) / self.allowed.sum(axis=0)
         mass = worth * self.anchors.blurring  # the spread that anchors add is no doubt
         variance = (x.noise + x.ends * (1 - x.ends) * (x.ending - x.going_on) ** 2).reshape(shape)
+        reward = np.where(self.allowed, x.reward.reshape(shape), -np.inf)
+        found = max(np.ptp(reward.max(axis=1)) / scale.room, _NOTHING_FOUND)
         return Model(
             rows,
             x.probability * (visits + mass).ravel().repeat(lengths),
             np.arange(1, paid.size + 1, dtype=np.uint32),
             np.append(paid - scale.average, [0.0, 0.0]),
             visits,
-            np.where(self.allowed, x.reward.reshape(shape), -np.inf),
+            reward,
             variance / (visits + worth + 1),
             visits + mass,
             mass=mass,
@@ -111,7 +115,7 @@ class Anchored:
             base_squares=float((rows.base**2).sum()),
             census=Census(n, 1, 0, self.ends > 0, round(scale.steps)),
             novelty=np.ones((1, 1, n)),
-            focus=np.full((1, 1, n), _FOCUS),
+            focus=np.full((1, 1, n), _FOCUS / min(found, 1)),
             scale=scale,
             origin=0.0 if self.ends else scale.low,
             starts=dict(self._starts),

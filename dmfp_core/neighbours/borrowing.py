@@ -53,7 +53,7 @@ def predicts_better(belief: Neighbours, n_states: int, leads: bool) -> bool:
         """Of the next observation, and of the reward and termination."""
         squares = ((predicted - shown[rows]) / unit) ** 2
         squares[steps.ended[rows], :-2] = 0
-        return np.array([x.mean() for x in np.split(squares, [-2], axis=1)]) + _FLOOR
+        return np.array([x.mean() + _FLOOR for x in np.split(squares, [-2], axis=1)])
 
     table = _table_errors(shown, (steps.action, state, pair), ~out, rows, errors)
     moves, paid = errors(_by_neighbours(belief, steps.at(~out), steps.at(rows), rng)) / table

@@ -50,15 +50,15 @@ class Carrier(NamedTuple):
 
 
 @fast_kernel
-def carried(
-    x: Carrier, point: Floats, action: int, skipped: int, found: Ints, weights: Floats, mean: Floats
+def carry(
+    x: Carrier, point: Floats, action: int, skipped: int, found: Ints, weights: Floats, out: Floats
 ) -> tuple[int, float]:
-    """Fill the neighbours, their weights and the outputs' means.
+    """Fill the neighbours and their weights; and `out` with the outputs' means, then their trend.
 
     Returns how many neighbours there are, and the squared distance from the evidence. The
     transition `skipped` is held out, unless it is negative; `found` then needs room for more.
     """
-    d, digits = point.size, x.digits
+    d, digits, mean, trend = point.size, x.digits, out[0], out[1]
     inputs = np.empty(d + digits.shape[1] + 1)
     for c in range(d):
         inputs[c] = point[c]
@@ -68,8 +68,8 @@ def carried(
             found[n], weights[n], n = found[j], weights[j], n + 1
     for c in range(digits.shape[1]):
         inputs[d + c] = digits[action, c]
-    trend_at(x.trend, inputs[:-1], action, np.empty(x.trend.sharpness.size), mean)
-    mean[-1] = 1 / (1 + math.exp(-mean[-1]))
+    trend_at(x.trend, inputs[:-1], action, np.empty(x.trend.sharpness.size), trend)
+    trend[-1] = 1 / (1 + math.exp(-trend[-1]))
     has_own = n > 0 and x.own.size > 0 and weights[0] == 0
     far, total = 0.0 if n else np.inf, 0.0
     for j in range(n):
@@ -86,6 +86,7 @@ def carried(
                 total, shift = total + weights[j], shift + weights[j] * x.residuals[i, o]
                 shown = 1.0 * x.ended[i] if o == d + 2 else x.rewards[i]
                 low, high = min(low, shown), max(high, shown)
+        mean[o] = trend[o]
         if total > 0:
             local = mean[o] + shift / total
             if o >= d:  # so that the trend's ripples beside a goal pay nothing, and end nothing
@@ -105,8 +106,8 @@ def all_carried(x: Carrier, points: Floats, actions: Ints, skipped: Ints) -> Flo
     found, weights, means = (
         np.empty(room, np.int64),
         np.empty(room),
-        np.empty((len(points), x.trust.size)),
+        np.empty((len(points), 2, x.trust.size)),
     )
     for i in range(len(points)):
-        carried(x, points[i], actions[i], skipped[i], found, weights, means[i])
-    return means
+        carry(x, points[i], actions[i], skipped[i], found, weights, means[i])
+    return means[:, 0]

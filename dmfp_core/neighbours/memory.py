@@ -1,6 +1,6 @@
 """The transitions that are kept, of which there are never more than `CAPACITY`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,7 +55,7 @@ class Memory:
         """While this stays the same, transitions are only appended."""
         return self.added - self.size
 
-    def add(self, *transition: object) -> None:
+    def add(self, *transition: Any) -> None:
         if self.size == CAPACITY:
             self._thin()
         if self.size == len(self._arrays.action):

@@ -13,7 +13,7 @@ import numpy as np
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.jit import fast_kernel
 from .anchors import Anchors
-from .carrying import Carrier, carried
+from .carrying import Carrier, carry
 from .tilting import tilt
 from .tree import nearest
 
@@ -21,7 +21,7 @@ _MOST_AROUND = 32
 _NEGLIGIBLE = 2e-3
 
 
-class Outcomes(NamedTuple):
+class Landings(NamedTuple):
     """A row for each action and point, in that order. Rewards are by the step."""
 
     start: Ints
@@ -40,7 +40,7 @@ class Outcomes(NamedTuple):
     @classmethod
     def of(
         cls, carrier: Carrier, anchors: Anchors, gamma: float, points: Floats, wanted: Bools
-    ) -> "Outcomes":
+    ) -> "Landings":
         """`gamma` is a step's discount. Rows that are not `wanted`, [A, points], are empty."""
         start, successor, probability, terms = _rows(carrier, anchors, gamma, points, wanted)
         return cls(start, successor, probability, *terms.T)
@@ -78,12 +78,14 @@ def _rows(
 def _follow(
     x: Carrier, hold: int, gamma: float, action: int, at: Floats, scatter: Floats, terms: Floats
 ) -> None:
-    """Move `at` along the mean path, and add the neighbours' residuals to the `scatter`."""
+    """Move `at` along the mean path, and add the neighbours' gaps from it to the `scatter`."""
     k, d = scatter.shape
-    found, weights, mean = np.empty(k, np.int64), np.empty(k), np.empty(d + 3)
+    found, weights, out = np.empty(k, np.int64), np.empty(k), np.empty((2, d + 3))
+    mean, trend = out[0], out[1]
     alive, discount, length, paid, final, noise, farthest = 1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    skipped = -hold  # any negative number but a literal, for which Numba would compile again
     for step in range(hold):
-        n, far = carried(x, at, action, np.int64(-1), found, weights, mean)
+        n, far = carry(x, at, action, skipped, found, weights, out)
         live = one = two = 0.0
         for j in range(n):
             luck = x.residuals[found[j], d] + x.residuals[found[j], d + 1]  # one of them is 0
@@ -93,7 +95,7 @@ def _follow(
         noise += alive * max(two - one * one, 0.0)
         farthest = max(farthest, far) if alive > 0.5 else farthest
         final += alive * mean[d + 2] * (paid + discount * mean[d + 1])
-        alive, paid = alive * (1 - mean[d + 2]), paid + discount * mean[d]
+        alive, paid = alive * (1 - float(mean[d + 2])), paid + discount * float(mean[d])
         length, discount = length + discount, discount * gamma
         for c in range(d):
             at[c] += mean[c]
@@ -103,7 +105,8 @@ def _follow(
                 j += 1
                 reached += weights[j]
             for c in range(d):
-                scatter[(i * (2 * step + 1) + 3 * step) % k, c] += x.residuals[found[j], c]
+                gap = trend[c] + x.residuals[found[j], c] - mean[c]
+                scatter[(i * (2 * step + 1) + 3 * step) % k, c] += gap
     ends = 1 - alive if alive < 1 - 1e-9 else 0.0
     terms[0], terms[1], terms[2] = paid / length, final / length / ends if ends else 0.0, ends
     terms[3], terms[4] = noise / length**2, farthest
@@ -116,16 +119,12 @@ def _land(
     """Fill a row's entries, which sum to `mass`. Returns how many there are."""
     k, d = scatter.shape
     n = around = nearest(anchors.tree, at, np.inf, to[: min(3 * d + 1, _MOST_AROUND)], weights)
-    centre, point, total, pooled = np.zeros(d), np.empty(d), 0.0, 0.0
-    for i in range(k):
-        for c in range(d):
-            centre[c] += scatter[i, c] / k
+    point, total, pooled = np.empty(d), 0.0, 0.0
     apart, found, square = np.zeros(around + k), np.empty(1, np.int64), np.empty(1)
     for i in range(k):
         gap = 0.0
         for c in range(d):
-            point[c] = at[c] + scatter[i, c] - centre[c]
-            gap += (point[c] - at[c]) ** 2
+            point[c], gap = at[c] + scatter[i, c], gap + scatter[i, c] ** 2
         if 4 * gap <= anchors.spacing[to[0]]:
             pooled += 1 / k
             continue

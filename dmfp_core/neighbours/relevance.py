@@ -22,8 +22,8 @@ def held_out(n: int) -> Bools:
 
 
 def relevance(steps: Steps, rng: np.random.Generator) -> tuple[Bools, Floats]:
-    """The dimensions that matter, which are all if none is seen to. Then the weights of those and
-    of the action's digits in a `Basis`."""
+    """The dimensions that matter, which are all if none is seen to, or if a mask may depend on
+    them. Then the weights of those and of the action's digits in a `Basis`."""
     (n, d), width = steps.before.shape, steps.digits.shape[1]
     out, weights = held_out(n), np.ones(d + width)
     if not out.any():
@@ -38,7 +38,7 @@ def relevance(steps: Steps, rng: np.random.Generator) -> tuple[Bools, Floats]:
     joined = np.arange(d + 1) == d
     for _ in range(d):
         joined |= (links | links.T)[joined].any(axis=0)
-    kept = joined[:d] | ~joined[:d].any()
+    kept = joined[:d] | ~joined[:d].any() | ~steps.allowed.all()
     return kept, np.append(weights[:d][kept], weights[d:])
 
 

@@ -9,13 +9,14 @@ from ..numerics.jit import fast_kernel
 
 _RIDGE = 0.01
 """It bounds the tilt where no weights have that mean."""
-_NEWTON_STEPS = 6
+_NEWTON_STEPS, _LONGEST_STEP = 12, 1.5
+"""No step raises a weight's logarithm by more, since a small weight would overshoot."""
 
 
 @fast_kernel
 def tilt(weights: Floats, gaps: Floats) -> None:
     """Multiply weight j by exp(t . gaps[j]), with the t that brings the mean gap to 0."""
-    k, d = gaps.shape
+    (k, d), change = gaps.shape, np.empty(len(gaps))
     root, step, tilts, size = np.empty((d, d)), np.empty(d), np.zeros(d), 1e-12
     for j in range(k):
         for c in range(d):
@@ -42,13 +43,16 @@ def tilt(weights: Floats, gaps: Floats) -> None:
             for e in range(c + 1, d):
                 step[c] -= root[e, c] * step[e]
             step[c] /= root[c, c]
-            tilts[c] -= step[c]
-        total = 0.0
+        total, most = 0.0, _LONGEST_STEP
         for j in range(k):
             x = 0.0
             for c in range(d):
                 x -= step[c] * gaps[j, c]
-            weights[j] *= math.exp(max(min(x, 30.0), -30.0))
+            change[j], most = x, max(most, x if weights[j] else 0.0)
+        for c in range(d):
+            tilts[c] -= step[c] * _LONGEST_STEP / most
+        for j in range(k):
+            weights[j] *= math.exp(min(change[j] * _LONGEST_STEP / most, _LONGEST_STEP))
             total += weights[j]
         for j in range(k):
             weights[j] /= total

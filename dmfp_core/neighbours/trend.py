@@ -97,7 +97,7 @@ class Basis:
         some = inputs[: 8 * bumps] * stretch
         pull = np.exp(rng.normal(size=len(some)))
         centres = some[cover(some, min(bumps, max(n // 3, 1)), 1e-3, pull)]
-        sharpness = 4.0 ** (np.arange(len(centres)) % 3 - 1)
+        sharpness = np.resize([0.25, 1.0, 4.0], len(centres))
         self._blank = Trend(
             stretch, centres.T.copy(), sharpness, np.empty((0, 0, 0)), np.empty((0, 0))
         )

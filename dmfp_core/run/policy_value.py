@@ -14,7 +14,7 @@ from ..planning.objective import Objective
 
 def is_fixed(agent: Agent, limit: int, greedy: bool) -> bool:
     """Only our own acting code is sure to follow its table, so no agent is taken at its word."""
-    if not isinstance(agent, TabularAgent) or agent.nearby:
+    if not isinstance(agent, TabularAgent):
         return False
     acting = ("exploit", "greedy_policy") if greedy else ("act", "observe", "policy")
     ours = all(
@@ -38,6 +38,11 @@ class PolicyValue:
         self._agent, self._mdp, self._objective = agent, mdp, objective
         self._allowed, self._states = allowed, states
         self._column, self._columns_known = np.full(mdp.n_states, -1), 0
+
+    @property
+    def is_known(self) -> bool:
+        """An agent that acts by its neighbours follows no table of states."""
+        return not (self._agent.nearby and self._agent.nearby.leads)
 
     def of_coming_episode(self, state: int, greedy: bool) -> float:
         agent, mdp, column = self._agent, self._mdp, self._column

@@ -60,7 +60,8 @@ class RegretMeter:
         if not is_transparent(env):
             self._wrappers = WrapperCheck(env.unwrapped, table.inner_actions)
 
-        self._policy, self._policy_regret = None, 0.0
+        self._policy: PolicyValue | None = None
+        self._policy_regret: float | None = 0.0
         if not (rules.by_gaps or rules.limit_is_bound) and is_fixed(
             agent, rules.limit, rules.greedy
         ):
@@ -104,7 +105,9 @@ class RegretMeter:
 
     def begin(self, observation: Any) -> None:
         """Evaluate the policy, if it is fixed, from this first observation."""
-        if self._policy and (state := self._table.state(observation)) >= 0:
+        if self._policy and not self._policy.is_known:
+            self._policy_regret = None  # the gaps have the same mean
+        elif self._policy and (state := self._table.state(observation)) >= 0:
             best = self._gaps.optimal_values[state]
             gap = float(best - self._policy.of_coming_episode(state, self._rules.greedy))
             self._policy_regret = 0.0 if gap <= 1e-12 * abs(best) else gap  # NaN stays
@@ -129,7 +132,8 @@ class RegretMeter:
         if self._limit.unsure is not None and self._needs_limit[episode.states[0]]:
             return None
         self.last_gaps = self._gaps.total(*episode[:2]) if measure else None
-        return self._policy_regret if self._policy and measure else self.last_gaps
+        by_policy = self._policy and measure and self._policy_regret is not None
+        return self._policy_regret if by_policy else self.last_gaps
 
     def warn_of_doubts(self) -> None:
         """At the end of a run, name what its episodes have not shown."""

@@ -31,7 +31,7 @@ class Args:
     """Seeds monte-carlo."""
     prior: Prior = "neutral"
     """neutral is the learned one; agent keeps any priors that the agent has fixed."""
-    dimensions: tuple[int, ...] = ()
+    dimensions: tuple[int, int] | None = None
     """Two numbers of an observation, from 0, for the maps. Default: those that tell the value."""
 
 

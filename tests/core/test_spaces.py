@@ -73,7 +73,7 @@ def test_bytes_have_the_same_code_in_any_type():
     [
         ("dmfp", spaces.Sequence(spaces.Discrete(2)), "FilterObservation"),
         ("dqn", spaces.Sequence(spaces.Discrete(2)), "FilterObservation"),
-        ("psrl", spaces.Box(0, 1, (2,)), "`bins`"),
+        ("q-learning", spaces.Box(0, 1, (2,)), "`bins`"),
         ("dmfp", spaces.MultiBinary(5000), "bayes-ucbdqn"),
     ],
 )

@@ -112,7 +112,7 @@ def test_make_env_takes_what_the_flags_take():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: dmfp.train("dmfp", "MountainCar-v0", 1), "discretise them with `bins`"),
+        (lambda: dmfp.train("ucb-q", "MountainCar-v0", 1), "discretise them with `bins`"),
         (lambda: dmfp.train("dmfp", RIVER, beta=1), "own go in options"),
         (lambda: dmfp.train("dmfp", gym.make(RIVER), 1, bins=3), "not an instance"),
         (lambda: dmfp.train("dmfp", gym.make_vec("FrozenLake-v1", 2), 1), "vector environment"),

@@ -10,6 +10,7 @@ from commands import dmfp, table
 from dmfp import Task, train
 from dmfp_agents.registry import options_class
 from dmfp_scripts.benchmarks import ablations, log_coverage, tune
+from dmfp_scripts.benchmarks.counting_tasks import CarRental, StockRoom
 from dmfp_scripts.benchmarks.dense_psrl import dense_psrl_plan
 from dmfp_scripts.benchmarks.families import FAMILIES
 from dmfp_scripts.benchmarks.flags import Parallel
@@ -166,6 +167,25 @@ def test_the_other_benchmarks_print_and_save_their_tables(line, shown, short, ca
     assert dmfp(f"benchmark {line} --workers 1") == 0
     assert shown in capsys.readouterr().out
     assert shown in Path("runs/benchmark/tables.md").read_text()
+
+
+def test_the_benchmark_of_quantities_scores_between_random_play_and_the_best(here, capsys):
+    line = "benchmark quantities --tasks StockRoom --seeds 1 --steps 100 --episodes 3 --workers 1"
+    assert dmfp(f"{line} --agents ce --out .") == dmfp(f"{line} --agents dmfp --out .") == 0
+    assert capsys.readouterr().out.count("| StockRoom |") == 3  # the second table shows both
+    assert Path("curves.png").exists()
+
+
+@pytest.mark.parametrize("task", [CarRental, StockRoom])
+def test_a_counting_tasks_backup_is_the_mean_of_its_steps(task):
+    env, drawn = task(), []
+    later = np.indices(env.sizes).sum(axis=0) ** 1.5
+    for seed in range(600):
+        env.reset(seed=seed)
+        arrived, reward, *_ = env.step(9)
+        drawn.append(reward + later[tuple(arrived)])
+    error = 3 * np.std(drawn) / np.sqrt(len(drawn))
+    assert env.backup(later)[9][env.first] == pytest.approx(np.mean(drawn), abs=error)
 
 
 @pytest.mark.parametrize("part", ["local-updates", "index"])

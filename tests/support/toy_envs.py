@@ -46,7 +46,7 @@ class Faulty(Corridor):
 
 
 def continuous_actions():
-    return Corridor(action_space=spaces.Box(-1, 1, (1,)))
+    return Corridor(action_space=spaces.Box(-1, 1, (4,)))
 
 
 def vector():

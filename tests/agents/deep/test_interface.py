@@ -148,9 +148,9 @@ def test_bad_options_are_refused(options, cause):
         make_agent("bayes-ucbdqn", Task(Discrete(2), Discrete(2)), **options)
 
 
-@pytest.mark.parametrize("actions", [Box(-1, 1, (1,)), MultiDiscrete([100] * 10)])
-def test_continuous_or_too_many_actions_are_refused(actions):
-    with pytest.raises(InputError, match="actions"):
+@pytest.mark.parametrize("actions", [Box(-1, 1, (4,)), MultiDiscrete([100] * 10)])
+def test_too_many_actions_are_refused(actions):
+    with pytest.raises(InputError, match="`action_bins`"):
         make_agent("dqn", Task(Discrete(2), actions))
 
 
