@@ -28,7 +28,7 @@ _TREND_WORTH = 100.0
 _FOCUS = 0.1
 """Every transition between quantities is a new one, so each says less about hidden finds."""
 _NOTHING_FOUND = 1e-3
-"""While all places pay alike, a find must lie elsewhere. The focus is then divided by up to this."""
+"""While all places pay alike, any find lies elsewhere, and the focus is divided by this."""
 _DISCOUNT, _MOST_HOLDS = 0.99, 1000
 """Of a hold, where the user gives none; and the longest lookahead."""
 

@@ -7,7 +7,7 @@ from ..numerics.arrays import Bools, Floats
 _RIDGES = 10.0 ** np.arange(4, -7.1, -0.5)
 _COST_OF_FREEDOM = 1.4
 """Plain generalised cross-validation sometimes smooths far too little (Kim and Gu, 2004)."""
-_LOGISTIC_RIDGE = 0.03
+_LOGISTIC_RIDGES = 0.03, 1.0, 30.0
 _SURE = 50.0
 """Log odds that round to certainty."""
 _CURVATURE_ROWS = 1500
@@ -35,35 +35,49 @@ def ridge(terms: Floats, outputs: Floats, gram: Floats | None = None) -> Floats:
 
 
 def logistic(terms: Floats, events: Bools, rng: np.random.Generator) -> Floats:
-    """By Newton's method, with the curvature from a sample of the rows that have the most."""
+    """With the weakest ridge if that places the events. Else they are luck, which it would fit
+    too, and Akaike's criterion chooses."""
     found, count = np.zeros(terms.shape[1]), int(events.sum())
     if count in (0, events.size):
         found[0] = (_SURE if count else -_SURE) / terms[0, 0]
         return found
-    found[0] = np.log(count / (events.size - count)) / terms[0, 0]
-    penalty, lots = (
-        np.append(1e-6, np.full(found.size - 1, _LOGISTIC_RIDGE)),
+    found[0], lots, fits = (
+        np.log(count / (events.size - count)) / terms[0, 0],
         rng.random(events.size),
+        [],
     )
+    for size in _LOGISTIC_RIDGES:
+        fits.append(_newton(terms, events, found, size, lots))
+        if count < 10 or chance_of(terms[events] @ fits[-1][1]).mean() > 0.3:
+            break
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _newton(
+    terms: Floats, events: Bools, found: Floats, size: float, lots: Floats
+) -> tuple[float, Floats]:
+    """The criterion and the coefficients. The curvature is from a sample of the rows."""
+    penalty = np.append(1e-6, np.full(found.size - 1, size))
 
     def loss(coefficients: Floats) -> float:
         odds = terms @ coefficients
-        return float(
-            np.logaddexp(0, odds).sum() - odds[events].sum() + penalty @ coefficients**2 / 2
-        )
+        misfit = np.logaddexp(0, odds).sum() - odds[events].sum()
+        return float(misfit + penalty @ coefficients**2 / 2)
 
+    now = loss(found)
     for _ in range(10):
-        chance, before = chance_of(terms @ found), loss(found)
+        chance, before = chance_of(terms @ found), now
         curvature = chance * (1 - chance) + 1e-300
         share = np.minimum(_CURVATURE_ROWS * curvature / curvature.sum(), 1)
         some = terms[lots < share] * np.sqrt(curvature / share)[lots < share, None]
-        slope = terms.T @ (events - chance) - penalty * found
-        step = np.linalg.solve(some.T @ some + np.diag(penalty), slope)
-        tries = (found + step / 3**k for k in range(8))
-        found = next((x for x in tries if loss(x) < before), found)
-        if loss(found) > 0.99 * before:
+        hessian = some.T @ some + np.diag(penalty)
+        step = np.linalg.solve(hessian, terms.T @ (events - chance) - penalty * found)
+        tries = ((loss(x), x) for x in (found + step / 3**k for k in range(8)))
+        now, found = next((x for x in tries if x[0] < before), (now, found))
+        if now > 0.99 * before:
             break
-    return found
+    freedom = found.size - np.linalg.inv(hessian).diagonal() @ penalty
+    return now - penalty @ found**2 / 2 + _COST_OF_FREEDOM * freedom, found
 
 
 def chance_of(odds: Floats) -> Floats:
