@@ -39,6 +39,7 @@ nav:
       - agents.md
       - dmfp.md
       - belief.md
+      - quantities.md
       - regret.md
       - posterior.md
       - mathematics.md

@@ -134,11 +134,10 @@ def test_the_tutorial_on_environments_shows_what_it_says(quickly):
         orders = [[day(stock, order, customers) for customers in range(4)] for order in range(4)]
         return days and max(np.mean([r + best(s, days - 1) for s, r in x]) for x in orders)
 
-    plain, known = shown["run"], shown["known"]
-    assert known.optimal_value == pytest.approx(best(0, 20)) == 58.5
-    assert known.regret[-20:].mean() < known.regret[:5].mean() / 2
-    assert np.isnan(plain.regret).all()
-    assert np.array_equal(plain.returns, known.returns)
+    room, shop = shown["run"], shown["shop"]
+    assert [room.agent.exploit([inside, 5])[0] for inside in (15, 20, 23)] == [1, 0.5, 0]
+    assert shop.optimal_value == pytest.approx(best(0, 20)) == 58.5
+    assert shop.regret[-20:].mean() < shop.regret[:5].mean() / 2
 
 
 def test_the_tutorial_on_logs_shows_what_it_says(quickly):

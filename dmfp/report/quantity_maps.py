@@ -60,4 +60,4 @@ def _edges(values: Floats) -> Floats:
     low, high = values.min(), values.max()
     if low == high or (high - low < 2 * _BINS and not (values % 1).any()):
         return np.linspace(low - 0.5, high + 0.5, round(high - low) + 2)
-    return np.linspace(low, high, _BINS + 1)
+    return np.linspace(low, high, int(np.clip(np.sqrt(values.size) / 2.5, 8, _BINS)) + 1)

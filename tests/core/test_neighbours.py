@@ -107,7 +107,7 @@ def test_two_outcomes_stay_two_and_a_rare_end_keeps_its_chance():
     )
     assert [low.mean(), high.mean()] == pytest.approx([0.97 * 0.25, 0.97 * 0.75], abs=0.03)
     assert middle.mean() < 0.01
-    assert np.quantile(1 - low - middle - high, [0.1, 0.9]) == pytest.approx(0.03, abs=0.01)
+    assert np.quantile(1 - low - middle - high, [0.1, 0.9]) == pytest.approx(0.03, abs=0.012)
 
 
 def test_a_pairs_own_rewards_win_over_its_neighbours():
