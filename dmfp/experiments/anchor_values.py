@@ -10,6 +10,7 @@ from dmfp_core.acting.nearby import Nearby
 from dmfp_core.belief.model import Model
 from dmfp_core.checks import whole
 from dmfp_core.errors import require
+from dmfp_core.neighbours.patience import objective_of
 from dmfp_core.numerics.arrays import Floats
 from dmfp_core.planning.backward import Pass
 from dmfp_core.planning.greedy import plan_greedy
@@ -33,9 +34,10 @@ class AnchorValues:
             len(set(chosen)) == len(chosen) and len(chosen) in (0, 2),
             "`dimensions` takes two different numbers",
         )
+        require(len(self._seen) >= 20, "a map needs at least 20 steps")
         self._anchored = anchored = belief.anchored(belief.memory.size)
         model, rng = belief.model_of(anchored, anchored.visits), np.random.default_rng(seed)
-        objective = anchored.objective(nearby.steps_left(stage))
+        objective = objective_of(anchored, model, nearby.steps_left(stage))
         gamma = objective.gamma ** (1 / anchored.hold)
         in_steps = Objective(anchored.hold, gamma).length
         draws = np.array(
@@ -45,6 +47,7 @@ class AnchorValues:
             ]
         )
         self._mean, self._std = draws.mean(axis=0), np.nan_to_num(draws, neginf=0).std(axis=0)
+        self._std[anchored.visits == 0] = np.nan  # the action has never been tried
         self._dimensions = chosen or self._telling()
         self.horizon = f"{objective.sweeps * anchored.hold:,} steps discounted by {gamma:.4g}"
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dmfp_core.acting import TabularAgent
 from dmfp_core.numerics.arrays import Floats
 from dmfp_core.run.history import History
 from dmfp_core.run.loop import Loop
@@ -29,9 +30,11 @@ class Judgement(NamedTuple):
     random_return: float | None
     """That of random play, on a new copy of the environment. None if that failed."""
     standing: str
-    """Beside that: "better" or "worse" by two standard errors, "no better", or why it failed."""
+    """It is "better", "worse" or "not clearly better", by two standard errors; or the error."""
     new_share: float | None
     """Of its last steps, those in states never seen before. None if the agent cannot tell."""
+    ignored: list[str]
+    """The numbers of an observation that the agent has found no use for."""
 
     def __str__(self) -> str:
         against = f"random play could not be measured ({self.standing})"
@@ -40,21 +43,24 @@ class Judgement(NamedTuple):
         new = "the agent does not count the states that it has never seen before"
         if self.new_share is not None:
             new = f"{self.new_share:.0%} of its last steps were in states never seen before"
-        return f"{against}\n{new}"
+        ignored = f"\nit has found no use for {', '.join(self.ignored)}" * bool(self.ignored)
+        return f"{against}\n{new}{ignored}"
 
 
 def judged(history: History, agent: Any, settings: Settings, limit: int) -> Judgement:
     """`limit` is where the run's episodes were cut."""
     late, share = history.returns[-max(history.returns.size // 10, 1) :], agent.new_share()
+    nearby = agent.nearby if isinstance(agent, TabularAgent) else None
+    seen = share, nearby.ignored() if nearby else []
     try:
         random = _random_returns(settings, limit, min(int(history.steps.sum()), _MOST_STEPS))
     except Exception as error:  # a task may refuse a random action, or a second copy of itself
-        return Judgement(float(late.mean()), None, f"{type(error).__name__}: {error}", share)
+        return Judgement(float(late.mean()), None, f"{type(error).__name__}: {error}", *seen)
     own, theirs = (x.var(ddof=1) if x.size > 1 else math.nan for x in (late, random))
     doubt = math.sqrt(np.fmax(own, theirs * (late.size < 5)) / late.size + theirs / random.size)
     gap = late.mean() - random.mean()
-    standing = "no better" if abs(gap) <= 2 * doubt else "better" if gap > 0 else "worse"
-    return Judgement(float(late.mean()), float(random.mean()), standing, share)
+    standing = "not clearly better" if abs(gap) <= 2 * doubt else "better" if gap > 0 else "worse"
+    return Judgement(float(late.mean()), float(random.mean()), standing, *seen)
 
 
 def _random_returns(settings: Settings, limit: int, steps: int) -> Floats:

@@ -17,7 +17,8 @@ from .fingerprint import Fingerprint
 from .settings import Settings
 
 _OTHER_COLUMNS = (
-    "(A run takes only the default column names; such arguments are for dmfp.warm_start.)"
+    "(A run takes only the default column names, with state_0, state_1 and so on for several "
+    "numbers; such arguments are for dmfp.warm_start.)"
 )
 
 

@@ -46,6 +46,10 @@ def find_roles(header: Sequence[Hashable], columns: Columns, what: str, pairs: b
     wanted = {
         role: asked(columns, role) for role in (REQUIRED[:2] if pairs else REQUIRED + OPTIONAL)
     }
+    for role in REQUIRED[:2]:  # state_0, state_1 and so on stand for a state of several numbers
+        parts = {int(x[1]): x[0] for name in names if (x := re.fullmatch(rf"{role}_(\d+)", name))}
+        if parts and wanted[role] == [role] and role not in names:
+            wanted[role] = [parts[number] for number in sorted(parts)]
     taken = {plain(name) for given in wanted.values() for name in given}
     defaults = [role for role in OPTIONAL if wanted.get(role) == []]
     for role in defaults:

@@ -32,7 +32,7 @@ def plot_quantities(
     maps: dict[str, tuple[Any, dict[str, Any]]] = {
         "Value of the best action": (total(value) / visits, {"cmap": "viridis"}),
         "Uncertainty: its standard deviation": (
-            total(doubt) / visits,
+            total(np.nan_to_num(doubt)) / visits,
             {"cmap": "magma", "vmin": 0},
         ),
         "Visits": (visits, {"cmap": "YlGn", "norm": LogNorm(0.5, max(visits.max(), 10))}),

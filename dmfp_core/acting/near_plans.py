@@ -15,6 +15,7 @@ from ..belief.model import Model
 from ..neighbours.anchored import Anchored
 from ..neighbours.belief import Neighbours
 from ..neighbours.coordinates import Frame
+from ..neighbours.patience import objective_of
 from ..neighbours.values import Values
 from ..numerics.arrays import Bools, Floats
 from ..planning.objective import Objective
@@ -126,8 +127,8 @@ class NearPlans:
             )
             self._visits = self._anchored.visits.copy()
         assert self._anchored
-        self._objective = self._anchored.objective(limit_of(self._schedule))
         model = belief.model_of(self._anchored, self._visits)
+        self._objective = objective_of(self._anchored, model, limit_of(self._schedule))
         self._values, self._plan = None, {}  # in case the planner fails
         fitted, self._fitted = self._fitted, [0, 0]
         table, model = planner(model, self._objective, is_stale)

@@ -13,6 +13,7 @@ from ..neighbours.belief import MAX_NEAR_ACTIONS, Neighbours
 from ..neighbours.borrowing import predicts_better
 from ..neighbours.coordinates import Coordinates, is_vector
 from ..neighbours.novelty import share_far_from_earlier
+from ..neighbours.patience import objective_of
 from ..neighbours.values import Values
 from ..numerics.arrays import Bools, Floats
 from ..spaces import Codec
@@ -135,7 +136,10 @@ class Nearby:
         if not self._cautious or self._cautious[0] != as_of:
             anchored = self.belief.anchored(count, fineness=2)
             model = self.belief.model_of(anchored, anchored.visits)
-            self._cautious = as_of, Values.cautious(anchored, model, anchored.objective(limit))
+            self._cautious = (
+                as_of,
+                Values.cautious(anchored, model, objective_of(anchored, model, limit)),
+            )
         return self._cautious[1]
 
     def best(self, code: Any, step: int | None, mask: Bools | None) -> int:
@@ -147,6 +151,11 @@ class Nearby:
             .of_actions(self.vector(code)[None], allowed[:, None], self.steps_left(step))
             .argmax()
         )
+
+    def ignored(self) -> list[str]:
+        """The names of the numbers that its plan does not look at."""
+        kept = self.plans.frame.columns if self.plans.frame else range(len(self.coordinates.names))
+        return [name for i, name in enumerate(self.coordinates.names) if i not in kept]
 
     def new_share(self) -> float | None:
         vectors = self.belief.memory.steps.before

@@ -21,7 +21,7 @@ from .tree import Tree, all_nearest
 
 MOST_ANCHORS, _LEAST_ANCHORS, _MOST_PAIRS = 3000, 500, 15_000
 MASS = 0.02
-"""The prior mass of a row. The base ends as all transitions have, or leads to any anchor."""
+"""That of the base, which ends as all transitions have, or leads to any anchor."""
 _MOST_VISITS = 300.0
 _TREND_WORTH = 100.0
 """The trend says as much about a pair as this many times the mean visits of its anchor's pairs."""
@@ -29,8 +29,8 @@ _FOCUS = 0.1
 """Every transition between quantities is a new one, so each says less about hidden finds."""
 _NOTHING_FOUND = 1e-3
 """While all places pay alike, any find lies elsewhere, and the focus is divided by this."""
-_DISCOUNT, _MOST_HOLDS = 0.99, 1000
-"""Of a hold, where the user gives none; and the longest lookahead."""
+_DISCOUNT = 0.99
+"""Of a hold, where the user gives none."""
 
 
 @functools.cache
@@ -41,6 +41,11 @@ def _libraries() -> ThreadpoolController:
 def one_thread() -> AbstractContextManager[object]:
     """Within this context a seed repeats a run, whatever the number of cores."""
     return _libraries().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+
+
+def unknown_share(visits: Floats) -> Floats:
+    """The base's. It fades fast, or over a long wait it would add up to a fear of waiting."""
+    return np.asarray(MASS / (MASS + visits * (1 + visits)))
 
 
 class Anchored:
@@ -54,7 +59,9 @@ class Anchored:
             self.frame, self._carrier = fit_carrier(steps, categories, digits, rng)
             self.anchors = Anchors.of(steps, self.frame, self._carrier, most, rng)
         points, self.hold = self.anchors.points, self.anchors.hold
-        self._gamma = gamma if gamma < 1 else _DISCOUNT ** (1 / self.hold)
+        self.is_discounted, self.objectives = gamma < 1, dict[int, Objective]()
+        """Whether the user gave a discount; and by the limit in holds, what to plan for."""
+        self.gamma = gamma if gamma < 1 else _DISCOUNT ** (1 / self.hold)
         self.allowed = np.ones((len(digits), len(points)), bool)
         if not steps.allowed.all():
             beside = all_nearest(Tree.of(self.frame.points(steps.before)), points)[0][:, 0]
@@ -65,33 +72,27 @@ class Anchored:
         """The share of the transitions that terminated."""
         self._starts = Counter(self.nearest(steps.before[steps.first])[0][:, 0].tolist())
 
-    def objective(self, limit: int | None) -> Objective:
-        """In holds. It looks ahead until the discount has fallen to about a seventh."""
-        gamma = self._gamma**self.hold
-        holds = min(round(2 / (1 - gamma)), _MOST_HOLDS)
-        return Objective(min(holds, -(-limit // self.hold)) if limit else holds, gamma)
-
     def nearest(self, vectors: Floats, k: int = 1) -> tuple[Ints, Floats]:
         k = min(k, len(self.anchors.points))
         return all_nearest(self.anchors.tree, self.frame.points(vectors), k)
 
     def outcomes_from(self, points: Floats, wanted: Bools) -> Landings:
-        return Landings.of(self._carrier, self.anchors, self._gamma, points, wanted)
+        return Landings.of(self._carrier, self.anchors, self.gamma, points, wanted)
 
     def visits_at(self, far: Floats) -> Floats:
         """What the neighbours are worth. It grows as their density would in three dimensions."""
         return np.asarray(1 / (1 / _MOST_VISITS + (far / self.frame.bandwidth) ** 1.5))
 
-    def rows(self, visits: Floats, mass: float) -> Rows:
+    def rows(self, visits: Floats) -> Rows:
         x, n = self.outcomes, len(self.anchors.points)
-        share = np.where(self.allowed, mass / (visits + mass), 1.0).ravel()
+        share = np.where(self.allowed, unknown_share(visits), 1.0).ravel()
         base = np.append(np.full(n, (1 - self.ends) / n), self.ends)
         own = x.probability * (1 - share).repeat(np.diff(x.start))
         return Rows(x.start, x.successor.astype(np.uint32), own, share, base)
 
     def model(self, visits: Floats, scale: RewardScale) -> Model:
         """`visits` are its own, plus any made since."""
-        x, rows, shape = self.outcomes, self.rows(visits, MASS), (1, *visits.shape)
+        x, rows, shape = self.outcomes, self.rows(visits), (1, *visits.shape)
         n, lengths, visits = shape[2], np.diff(x.start), (visits * self.allowed)[None]
         paid = np.where(x.successor == n, x.ending.repeat(lengths), x.going_on.repeat(lengths))
         worth = MASS + _TREND_WORTH * visits.sum(axis=1, keepdims=True) / self.allowed.sum(axis=0)

@@ -39,7 +39,7 @@ class Anchors(NamedTuple):
         points = np.vstack([imagined, seen])
         pull = rng.exponential(size=len(points)) ** -0.5
         pull[: len(imagined)] *= _IMAGINED_PULL
-        points = points[cover(points, most, _FINEST, pull)]
+        points = points[cover(points, most, _FINEST / 4 if points.shape[1] == 1 else _FINEST, pull)]
         tree, probes = Tree.of(points), seen[rng.integers(len(seen), size=_PROBES)]
         hold, blurring = _hold_and_blurring(probes, tree, carrier, rng)
         spacing = all_nearest(tree, points, 2)[1][:, 1].copy()

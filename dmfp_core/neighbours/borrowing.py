@@ -34,7 +34,7 @@ def predicts_better(belief: Neighbours, n_states: int, leads: bool) -> bool:
     does one thing, a table that can be filled needs but one visit to each.
     """
     steps, rng = belief.memory.steps, np.random.default_rng(belief.memory.size)
-    out, state = held_out(belief.memory.size), same_rows(steps.before, rng)
+    out, state = held_out(steps), same_rows(steps.before, rng)
     pair = np.unique(state * belief.n_actions + steps.action, return_inverse=True)[1]
     shown = np.column_stack([steps.after, steps.reward, steps.ended])
     is_vast = n_states * belief.n_actions > _VAST

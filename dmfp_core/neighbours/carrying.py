@@ -39,7 +39,7 @@ class Carrier(NamedTuple):
     rewards: Floats
     ended: Bools
     ends: Floats
-    """[2, outputs]: the least and the most that each has been."""
+    """[2, outputs]: the least and the most that each may be."""
     neighbours: int
     sharpness: float
     """How fast their weights fall."""

@@ -7,29 +7,43 @@ from ..numerics.arrays import Bools, Floats
 _RIDGES = 10.0 ** np.arange(4, -7.1, -0.5)
 _COST_OF_FREEDOM = 1.4
 """Plain generalised cross-validation sometimes smooths far too little (Kim and Gu, 2004)."""
+_TO_WIDEN = 4.0
+"""More terms must gain this many variances beyond their cost."""
 _LOGISTIC_RIDGES = 0.03, 1.0, 30.0
 _SURE = 50.0
 """Log odds that round to certainty."""
 _CURVATURE_ROWS = 1500
 
 
-def ridge(terms: Floats, outputs: Floats, gram: Floats | None = None) -> Floats:
-    """[terms, outputs]. Each output gets the ridge that generalised cross-validation prefers."""
+def ridge(
+    terms: Floats, outputs: Floats, widths: tuple[int, ...] = (), gram: Floats | None = None
+) -> Floats:
+    """[terms, outputs]. For each output, generalised cross-validation chooses the ridge, and
+    whether to use all the terms or only the first so many, for any of the `widths`."""
     n, found = len(terms), np.zeros((terms.shape[1], outputs.shape[1]))
     if not n:
         return found
     mean, average = terms.mean(axis=0), outputs[0] + (outputs - outputs[0]).mean(axis=0)
     if (outputs := outputs - average).any():
-        gram = terms.T @ terms if gram is None else gram
-        sizes, axes = np.linalg.eigh(gram - n * np.outer(mean, mean))
-        sizes, along = np.maximum(sizes, 0), axes.T @ (terms.T @ outputs)
-        inverse, total = (
-            1 / (sizes + _RIDGES[:, None] + 1e-13 * sizes[-1]),
+        gram = (terms.T @ terms if gram is None else gram) - n * np.outer(mean, mean)
+        cross, total, best = (
+            terms.T @ outputs,
             (outputs**2).sum(axis=0),
+            np.full(len(average), np.inf),
         )
-        left = np.maximum(total - (inverse * (2 - sizes * inverse)) @ along**2, 1e-12 * total)
-        free = np.maximum(n - _COST_OF_FREEDOM * (inverse @ sizes + 1), 1e-6)
-        found = axes @ (along * inverse[(left / free[:, None] ** 2).argmin(axis=0)].T)
+        for width in (*widths, len(found)):
+            sizes, axes = np.linalg.eigh(gram[:width, :width])
+            sizes, along = np.maximum(sizes, 0), axes.T @ cross[:width]
+            inverse = 1 / (sizes + _RIDGES[:, None] + 1e-13 * sizes[-1])
+            left = np.maximum(total - (inverse * (2 - sizes * inverse)) @ along**2, 1e-12 * total)
+            scores = (
+                left / np.maximum(n - _COST_OF_FREEDOM * (inverse @ sizes + 1), 1e-6)[:, None] ** 2
+            )
+            is_better = scores.min(axis=0) * (1 + _TO_WIDEN / n) < best
+            found[:width, is_better] = (axes @ (along * inverse[scores.argmin(axis=0)].T))[
+                :, is_better
+            ]
+            best = np.where(is_better, scores.min(axis=0), best)
     found[0] += (average - mean @ found) / mean[0]
     return found
 

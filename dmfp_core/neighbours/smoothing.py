@@ -18,18 +18,52 @@ _JUDGED = 600, 150, 250
 """Held-out steps: usual ones, those far off the trend, and those that terminated."""
 _CHANCY_ENDS, _CHANCY = 20, 0.1
 """Termination is a matter of chance if this many were given less than this chance, in the mean."""
+_MOST_GOALS, _GOAL_ROWS, _GOAL_SLACK = 4, 8000, 1.05
 _LEAST_REPEATS = 5
+_BEYOND = 0.2
+"""A trend may pay this share of the range above all rewards seen, so that growth is followed."""
 
 
 def fit_carrier(
     steps: Steps, categories: Bools, digits: Floats, rng: np.random.Generator
 ) -> tuple[Frame, Carrier]:
+    """A number that is constant in each episode may be a goal. Its link to rare rewards is hard to
+    see while the agent ignores it, so a few such are kept unless they predict those worse."""
     frame = Frame.of(steps.before, categories)
     kept, weights = relevance(steps.within(frame), rng)
-    steps = steps.within(frame := frame.only(kept))
+    is_fixed = (steps.before == steps.after)[~steps.ended].all(axis=0)[frame.columns]
+    if is_fixed.sum() <= _MOST_GOALS and not steps.ended.all():  # alone it would bend nothing
+        weights[: kept.size][is_fixed] = 1
+
+    def fitted(columns: Bools) -> tuple[Frame, Carrier]:
+        own, chosen = frame.only(columns), np.append(columns, [True] * digits.shape[1])
+        return own, _carrier(steps.within(own), weights[chosen], digits, rng)
+
+    found, paid = fitted(kept), steps.reward
+    is_rare = steps.ended.any() or 0.6 < np.mean(paid == np.median(paid)) < 1
+    if not (is_rare and 0 < (is_fixed & ~kept).sum() <= _MOST_GOALS):
+        return found
+    wider, rows = fitted(kept | is_fixed), rng.permutation(paid.size)[:_GOAL_ROWS]
+    without, with_them = (_payoff_error(*x, steps, rows) for x in (found, wider))
+    return wider if with_them < _GOAL_SLACK * without else found
+
+
+def _payoff_error(frame: Frame, carrier: Carrier, steps: Steps, rows: Ints) -> float:
+    """Of the reward and of termination, held out, as shares of their variances."""
+    some = steps.at(rows)
+    going_on, ending, ends = all_carried(carrier, frame.points(some.before), some.action, rows).T[
+        -3:
+    ]
+    errors = going_on + ends * (ending - going_on) - some.reward, ends - some.ended
+    variances = steps.reward.var(), steps.ended.var()
+    return sum(float(np.mean(x**2) / y) for x, y in zip(errors, variances, strict=True) if y > 0)
+
+
+def _carrier(steps: Steps, weights: Floats, digits: Floats, rng: np.random.Generator) -> Carrier:
     plain, smooth = Basis(steps, weights, _BUMPS, rng).fitted(rng)
     (shown, speaks), live = outputs_of(steps), ~steps.ended
     ends = np.array([shown.min(axis=0), shown.max(axis=0)])
+    ends[1, -3] += _BEYOND * np.ptp(ends[:, -3])
     tree = Tree.of(np.column_stack([steps.before, steps.action * ACTIONS_APART]))
     residuals, off = _residuals(smooth, steps), np.zeros(shown.shape, bool)
     off[live, :-2] = far_off(shown[live, :-2], (shown - residuals)[live, :-2])
@@ -46,7 +80,7 @@ def fit_carrier(
     missed = carrier.residuals[steps.ended, -1]
     local[-1] |= missed.size < _CHANCY_ENDS or missed.mean() < 1 - _CHANCY
     own = _own_means(steps, shown, speaks, rng)
-    return frame, carrier._replace(trust=np.where(local, 1.0, carrier.trust), own=own)
+    return carrier._replace(trust=np.where(local, 1.0, carrier.trust), own=own)
 
 
 def _residuals(trend: Trend, steps: Steps) -> Floats:
@@ -119,6 +153,6 @@ def _own_means(steps: Steps, shown: Floats, speaks: Bools, rng: np.random.Genera
         pooled = squares.sum() / max(repeats.sum(), 1)
         is_sure = repeats.sum() >= _LEAST_REPEATS and pooled <= 1e-20 * values.var()
         variance = np.maximum(squares / np.maximum(repeats, 1), pooled) / np.maximum(count, 1)
-        variance[count < (1 if is_sure else _LEAST_REPEATS)] = np.inf
+        variance[count < (2 if is_sure else _LEAST_REPEATS)] = np.inf
         own[:, 0, o], own[:, 1, o] = mean[pair], variance[pair]
     return own

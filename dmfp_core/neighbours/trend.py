@@ -5,6 +5,7 @@ terminates; then the log odds of terminating. Each is linear in the inputs, plus
 action, plus bumps of three widths. docs/quantities.md has the method.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -107,23 +108,27 @@ class Basis:
         own[np.arange(n), steps.action] = _OWN * line[:, :width]
         heights = _each(self._blank, np.ascontiguousarray(inputs), steps.action, True)
         self._terms = np.hstack([_SHARED * line, own.reshape(n, -1), heights])
+        widths = d + 1, line.shape[1], self._terms.shape[1] - len(centres)
+        self._ridge = partial(ridge, widths=widths)
+        """What no action moves, such as the weather, must not seem to depend on one by luck."""
 
     def rough(self) -> Trend:
         """With the chance of terminating in the place of its log odds, which is quicker."""
         (terms, ended), (shown, _) = (self._terms, self._steps.ended), outputs_of(self._steps)
         parts = (~ended, shown[:, :-2]), (ended, shown[:, -2:-1]), (np.s_[:], shown[:, -1:])
-        return self._trend(np.hstack([ridge(terms[rows], x[rows]) for rows, x in parts]))
+        return self._trend(np.hstack([self._ridge(terms[rows], x[rows]) for rows, x in parts]))
 
     def fitted(self, rng: np.random.Generator) -> tuple[Trend, Trend]:
         """By least squares; and again without the steps that lie far off, as at a wall."""
         (terms, ended), (shown, _) = (self._terms, self._steps.ended), outputs_of(self._steps)
-        rest = ridge(terms[ended], shown[ended, -2:-1]), logistic(terms, ended, rng)[:, None]
+        rest = self._ridge(terms[ended], shown[ended, -2:-1]), logistic(terms, ended, rng)[:, None]
         terms, shown = terms[~ended], shown[~ended, :-2]
         gram = terms.T @ terms
-        plain = smooth = ridge(terms, shown, gram)
+        plain = smooth = self._ridge(terms, shown, gram=gram)
         for _ in range(2):
             if (off := far_off(shown, terms @ smooth).any(axis=1)).any():
-                smooth = ridge(terms[~off], shown[~off], gram - terms[off].T @ terms[off])
+                without = gram - terms[off].T @ terms[off]
+                smooth = self._ridge(terms[~off], shown[~off], gram=without)
         return self._trend(np.hstack([plain, *rest])), self._trend(np.hstack([smooth, *rest]))
 
     def _trend(self, coefficients: Floats) -> Trend:

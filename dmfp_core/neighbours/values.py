@@ -11,7 +11,7 @@ from ..numerics.jit import fast_kernel
 from ..planning.backward import Pass
 from ..planning.greedy import plan_greedy
 from ..planning.objective import Objective
-from .anchored import MASS, Anchored
+from .anchored import Anchored, unknown_share
 
 
 class Values(NamedTuple):
@@ -57,7 +57,7 @@ class Values(NamedTuple):
         sums = (
             np.append(0.0, x.probability * self.later[k].take(x.successor)).cumsum().take(x.start)
         )
-        share, ahead = MASS / (anchored.visits_at(x.far) + MASS), sums[1:] - sums[:-1]
+        share, ahead = unknown_share(anchored.visits_at(x.far)), sums[1:] - sums[:-1]
         q = x.reward + self.gamma * (ahead + share * (self.lost[k] - ahead))
         return np.where(wanted, q.reshape(wanted.shape), -np.inf)
 

@@ -96,6 +96,30 @@ def test_it_pays_to_look_for_a_reward_that_it_has_not_seen():
     assert not (dmfp.train(("ce", {"tail": 0}), env, steps=400, seed=0).returns > 0).any()
 
 
+class Savings(gym.Env):
+    """Paying 1 adds 1 / 200 to the income of every later step. That repays no discounted plan."""
+
+    observation_space, action_space = spaces.Box(0, np.inf, (1,)), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.income = self.np_random.uniform(0, 2)
+        return [self.income], {}
+
+    def step(self, action):
+        self.income += action / 200
+        return [self.income], self.income - action, False, False, {}
+
+
+def test_it_looks_as_far_ahead_as_the_task_pays():
+    agent, rng = dmfp.make_agent("dmfp", TimeLimit(Savings(), 600), 0), np.random.default_rng(0)
+    for income in np.linspace(0, 5, 300):  # under masks an action is held for one step
+        action, mask = int(rng.integers(2)), [True, income < 4.9]
+        arrived = [income + action / 200]
+        agent.observe([income], action, income - action, arrived, False, False, mask)
+    assert [agent.exploit([1.0], step) for step in (0, 300, 450)] == [1, 1, 0]
+
+
 def test_cart_pole_is_learned_in_any_units_among_constants_noise_and_categories():
     rng, box = np.random.default_rng(0), spaces.Box(-np.inf, np.inf, (7,), float)
 
@@ -105,7 +129,9 @@ def test_cart_pole_is_learned_in_any_units_among_constants_noise_and_categories(
 
     space = spaces.Dict(numbers=box, more=spaces.Tuple([spaces.Discrete(3)]))
     env = TransformObservation(gym.make("CartPole-v1", max_episode_steps=150), shown, space)
-    assert greedy(dmfp.train("dmfp", env, steps=900, seed=0).agent, env, 3) > 120  # random: 22
+    run = dmfp.train("dmfp", env, steps=900, seed=0)
+    assert greedy(run.agent, env, 3) > 120  # random play earns 22
+    assert {f"observation['numbers'][{i}]" for i in (4, 5, 6)} <= set(run.agent.nearby.ignored())
 
 
 class Dial(gym.Env):
@@ -145,6 +171,13 @@ def test_a_log_of_any_actions_between_the_levels_teaches_it():
     )
     assert [agent.exploit((x, 0))[0] for x in (-0.9, 0.0, 0.5)] == [-1, 0, 0.5]
     assert agent.act((0.5, 0)) in Dial.action_space
+
+
+def test_a_run_starts_from_a_file_with_a_column_for_each_number(tmp_path):
+    x, action = np.random.default_rng(0).uniform(-1, 1, (2, 300))
+    rows = {"State 1": 0, "state_0": x, "action": action, "reward": -abs(action - x)}
+    pd.DataFrame(rows | {"terminated": True}).to_csv(tmp_path / "log.csv", index=False)
+    assert dmfp.train("dmfp", Dial(), 1, 0, log=tmp_path / "log.csv").agent.exploit((-0.9, 0)) == -1
 
 
 def test_it_plans_round_an_action_that_a_mask_rules_out():
@@ -225,7 +258,7 @@ def test_any_few_transitions_give_a_model_and_an_allowed_action(seed, steps, act
 def test_the_command_judges_its_run_and_maps_it(here, capsys):
     assert command("train --env CartPole-v1 --steps 500 --horizon 60 --out pole") == 0
     said = capsys.readouterr().out
-    assert "better than random play, which earns 2" in said and "no better" not in said
+    assert "better than random play, which earns 2" in said and "not clearly" not in said
     assert "% of its last steps were in states never seen before" in said
     assert command("inspect pole --dimensions 2 3 --samples 3") == 0
     table = pd.read_csv(here / "pole/inspect/q.csv")
@@ -252,7 +285,10 @@ def test_a_run_that_learns_nothing_says_so(name):
             return 0, self.np_random.random(), True, False, {}
 
     found = dmfp.train(name, Lottery(), 120, seed=0).judge()
-    assert (found.standing, found.random_return) == ("no better", pytest.approx(0.5, abs=0.1))
+    assert (found.standing, found.random_return) == (
+        "not clearly better",
+        pytest.approx(0.5, abs=0.1),
+    )
     assert found.new_share > 0.9
     assert dmfp.train(name, "dmfp/Chain-v0", 10, seed=0).judge().new_share < 0.1
 

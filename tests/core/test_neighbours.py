@@ -130,6 +130,24 @@ def test_only_the_dimensions_joined_to_the_task_count():
     assert belief.anchored(900).frame.columns.tolist() == [0, 1]
 
 
+def test_a_small_effect_counts_beside_a_large_one_that_no_action_moves():
+    def rule(x, action, rng):
+        return rng.uniform(-1, 1, 2), 40 * x[0] + (action == (x[1] > 0)), False
+
+    agent, asked = shown(rule, 1200, dimensions=2), np.random.default_rng(1).uniform(-1, 1, (40, 2))
+    assert np.mean([agent.exploit(x) == (x[1] > 0) for x in asked]) > 0.9
+
+
+def test_a_pair_that_always_repeats_itself_makes_no_other_seem_sure():
+    def rule(x, action, rng):
+        return x, action * rng.exponential(), True
+
+    agent = shown(rule, 400)
+    for _ in range(30):
+        agent.observe([0.5], 0, 0.0, [0.5], True, False)
+    assert agent.belief.model().reward_mean[0, 1] == pytest.approx(1, abs=0.3)
+
+
 def test_a_full_memory_forgets_where_it_has_most(monkeypatch):
     monkeypatch.setattr(memory, "CAPACITY", 4000)
     kept, rng = memory.Memory(np.zeros(1, bool), 1, 128), np.random.default_rng(0)
