@@ -1,6 +1,6 @@
 """When an agent plans on its neighbours' model, and how it follows a plan between the anchors.
 
-The model is made anew whenever the transitions have grown by a fifth. Until then each step adds to
+The model is made anew whenever the transitions have grown by a quarter. Until then each step adds to
 the visits of the anchors beside it, and the agent plans again once hope that it has used up would
 otherwise lure it back. Like `News`, that waits until the steps have paid for the plan.
 """
@@ -24,7 +24,7 @@ from .schedule import NO_DEADLINE, EachEpisode
 
 NearPlanner = Callable[[Model, Objective, bool], tuple[Any, Model]]
 """Is told whether the states are new. Returns a policy table, and the model with its hope."""
-_GROWTH, _LEAST_STEPS = 1.2, 20
+_GROWTH, _LEAST_STEPS = 1.25, 20
 _ASKED = 8
 """The anchors whose actions are tried from the real observation."""
 _USED_UP = 3.0
@@ -139,7 +139,7 @@ class NearPlans:
         )
         self._values = Values.of_policy(self._anchored, model, self._objective, table)
         work = self._schedule.backup_cost * self._objective.sweeps * model.rows.successor.size
-        self._wait = max(int(work / WORK_PER_STEP), _LEAST_PRICE)
+        self._wait = max(int(2 * work / WORK_PER_STEP), _LEAST_PRICE)  # its evaluation counts too
         self._allowance = _USED_UP * model.scale.room
 
     def _restore(self) -> bool:

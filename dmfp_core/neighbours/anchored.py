@@ -100,6 +100,7 @@ class Anchored:
         variance = (x.noise + x.ends * (1 - x.ends) * (x.ending - x.going_on) ** 2).reshape(shape)
         reward = np.where(self.allowed, x.reward.reshape(shape), -np.inf)
         found = max(np.ptp(reward.max(axis=1)) / scale.room, _NOTHING_FOUND)
+        found += self.ends > 0 and scale.average > 0  # staying alive pays, so places do differ
         return Model(
             rows,
             x.probability * (visits + mass).ravel().repeat(lengths),

@@ -36,5 +36,6 @@ def _loses(anchored: Anchored, model: Model, hasty: Objective, holds: int) -> bo
 
     best = (model.start * plan_greedy(rows, reward, Pass(whole, first_only=True)).value).sum()
     loss = best - worth(plan_greedy(rows, reward, Pass(hasty)).policy)
-    is_real = loss > 1e-3 * np.ptp(reward[reward > -np.inf]) + 1e-6 * abs(best)
-    return bool(is_real and loss > _LOSS * (best - worth(anchored.allowed[None])))
+    if loss <= 1e-3 * np.ptp(reward[reward > -np.inf]) + 1e-3 * abs(best):
+        return False
+    return bool(loss > _LOSS * (best - worth(anchored.allowed[None])))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..belief.model import Model
-from ..belief.rows import Rows
+from ..belief.rows import Rows, dot
 from ..numerics.arrays import Bools, Floats
 from ..numerics.jit import fast_kernel
 from ..planning.backward import Pass
@@ -66,17 +66,16 @@ class Values(NamedTuple):
 def _evaluate(rows: Rows, reward: Floats, table: np.ndarray, gamma: float, later: Floats) -> None:
     (n_actions, n), (start, successor, probability, share, base, _) = reward.shape, rows
     for k in range(len(later) - 1):
-        weights, anywhere = table[min(k, len(table) - 1)], 0.0
-        for s in range(n):
-            anywhere += base[s] * later[k, s]
+        weights, ahead = table[min(k, len(table) - 1)], later[k]
+        anywhere = dot(base, ahead)
         for s in range(n):
             total = value = 0.0
             for a in range(n_actions):
                 if weights[a, s] > 0 and reward[a, s] > -np.inf:
                     row = a * n + s
-                    ahead = share[row] * anywhere
-                    for e in range(start[row], start[row + 1]):
-                        ahead += probability[e] * later[k, successor[e]]
+                    mean, e = share[row] * anywhere, np.uint64(start[row])
+                    while e < start[row + 1]:
+                        mean, e = mean + probability[e] * ahead[successor[e]], e + np.uint64(1)
                     total += weights[a, s]
-                    value += weights[a, s] * (reward[a, s] + gamma * ahead)
+                    value += weights[a, s] * (reward[a, s] + gamma * mean)
             later[k + 1, s] = value / total if total else anywhere
