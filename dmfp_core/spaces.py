@@ -135,11 +135,9 @@ class Levels(Codec):
             f"levels by default; {remedy}",
         )
         self.radices = np.where(low < high, _LEVELS[low.size], 1).tolist()
-        self.size, self._low, self._gap = (
-            math.prod(self.radices),
-            low,
-            (high - low) / (_LEVELS[low.size] - 1),
-        )
+        self.size = math.prod(self.radices)
+        self._low = low
+        self._gap = (high - low) / (_LEVELS[low.size] - 1)
         values = low + self._gap * np.indices(self.radices).reshape(low.size, -1).T
         self._values = values.clip(low, high).astype(space.dtype).reshape(-1, *space.shape)
         self._codes = {x.tobytes(): code for code, x in enumerate(self._values)}

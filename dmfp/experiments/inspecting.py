@@ -105,7 +105,7 @@ def inspect(
     with open_run(folder, env) as (settings, env, agent):
         if not isinstance(agent, TabularAgent):
             raise InputError(f"{settings.agent} keeps no tabular belief, so there is none to draw")
-        stage, nearby = whole("`stage`", stage, 0, (agent.horizon or 1) - 1), agent.nearby
+        stage, nearby = whole("`stage`", stage, 0, (agent.horizon or 1) - 1), agent.by_neighbours
         drawn: _Figures = {}
         require(nearby or not dimensions, "`dimensions` needs observations that are quantities")
         if nearby and (nearby.leads or dimensions):

@@ -50,7 +50,7 @@ class Judgement(NamedTuple):
 def judged(history: History, agent: Any, settings: Settings, limit: int) -> Judgement:
     """`limit` is where the run's episodes were cut."""
     late, share = history.returns[-max(history.returns.size // 10, 1) :], agent.new_share()
-    nearby = agent.nearby if isinstance(agent, TabularAgent) else None
+    nearby = agent.by_neighbours if isinstance(agent, TabularAgent) else None
     seen = share, nearby.ignored() if nearby else []
     try:
         random = _random_returns(settings, limit, min(int(history.steps.sum()), _MOST_STEPS))

@@ -18,6 +18,7 @@ from dmfp_core.spaces import Codec, Levels, codec
 from .elements import element_of
 from .log import UNNAMED, Log
 from .reading import read_log
+from .sheet import require_pairs
 
 _ROWS_AT_ONCE = 65_536
 _OTHERS = "(any other action)"
@@ -39,9 +40,8 @@ def warm_start(agent: Agent, log: Any, **columns: Any) -> None:
     log, space = _read(log, **columns), agent.task.observation_space
     states = Coordinates(space) if has_reals(space) else codec(space)
     actions = codec(agent.task.action_space, "action")
-    takes_any_action = (
-        isinstance(agent, TabularAgent) and has_reals(space) and isinstance(actions, Levels)
-    )
+    is_near = isinstance(agent, TabularAgent) and has_reals(space)
+    takes_any_action = is_near and isinstance(actions, Levels)
     arrivals = np.where(log.terminated, UNNAMED, log.next_state)
     visited = {"state": log.state, "next state": arrivals}
     observations = _elements(log.states, log.state_columns, states, visited)
@@ -70,6 +70,7 @@ def _read(source: Any, allowed: Any = None, **columns: Any) -> Log:
     log = read_log(source, continuous=True, **columns)
     if allowed is None:
         return log
+    require_pairs(len(log.states), len(log.actions))
     first = log.actions[0]
     others = (_OTHERS,) * len(first) if isinstance(first, tuple) else _OTHERS
     return read_log(replace(log, actions=[*log.actions, others]), allowed=allowed, **columns)

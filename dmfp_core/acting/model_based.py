@@ -27,13 +27,11 @@ from .exploiting import Exploiter
 from .finite_spaces import FiniteSpaces
 from .hope import hopeful
 from .lookahead import Lookahead
-from .nearby import Nearby, may_borrow
+from .nearby import Nearby, nearby_for
 from .on_news import OnNews, Patched
 from .options import PlanningOptions
 from .returned import checked_by_pair, checked_policy
 from .schedule import EachEpisode, Schedule
-
-_FOR_TABLES = "prior_mass", "reward_prior", "reward_noise"
 
 
 class TabularAgent(Agent):
@@ -88,7 +86,8 @@ class TabularAgent(Agent):
         self._exploiter, self._discoveries = Exploiter(schedule), Discoveries()
         self.belief: Any = None if is_real else self._new_table()
         """The posterior over MDPs: a `Belief`, unless the observations are continuous."""
-        self._nearby = self._new_nearby()
+        redraws, is_fixed = not issubclass(self.plans_when, Patched), bool(self.fixed_priors)
+        self._nearby = nearby_for(task, spaces, schedule, self.belief, redraws, is_fixed)
         if is_real and self._nearby:
             self.belief = self._nearby.belief
 
@@ -102,21 +101,6 @@ class TabularAgent(Agent):
         if self.fixed_priors:
             self.fixed_priors.install(belief)
         return belief
-
-    def _new_nearby(self) -> Nearby | None:
-        options, codecs = self.options, (self.observations, self.actions)
-        fixed = [f"`{name}`" for name in _FOR_TABLES if getattr(options, name) is not None]
-        fixed += ["`stage_dependent`"] * options.stage_dependent
-        fixed += ["an authors' setting"] * bool(self.fixed_priors)
-        if self.belief is None:
-            require(
-                not fixed,
-                f"{' or '.join(fixed)} needs finite observations; make them so with `bins`",
-            )
-        elif fixed or not (options.neighbours and may_borrow(self.task, *codecs)):
-            return None
-        redraws = not issubclass(self.plans_when, Patched)
-        return Nearby(self.task, codecs, self._plan_schedule, redraws, self.belief)
 
     @abstractmethod
     def plan(self, model: Model) -> Any:
@@ -204,9 +188,8 @@ class TabularAgent(Agent):
             if mask is not None:
                 self.belief.restrict(arrived, mask)
             seen, step = self.belief.experience, self.episode_clock.step
-            state = seen.add(
-                code, action, reward, None if terminated else arrived, step % seen.layers
-            )
+            outcome = None if terminated else arrived
+            state = seen.add(code, action, reward, outcome, step % seen.layers)
             if step == 0:
                 seen.starts[state] += 1
             if terminated:
@@ -227,9 +210,8 @@ class TabularAgent(Agent):
     def _act_nearby(self, nearby: Nearby, code: Any, mask: Bools | None) -> Any:
         if mask is not None and not nearby.is_alone:
             self.belief.restrict(code, mask)
-        return self.actions.decode(
-            nearby.plans.action(nearby.vector(code), mask, self.rng, self._plan_nearby)
-        )
+        action = nearby.plans.action(nearby.vector(code), mask, self.rng, self._plan_nearby)
+        return self.actions.decode(action)
 
     def _plan_nearby(self, model: Model, objective: Objective, is_new: bool) -> tuple[Any, Model]:
         self.objective, self.plans = objective, self._plan_schedule.rounds
@@ -286,7 +268,7 @@ class TabularAgent(Agent):
     # What regret, evaluation and reports read.
 
     @property
-    def nearby(self) -> Nearby | None:
+    def by_neighbours(self) -> Nearby | None:
         """Its use of neighbours, if it may ever act by them."""
         return None if getattr(self.belief, "reward_model", None) else self._nearby
 
@@ -317,9 +299,8 @@ class TabularAgent(Agent):
         mask = None if action_mask is None else checked_mask(action_mask, self.actions)
         if self._nearby and self._nearby.leads:
             return self.actions.decode(self._nearby.best(code, step, mask))
-        return self.actions.decode(
-            self._exploiter.action(self.belief, self.gamma, code, step, mask)
-        )
+        best = self._exploiter.action(self.belief, self.gamma, code, step, mask)
+        return self.actions.decode(best)
 
     # Logs and checkpoints.
 

@@ -1,8 +1,8 @@
 """When an agent plans on its neighbours' model, and how it follows a plan between the anchors.
 
-The model is made anew whenever the transitions have grown by a quarter. Until then each step adds to
-the visits of the anchors beside it, and the agent plans again once hope that it has used up would
-otherwise lure it back. Like `News`, that waits until the steps have paid for the plan.
+The model is made anew whenever the transitions have grown by a quarter. Until then each step adds
+to the visits of the anchors beside it, and the agent plans again once hope that it has used up
+would lure it back. Like `News`, that waits until the steps have paid for the plan.
 """
 
 from collections.abc import Callable
@@ -60,18 +60,15 @@ class NearPlans:
         plan, anchored, steps = self._plan, values.anchored, steps_to_go(self._schedule)
         (near,), (squares,) = anchored.nearest(vector[None], _ASKED)
         table, hope = plan["table"], plan["hope"][:, near[0]]
-        edges = (
-            table[min(values.holds_left(steps), len(table)) - 1].take(near, axis=1)
-            * allowed[:, None]
-        ).cumsum(axis=0)
+        weights = table[min(values.holds_left(steps), len(table)) - 1].take(near, axis=1)
+        edges = (weights * allowed[:, None]).cumsum(axis=0)
         drawn = (edges > rng.random() * edges[-1]).argmax(axis=0)[edges[-1] > 0]  # one lot for all
         if drawn.size and (drawn == drawn[0]).all():
             action = int(drawn[0])
         else:
             wanted = np.bincount(drawn, minlength=allowed.size) > 0 if drawn.size else allowed
-            action = int(
-                (values.of_actions(vector[None], wanted[:, None], steps)[:, 0] + hope).argmax()
-            )
+            q = values.of_actions(vector[None], wanted[:, None], steps)[:, 0]
+            action = int((q + hope).argmax())
         then, now = plan["visits"][action, near[0]], self._visits[action, near[0]]
         self._allowance -= float(hope[action] * (now - then) / (now + 1)) / anchored.hold
         self._visits[action, near] += np.exp(-2 / anchored.frame.bandwidth * squares)
@@ -87,13 +84,8 @@ class NearPlans:
         self._left = 0
 
     def drop(self) -> None:
-        self._fitted, self._left, self._anchored, self._values, self._plan = (
-            [0, 0],
-            0,
-            None,
-            None,
-            {},
-        )
+        self._fitted, self._left, self._plan = [0, 0], 0, {}
+        self._anchored = self._values = None
 
     def _keep_up(self, planner: NearPlanner) -> None:
         memory, schedule, is_new_round = self._belief.memory, self._schedule, self._left <= 0
@@ -111,33 +103,25 @@ class NearPlans:
         if is_due:
             self._renew(planner, is_stale)
         if is_new_round:
-            length = (
-                self._objective.sweeps * self._anchored.hold if self._anchored else _LEAST_STEPS
-            )
-            self._left = schedule.options.replan_every or length
+            steps = self._objective.sweeps * self._anchored.hold if self._anchored else None
+            self._left = schedule.options.replan_every or steps or _LEAST_STEPS
             if schedule.options.fixed_policy and self._values:
                 self._left = limit_of(schedule) or self._left
 
     def _renew(self, planner: NearPlanner, is_stale: bool) -> None:
         belief, memory = self._belief, self._belief.memory
-        if is_stale:
-            self._anchored, self._fitted = (
-                belief.anchored(memory.size),
-                [memory.size, memory.forgotten],
-            )
-            self._visits = self._anchored.visits.copy()
-        assert self._anchored
-        model = belief.model_of(self._anchored, self._visits)
-        self._objective = objective_of(self._anchored, model, limit_of(self._schedule))
-        self._values, self._plan = None, {}  # in case the planner fails
-        fitted, self._fitted = self._fitted, [0, 0]
-        table, model = planner(model, self._objective, is_stale)
+        anchored, fitted, visits = self._anchored, self._fitted, self._visits
+        if is_stale or not anchored:
+            anchored, fitted = belief.anchored(memory.size), [memory.size, memory.forgotten]
+            visits = anchored.visits.copy()
+        model = belief.model_of(anchored, visits)
+        objective = objective_of(anchored, model, limit_of(self._schedule))
+        table, model = planner(model, objective, is_stale)  # if it fails, nothing has changed
         hope = np.broadcast_to(model.hope, model.visits.shape)[0].copy()
-        self._fitted, self._plan = (
-            fitted,
-            {"table": table, "visits": self._visits.copy(), "hope": hope},
-        )
-        self._values = Values.of_policy(self._anchored, model, self._objective, table)
+        self._anchored, self._fitted, self._visits = anchored, fitted, visits
+        self._objective = objective
+        self._plan = {"table": table, "visits": visits.copy(), "hope": hope}
+        self._values = Values.of_policy(anchored, model, objective, table)
         work = self._schedule.backup_cost * self._objective.sweeps * model.rows.successor.size
         self._wait = max(int(2 * work / WORK_PER_STEP), _LEAST_PRICE)  # its evaluation counts too
         self._allowance = _USED_UP * model.scale.room

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..agent import State
 from ..belief import Belief
+from ..errors import require
 from ..neighbours.belief import MAX_NEAR_ACTIONS, Neighbours
 from ..neighbours.borrowing import predicts_better
 from ..neighbours.coordinates import Coordinates, is_vector
@@ -16,11 +17,12 @@ from ..neighbours.novelty import share_far_from_earlier
 from ..neighbours.patience import objective_of
 from ..neighbours.values import Values
 from ..numerics.arrays import Bools, Floats
-from ..spaces import Codec
 from ..task import Task
+from .finite_spaces import FiniteSpaces
 from .near_plans import NearPlans, limit_of, steps_to_go
 from .schedule import NO_DEADLINE, EachEpisode
 
+_PRIORS = "prior_mass", "reward_prior", "reward_noise"
 _LEAST_VALUES = 4
 """A number with fewer is no quantity."""
 _FIRST_REVIEW = 256
@@ -30,13 +32,34 @@ _MOST_STATES = 100_000
 """A table that has lost the lead is given up at this size."""
 
 
-def may_borrow(task: Task, observations: Codec, actions: Codec) -> bool:
-    """For a finite space. A lone Discrete is a label, and who asks for bins asks for a table."""
+def nearby_for(
+    task: Task,
+    spaces: FiniteSpaces,
+    schedule: EachEpisode,
+    table: Belief | None,
+    redraws: bool,
+    has_fixed_priors: bool,
+) -> "Nearby | None":
+    """None where only the `table` serves. Continuous observations have none."""
+    options = schedule.options
+    fixed = [f"`{name}`" for name in _PRIORS if getattr(options, name) is not None]
+    fixed += ["`stage_dependent`"] * options.stage_dependent
+    fixed += ["an authors' setting"] * has_fixed_priors
+    if table is None:
+        named = " or ".join(fixed)
+        require(not fixed, f"{named} needs finite observations; make them so with `bins`")
+    elif fixed or not (options.neighbours and _may_borrow(task, spaces)):
+        return None
+    return Nearby(task, spaces, schedule, table, redraws)
+
+
+def _may_borrow(task: Task, spaces: FiniteSpaces) -> bool:
+    """A lone Discrete is a label, and who asks for bins asks for a table."""
     return (
         task.observation_space.shape != ()
-        and max(observations.radices, default=0) >= _LEAST_VALUES
+        and max(spaces.observations.radices, default=0) >= _LEAST_VALUES
         and is_vector(task.observation_space)
-        and actions.size <= MAX_NEAR_ACTIONS
+        and spaces.actions.size <= MAX_NEAR_ACTIONS
         and "counts" not in task.view.bins
     )
 
@@ -45,15 +68,15 @@ class Nearby:
     def __init__(
         self,
         task: Task,
-        codecs: tuple[Codec, Codec],
+        spaces: FiniteSpaces,
         schedule: EachEpisode,
-        redraws: bool,
         table: Belief | None,
+        redraws: bool,
     ) -> None:
-        (self._observations, actions), self._schedule, self._table = codecs, schedule, table
+        self._observations, self._schedule, self._table = spaces.observations, schedule, table
         self.coordinates = Coordinates(task.observation_space)
         self.belief = Neighbours(
-            self.coordinates.categories, actions, schedule.options, task.reward_range
+            self.coordinates.categories, spaces.actions, schedule.options, task.reward_range
         )
         self.plans = NearPlans(self.belief, schedule, redraws)
         self.leads = self.is_alone = table is None
@@ -70,9 +93,9 @@ class Nearby:
         return not self.leads and self._review_at == NO_DEADLINE
 
     def vector(self, code: Any) -> Floats:
-        if self._table is None:
-            return code  # type: ignore[no-any-return]
-        return self.coordinates.encode(self._observations.decode(code))  # type: ignore[no-any-return]
+        if self._table:
+            code = self.coordinates.encode(self._observations.decode(code))
+        return np.asarray(code)
 
     def add(
         self, step: tuple[Any, int, float, Any], flags: tuple[bool, bool], place: Floats | None
@@ -84,17 +107,15 @@ class Nearby:
         before, mask = self.vector(code), self.mask
         if self._logged_masks:
             mask = self._logged_masks.get(before.tobytes())
-        self.belief.add(
-            (before, action, reward, self.vector(arrived)), flags[0], first, mask, place
-        )
+        step = before, action, reward, self.vector(arrived)
+        self.belief.add(step, flags[0], first, mask, place)
         if self.is_alone or not self._table:
             return False
         most = min(_MOST_STATES, self._table.options.max_states - 2)
         self.is_alone = self.leads and len(self._table.codes) >= most
         is_due = self.belief.memory.added >= self._review_at and not self.is_alone
-        return (
-            is_due and (any(flags) or not self._schedule.fixed_steps) and self._review(self._table)
-        )
+        is_free = any(flags) or not self._schedule.fixed_steps
+        return is_due and is_free and self._review(self._table)
 
     def _review(self, table: Belief) -> bool:
         """Each time that the steps have doubled. A memory that has been thinned would wrong the
@@ -136,21 +157,16 @@ class Nearby:
         if not self._cautious or self._cautious[0] != as_of:
             anchored = self.belief.anchored(count, fineness=2)
             model = self.belief.model_of(anchored, anchored.visits)
-            self._cautious = (
-                as_of,
-                Values.cautious(anchored, model, objective_of(anchored, model, limit)),
-            )
+            objective = objective_of(anchored, model, limit)
+            self._cautious = as_of, Values.cautious(anchored, model, objective)
         return self._cautious[1]
 
     def best(self, code: Any, step: int | None, mask: Bools | None) -> int:
         allowed = np.ones(self.belief.n_actions, bool) if mask is None else mask
         if not self.belief.memory.size:
             return int(allowed.argmax())
-        return int(
-            self.cautious()
-            .of_actions(self.vector(code)[None], allowed[:, None], self.steps_left(step))
-            .argmax()
-        )
+        asked = self.vector(code)[None], allowed[:, None], self.steps_left(step)
+        return int(self.cautious().of_actions(*asked).argmax())
 
     def ignored(self) -> list[str]:
         """The names of the numbers that its plan does not look at."""

@@ -29,7 +29,7 @@ class Neighbours:
             f"there are {actions.size:,} actions, and with continuous observations the limit is "
             f"{MAX_NEAR_ACTIONS}; offer fewer with `action_bins`",
         )
-        self.n_actions, self._actions, self._options = actions.size, actions, options
+        self.n_actions, self._options = actions.size, options
         each = np.indices(actions.radices).reshape(-1, actions.size).T
         self._centre, self._unit = each.mean(axis=0), np.maximum(each.std(axis=0), 0.5)
         self.digits = np.ascontiguousarray((each - self._centre) / self._unit)
@@ -75,13 +75,13 @@ class Neighbours:
     def model_of(self, anchored: Anchored, visits: Floats) -> Model:
         """Its steps are holds, and its rewards their means by the step."""
         means, hold = anchored.outcomes.reward[anchored.allowed.ravel()], anchored.hold
-        low, top = min(means.min(), *[0.0] * (anchored.ends > 0), np.inf), means.max()
-        top = max(top, 0.0) if anchored.ends else top
+        means_or_end = np.append(means, [0.0] * (anchored.ends > 0))
+        low, top = means_or_end.min(), means_or_end.max()
         extremes = [float(low), float(top if top - low > 1e-9 * abs(low) else low)]
         bounds = self._declared or seen_range(extremes, self._options.presumed_top)
-        everything, logged = Logged(self.memory.added, self._total), self._logged
-        paid = (Logged(x.steps / hold, x.total / hold) for x in (everything, logged))
-        scale = reward_scale(means, next(paid), next(paid), extremes, bounds, bool(self._declared))
+        everything = Logged(self.memory.added / hold, self._total / hold)
+        logged = Logged(self._logged.steps / hold, self._logged.total / hold)
+        scale = reward_scale(means, everything, logged, extremes, bounds, bool(self._declared))
         return anchored.model(visits, scale)
 
     def model(self) -> Model:
@@ -95,9 +95,8 @@ class Neighbours:
         raise InputError("continuous observations have no table of Q*; `inspect` draws its maps")
 
     def state_dict(self) -> State:
-        return self.memory.state_dict() | {
-            "memory_paid": [self._total, self._logged, self._extremes]
-        }
+        paid = self._total, self._logged, self._extremes
+        return self.memory.state_dict() | {"memory_paid": paid}
 
     def load_state_dict(self, state: State) -> None:
         self.memory.load_state_dict(state)

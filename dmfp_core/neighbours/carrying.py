@@ -103,11 +103,9 @@ def carry(
 def all_carried(x: Carrier, points: Floats, actions: Ints, skipped: Ints) -> Floats:
     """The means, [points, outputs]."""
     room = x.neighbours + 2 * CLOSE_IN_TIME + 1
-    found, weights, means = (
-        np.empty(room, np.int64),
-        np.empty(room),
-        np.empty((len(points), 2, x.trust.size)),
-    )
+    found = np.empty(room, np.int64)
+    weights = np.empty(room)
+    means = np.empty((len(points), 2, x.trust.size))
     for i in range(len(points)):
         carry(x, points[i], actions[i], skipped[i], found, weights, means[i])
     return means[:, 0]

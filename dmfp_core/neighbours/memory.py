@@ -70,10 +70,8 @@ class Memory:
         So rare places are not forgotten. What followed plays no part, so no outcome is favoured.
         """
         steps = self.steps
-        points, n_actions = (
-            Frame.of(steps.before, self.categories).points(steps.before),
-            steps.allowed.shape[1],
-        )
+        points = Frame.of(steps.before, self.categories).points(steps.before)
+        n_actions = steps.allowed.shape[1]
         centres = points[cover(points, min(_CELLS // n_actions, 1024), 0.0)]
         cell = all_nearest(Tree.of(centres), points)[0][:, 0] * n_actions + steps.action
         order = np.argsort(cell, kind="stable")

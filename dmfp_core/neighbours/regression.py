@@ -26,23 +26,19 @@ def ridge(
     mean, average = terms.mean(axis=0), outputs[0] + (outputs - outputs[0]).mean(axis=0)
     if (outputs := outputs - average).any():
         gram = (terms.T @ terms if gram is None else gram) - n * np.outer(mean, mean)
-        cross, total, best = (
-            terms.T @ outputs,
-            (outputs**2).sum(axis=0),
-            np.full(len(average), np.inf),
-        )
+        cross = terms.T @ outputs
+        total = (outputs**2).sum(axis=0)
+        best = np.full(len(average), np.inf)
         for width in (*widths, len(found)):
             sizes, axes = np.linalg.eigh(gram[:width, :width])
             sizes, along = np.maximum(sizes, 0), axes.T @ cross[:width]
             inverse = 1 / (sizes + _RIDGES[:, None] + 1e-13 * sizes[-1])
             left = np.maximum(total - (inverse * (2 - sizes * inverse)) @ along**2, 1e-12 * total)
-            scores = (
-                left / np.maximum(n - _COST_OF_FREEDOM * (inverse @ sizes + 1), 1e-6)[:, None] ** 2
-            )
+            free = np.maximum(n - _COST_OF_FREEDOM * (inverse @ sizes + 1), 1e-6)
+            scores = left / free[:, None] ** 2
             is_better = scores.min(axis=0) * (1 + _TO_WIDEN / n) < best
-            found[:width, is_better] = (axes @ (along * inverse[scores.argmin(axis=0)].T))[
-                :, is_better
-            ]
+            fits = axes @ (along * inverse[scores.argmin(axis=0)].T)
+            found[:width, is_better] = fits[:, is_better]
             best = np.where(is_better, scores.min(axis=0), best)
     found[0] += (average - mean @ found) / mean[0]
     return found
@@ -55,11 +51,9 @@ def logistic(terms: Floats, events: Bools, rng: np.random.Generator) -> Floats:
     if count in (0, events.size):
         found[0] = (_SURE if count else -_SURE) / terms[0, 0]
         return found
-    found[0], lots, fits = (
-        np.log(count / (events.size - count)) / terms[0, 0],
-        rng.random(events.size),
-        [],
-    )
+    found[0] = np.log(count / (events.size - count)) / terms[0, 0]
+    lots = rng.random(events.size)
+    fits = []
     for size in _LOGISTIC_RIDGES:
         fits.append(_newton(terms, events, found, size, lots))
         if count < 10 or chance_of(terms[events] @ fits[-1][1]).mean() > 0.3:

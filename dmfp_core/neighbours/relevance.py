@@ -81,10 +81,8 @@ def _shuffled(
 
     spoils, bends = np.zeros((d + 1, d + 3), bool), np.zeros(d + 1)
     for c in range(d + 1):
-        points, source = (
-            np.where(np.arange(d) == c, other.before, steps.before),
-            other if c == d else steps,
-        )
+        points = np.where(np.arange(d) == c, other.before, steps.before)
+        source = other if c == d else steps
         change = trend.at(points, source.digits, source.action) - usual
         means, doubts = zip(harm(change), harm(change, 2), strict=True)
         size = np.linalg.norm(change * speaks, axis=0) / np.sqrt(count)

@@ -125,10 +125,8 @@ def _tuned(carrier: Carrier, steps: Steps, rows: Ints, stands_for: Floats) -> Ca
         trust *= is_clear | (total(left**2) < 0.9 * total(error**2))
         score = np.log(total((error - trust * shift) ** 2 + 1e-7) + 1e-300).sum()
         if score < least - 0.05:
-            best, least = (
-                carrier._replace(neighbours=neighbours, sharpness=sharpness, trust=trust),
-                score,
-            )
+            best = carrier._replace(neighbours=neighbours, sharpness=sharpness, trust=trust)
+            least = score
     return best
 
 
@@ -146,10 +144,8 @@ def _own_means(steps: Steps, shown: Floats, speaks: Bools, rng: np.random.Genera
     for o, (values, weight) in enumerate(zip(shown.T, speaks.T, strict=True)):
         count = np.bincount(pair, weight)
         mean = np.bincount(pair, weight * values) / np.maximum(count, 1)
-        squares, repeats = (
-            np.bincount(pair, weight * (values - mean[pair]) ** 2),
-            (count - 1).clip(0),
-        )
+        squares = np.bincount(pair, weight * (values - mean[pair]) ** 2)
+        repeats = (count - 1).clip(0)
         pooled = squares.sum() / max(repeats.sum(), 1)
         is_sure = repeats.sum() >= _LEAST_REPEATS and pooled <= 1e-20 * values.var()
         variance = np.maximum(squares / np.maximum(repeats, 1), pooled) / np.maximum(count, 1)

@@ -136,10 +136,8 @@ class Basis:
         shared, own, heights = np.split(
             coefficients, [blank.stretch.size + 1, -blank.sharpness.size]
         )
-        lines, own = (
-            np.tile(_SHARED * shared, (n_actions, 1, 1)),
-            own.reshape(n_actions, -1, own.shape[1]),
-        )
+        lines = np.tile(_SHARED * shared, (n_actions, 1, 1))
+        own = own.reshape(n_actions, -1, own.shape[1])
         lines[:, : own.shape[1]] += _OWN * own
         return blank._replace(lines=lines.swapaxes(1, 2).copy(), heights=heights.T.copy())
 

@@ -27,10 +27,8 @@ class Values(NamedTuple):
     def of_policy(
         cls, anchored: Anchored, model: Model, objective: Objective, table: np.ndarray
     ) -> "Values":
-        reward, later = (
-            model.reward_mean[0] - model.origin,
-            np.zeros((objective.sweeps, model.n_seen + 1)),
-        )
+        reward = model.reward_mean[0] - model.origin
+        later = np.zeros((objective.sweeps, model.n_seen + 1))
         _evaluate(
             model.rows, reward, np.ascontiguousarray(table, np.float32), objective.gamma, later
         )
@@ -54,9 +52,8 @@ class Values(NamedTuple):
         """[A, observations], with so many `steps` to go, up to a constant. -inf if not `wanted`."""
         anchored, k = self.anchored, self.holds_left(steps) - 1
         x = anchored.outcomes_from(anchored.frame.points(vectors), wanted)
-        sums = (
-            np.append(0.0, x.probability * self.later[k].take(x.successor)).cumsum().take(x.start)
-        )
+        terms = x.probability * self.later[k].take(x.successor)
+        sums = np.append(0.0, terms).cumsum().take(x.start)
         share, ahead = unknown_share(anchored.visits_at(x.far)), sums[1:] - sums[:-1]
         q = x.reward + self.gamma * (ahead + share * (self.lost[k] - ahead))
         return np.where(wanted, q.reshape(wanted.shape), -np.inf)

@@ -42,7 +42,7 @@ class PolicyValue:
     @property
     def is_known(self) -> bool:
         """An agent that acts by its neighbours follows no table of states."""
-        return not (self._agent.nearby and self._agent.nearby.leads)
+        return not (self._agent.by_neighbours and self._agent.by_neighbours.leads)
 
     def of_coming_episode(self, state: int, greedy: bool) -> float:
         agent, mdp, column = self._agent, self._mdp, self._column

@@ -61,10 +61,8 @@ class CarRental(_Counting):
         return np.minimum([state[0] - cars, state[1] + cars], 20)
 
     def _day(self, state: Ints, action: int) -> tuple[Ints, float]:
-        cars, (asked, returned) = (
-            self._moved(state, action),
-            self.np_random.poisson([self._asked, self._returned]),
-        )
+        cars = self._moved(state, action)
+        asked, returned = self.np_random.poisson([self._asked, self._returned])
         rented = np.minimum(cars, asked)
         return np.minimum(cars - rented + returned, 20), 10 * rented.sum() - 2 * abs(action - 5)
 
@@ -75,10 +73,8 @@ class CarRental(_Counting):
             chance = poisson.pmf(asked, means[0]) * poisson.pmf(returned, means[1])
             np.add.at(moves[lot], (cars, np.minimum(cars - rented + returned, 20)), chance)
             paid[lot] = 10 * (chance * rented).sum(axis=(1, 2))
-        morning, states = (
-            paid[0][:, None] + paid[1] + moves[0] @ later @ moves[1].T,
-            np.indices(self.sizes),
-        )
+        morning = paid[0][:, None] + paid[1] + moves[0] @ later @ moves[1].T
+        states = np.indices(self.sizes)
         return np.array(
             [morning[tuple(self._moved(states, a))] - 2 * abs(a - 5) for a in range(11)]
         )

@@ -103,11 +103,9 @@ def _made(task: str) -> gym.Env[Any, Any]:
 
 def _one_run(task: str, name: Name, seed: int, args: Args) -> pd.DataFrame:
     """A row for each tenth of the run in which an episode ended."""
-    steps, episodes, env = (
-        args.steps or TASKS[task][1],
-        args.episodes or TASKS[task][2],
-        _made(task),
-    )
+    steps = args.steps or TASKS[task][1]
+    episodes = args.episodes or TASKS[task][2]
+    env = _made(task)
     if name.startswith("sb3-"):
         start = time.process_time()
         lengths, returns, policy = train_peer(name[4:], task, partial(_made, task), steps, seed)

@@ -131,7 +131,9 @@ def test_cart_pole_is_learned_in_any_units_among_constants_noise_and_categories(
     env = TransformObservation(gym.make("CartPole-v1", max_episode_steps=150), shown, space)
     run = dmfp.train("dmfp", env, steps=900, seed=0)
     assert greedy(run.agent, env, 3) > 120  # random play earns 22
-    assert {f"observation['numbers'][{i}]" for i in (4, 5, 6)} <= set(run.agent.nearby.ignored())
+    assert {f"observation['numbers'][{i}]" for i in (4, 5, 6)} <= set(
+        run.agent.by_neighbours.ignored()
+    )
 
 
 class Dial(gym.Env):

@@ -118,7 +118,7 @@ def test_a_pairs_own_rewards_win_over_its_neighbours():
         return np.array([7.0 if rng.random() < 0.1 else rng.uniform(0, 20)])
 
     agent = shown(rule, 3000, draw=draw)
-    values = agent.nearby.cautious().of_actions(np.array([[7.0]]), np.ones((2, 1), bool), 1)
+    values = agent.by_neighbours.cautious().of_actions(np.array([[7.0]]), np.ones((2, 1), bool), 1)
     assert values[:, 0] == pytest.approx([0, 3], abs=0.3)
 
 
