@@ -36,9 +36,8 @@ def relevance(steps: Steps, rng: np.random.Generator) -> tuple[Bools, Floats]:
         return np.ones(d, bool), weights
     fitted = steps.at(_sample(np.flatnonzero(~out), steps.ended, _FITTED, rng))
     rows, episode = _sample(np.flatnonzero(out), steps.ended, _JUDGED, rng), steps.first.cumsum()
-    group = np.unique(
-        episode[rows] if episode[-1] >= _MANY_EPISODES else rows, return_inverse=True
-    )[1]
+    evidence = episode[rows] if episode[-1] >= _MANY_EPISODES else rows
+    group = np.unique(evidence, return_inverse=True)[1]
     for _ in range(2):  # the first weights make the second trend better
         spoils, bends = _shuffled(Basis(fitted, weights, _BUMPS, rng), steps.at(rows), group, rng)
         bends = (bends / bends.max()) ** 0.5 if bends.any() else np.ones(d + 1)
@@ -86,9 +85,8 @@ def _shuffled(
         change = trend.at(points, source.digits, source.action) - usual
         means, doubts = zip(harm(change), harm(change, 2), strict=True)
         size = np.linalg.norm(change * speaks, axis=0) / np.sqrt(count)
-        spoils[c] = (np.array(means) > _SIGNIFICANT * np.array(doubts)).any(axis=0) & (
-            size > _LEAST_SHARE * least
-        )
+        is_clear = (np.array(means) > _SIGNIFICANT * np.array(doubts)).any(axis=0)
+        spoils[c] = is_clear & (size > _LEAST_SHARE * least)
         moved = (points - steps.before).sum(axis=1) + (source.digits - steps.digits).sum(axis=1)
         slope = moved @ (change * speaks) / (moved**2 @ speaks + 1e-300)
         mean, doubt = harm(change - np.outer(moved, slope))

@@ -51,9 +51,8 @@ def fit_carrier(
 def _payoff_error(frame: Frame, carrier: Carrier, steps: Steps, rows: Ints) -> float:
     """Of the reward and of termination, held out, as shares of their variances."""
     some = steps.at(rows)
-    going_on, ending, ends = all_carried(carrier, frame.points(some.before), some.action, rows).T[
-        -3:
-    ]
+    means = all_carried(carrier, frame.points(some.before), some.action, rows)
+    going_on, ending, ends = means.T[-3:]
     errors = going_on + ends * (ending - going_on) - some.reward, ends - some.ended
     variances = steps.reward.var(), steps.ended.var()
     return sum(float(np.mean(x**2) / y) for x, y in zip(errors, variances, strict=True) if y > 0)
@@ -73,9 +72,8 @@ def _carrier(steps: Steps, weights: Floats, digits: Floats, rng: np.random.Gener
     carrier = _tuned(carrier, steps, *judged)
     if (biased := off.any(axis=0) & (carrier.trust < 0.5)).any():  # what lay off was luck
         trend = smooth.mixed(plain, biased)
-        carrier = _tuned(
-            carrier._replace(trend=trend, residuals=_residuals(trend, steps)), steps, *judged
-        )
+        carrier = carrier._replace(trend=trend, residuals=_residuals(trend, steps))
+        carrier = _tuned(carrier, steps, *judged)
     local = (off.any(axis=0) & ~biased) | (carrier.trust > 0.5)
     missed = carrier.residuals[steps.ended, -1]
     local[-1] |= missed.size < _CHANCY_ENDS or missed.mean() < 1 - _CHANCY
@@ -108,12 +106,8 @@ def _tuned(carrier: Carrier, steps: Steps, rows: Ints, stands_for: Floats) -> Ca
         return np.asarray((weight * x).sum(axis=0))
 
     def predicted(neighbours: int, sharpness: float, trust: float) -> Floats:
-        tried = {
-            "neighbours": neighbours,
-            "sharpness": sharpness,
-            "trust": np.full(unit.size, trust),
-        }
-        return all_carried(carrier._replace(**tried), *asked)  # type: ignore[arg-type]
+        tried = carrier._replace(neighbours=neighbours, sharpness=sharpness)
+        return all_carried(tried._replace(trust=np.full(unit.size, trust)), *asked)
 
     alone, best, least = predicted(1, 0.0, 0.0), carrier, np.inf
     error = (shown - alone) / unit
