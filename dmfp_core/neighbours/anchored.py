@@ -29,6 +29,8 @@ _FOCUS = 0.1
 """Every transition between quantities is a new one, so each says less about hidden finds."""
 _NOTHING_FOUND = 1e-3
 """While all places pay alike, any find lies elsewhere, and the focus is divided by this."""
+_ENDS_FOUND = 0.015
+"""Its divisor where they pay alike but staying alive pays. Only the ways to fail are then left."""
 _DISCOUNT = 0.99
 """Of a hold, where the user gives none."""
 
@@ -83,16 +85,17 @@ class Anchored:
         """What the neighbours are worth. It grows as their density would in three dimensions."""
         return np.asarray(1 / (1 / _MOST_VISITS + (far / self.frame.bandwidth) ** 1.5))
 
-    def rows(self, visits: Floats) -> Rows:
+    def rows(self, share: Floats) -> Rows:
+        """With this `share` of each for the base."""
         x, n = self.outcomes, len(self.anchors.points)
-        share = np.where(self.allowed, unknown_share(visits), 1.0).ravel()
+        share = np.where(self.allowed, share, 1.0).ravel()
         base = np.append(np.full(n, (1 - self.ends) / n), self.ends)
         own = x.probability * (1 - share).repeat(np.diff(x.start))
         return Rows(x.start, x.successor.astype(np.uint32), own, share, base)
 
     def model(self, visits: Floats, scale: RewardScale) -> Model:
         """`visits` are its own, plus any made since."""
-        x, rows, shape = self.outcomes, self.rows(visits), (1, *visits.shape)
+        x, rows, shape = self.outcomes, self.rows(unknown_share(visits)), (1, *visits.shape)
         n, lengths, visits = shape[2], np.diff(x.start), (visits * self.allowed)[None]
         paid = np.where(x.successor == n, x.ending.repeat(lengths), x.going_on.repeat(lengths))
         worth = MASS + _TREND_WORTH * visits.sum(axis=1, keepdims=True) / self.allowed.sum(axis=0)
@@ -100,7 +103,7 @@ class Anchored:
         variance = (x.noise + x.ends * (1 - x.ends) * (x.ending - x.going_on) ** 2).reshape(shape)
         reward = np.where(self.allowed, x.reward.reshape(shape), -np.inf)
         found = max(np.ptp(reward.max(axis=1)) / scale.room, _NOTHING_FOUND)
-        found += self.ends > 0 and scale.average > 0  # staying alive pays, so places do differ
+        found += _ENDS_FOUND * (self.ends > 0 and scale.average > 0)
         return Model(
             rows,
             x.probability * (visits + mass).ravel().repeat(lengths),

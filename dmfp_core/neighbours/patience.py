@@ -7,7 +7,7 @@ from ..belief.model import Model
 from ..planning.backward import Pass
 from ..planning.greedy import plan_greedy
 from ..planning.objective import Objective
-from .anchored import Anchored
+from .anchored import Anchored, unknown_share
 from .values import Values
 
 _MOST_HOLDS = 1000
@@ -27,7 +27,7 @@ def objective_of(anchored: Anchored, model: Model, limit: int | None) -> Objecti
 
 
 def _loses(anchored: Anchored, model: Model, hasty: Objective, holds: int) -> bool:
-    rows, reward = anchored.rows(anchored.visits), model.reward_mean - model.origin
+    rows, reward = anchored.rows(unknown_share(anchored.visits)), model.reward_mean - model.origin
     model, whole = model._replace(rows=rows), Objective(holds, 1.0)  # as it is after loading
 
     def worth(table: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """Values at the anchors, and one backup from a real observation on to them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from ..planning.greedy import plan_greedy
 from ..planning.objective import Objective
 from .anchored import Anchored, unknown_share
 
+_CAUTION = 2.0
+"""The visits that playing gives to the worst anchor, over all the holds that it looks ahead."""
+
 
 class Values(NamedTuple):
     """Entry k of `later` has the values of the anchors and of termination, with k holds to go."""
@@ -22,6 +26,8 @@ class Values(NamedTuple):
     later: Floats
     lost: Floats
     """By k, the value of the outcome that has a row's prior mass."""
+    share: Callable[[Floats], Floats] = unknown_share
+    """That outcome's chance, from the visits."""
 
     @classmethod
     def of_policy(
@@ -37,13 +43,18 @@ class Values(NamedTuple):
     @classmethod
     def cautious(cls, anchored: Anchored, model: Model, objective: Objective) -> "Values":
         """The best, if the prior mass leads to the worst anchor. That keeps to what is known."""
-        reward, rows = model.reward_mean - model.origin, model.rows
+        mass = _CAUTION / max(objective.length, 100)
+
+        def share(visits: Floats) -> Floats:
+            return mass / (mass + visits)
+
+        reward, rows = model.reward_mean - model.origin, anchored.rows(share(anchored.visits))
         worst = plan_greedy(rows, reward, Pass(objective, first_only=True)).value.argmin()
         rows = rows._replace(base=1.0 * (np.arange(rows.base.size) == worst))
         later = np.zeros((objective.sweeps + 1, 1, rows.base.size))
         stages = len(plan_greedy(rows, reward, Pass(objective, later)).policy)
         later[stages:] = later[stages]
-        return cls(anchored, objective.gamma, later[:-1, 0], later[:-1, 0, worst])
+        return cls(anchored, objective.gamma, later[:-1, 0], later[:-1, 0, worst], share)
 
     def holds_left(self, steps: int) -> int:
         return min(-(-steps // self.anchored.hold), len(self.later))
@@ -54,7 +65,7 @@ class Values(NamedTuple):
         x = anchored.outcomes_from(anchored.frame.points(vectors), wanted)
         terms = x.probability * self.later[k].take(x.successor)
         sums = np.append(0.0, terms).cumsum().take(x.start)
-        share, ahead = unknown_share(anchored.visits_at(x.far)), sums[1:] - sums[:-1]
+        share, ahead = self.share(anchored.visits_at(x.far)), sums[1:] - sums[:-1]
         q = x.reward + self.gamma * (ahead + share * (self.lost[k] - ahead))
         return np.where(wanted, q.reshape(wanted.shape), -np.inf)
 

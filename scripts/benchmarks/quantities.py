@@ -21,7 +21,7 @@ from dmfp_core.errors import require
 
 from ..cli.console import number, print_table
 from .counting_tasks import DAYS, CarRental, StockRoom
-from .flags import FIRST_SEED, Parallel, require_known, seed_range
+from .flags import Parallel, require_known, seed_range
 from .peers import returns_of, train_peer
 
 Name = Literal["dmfp", "psrl", "ce", "bayes-ucbdqn", "sb3-dqn", "sb3-ppo"]
@@ -49,8 +49,8 @@ class Args(Parallel):
     """Which agents to run. The tables and the figure also show the others that --out holds."""
     seeds: int = 5
     """Runs of each agent on each task."""
-    first_seed: int = FIRST_SEED
-    """The defaults were chosen on seeds below 2000."""
+    first_seed: int = 3000
+    """The defaults were chosen on seeds below 3000."""
     steps: int | None = None
     """The length of a run, in place of each task's own."""
     episodes: int | None = None
