@@ -24,7 +24,7 @@ from .counting_tasks import DAYS, CarRental, StockRoom
 from .flags import Parallel, require_known, seed_range
 from .peers import returns_of, train_peer
 
-Name = Literal["dmfp", "psrl", "ce", "bayes-ucbdqn", "sb3-dqn", "sb3-ppo"]
+Name = Literal["dmfp", "psrl", "bayes-ucbdqn", "sb3-dqn", "sb3-ppo"]
 TASKS: dict[str, tuple[Any, int, int]] = {
     "CartPole": ("CartPole-v1", 10_000, 20),
     "MountainCar": ("MountainCar-v0", 10_000, 50),

@@ -171,7 +171,7 @@ def test_the_other_benchmarks_print_and_save_their_tables(line, shown, short, ca
 
 def test_the_benchmark_of_quantities_scores_between_random_play_and_the_best(here, capsys):
     line = "benchmark quantities --tasks StockRoom --seeds 1 --steps 100 --episodes 3 --workers 1"
-    assert dmfp(f"{line} --agents ce --out .") == dmfp(f"{line} --agents dmfp --out .") == 0
+    assert dmfp(f"{line} --agents psrl --out .") == dmfp(f"{line} --agents dmfp --out .") == 0
     assert capsys.readouterr().out.count("| StockRoom |") == 3  # the second table shows both
     assert Path("curves.png").exists()
 
