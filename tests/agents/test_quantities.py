@@ -1,5 +1,7 @@
 """Model-based agents on observations that are quantities, as a user meets them."""
 
+import json
+
 import gymnasium as gym
 import numpy as np
 import pandas as pd
@@ -319,6 +321,16 @@ def test_a_bad_observation_is_refused_and_teaches_nothing(wrong):
     with pytest.raises(dmfp.InputError, match="observation"):
         agent.observe([0.0], 0, 0.0, wrong, False, False)
     assert agent.new_share() is None
+
+
+def test_a_released_run_with_bins_between_such_bounds_opens(tmp_path, monkeypatch):
+    with monkeypatch.context() as release:
+        release.setattr("dmfp_envs.bins.ENDLESS", np.inf)
+        dmfp.train("q-learning", Line, 2, 0, bins=4, horizon=3, out=tmp_path / "run")
+    config = json.loads((file := tmp_path / "run/config.json").read_text())
+    del config["any_bounds"]
+    file.write_text(json.dumps(config | {"format": 2, "fingerprint": {}}))
+    assert dmfp.train(env=Line, resume=tmp_path / "run", episodes=4).steps.tolist() == [3] * 4
 
 
 def test_bins_refuse_bounds_that_stand_for_infinity():
