@@ -30,8 +30,8 @@ def discretised(
     if bounds:
         low, high = np.broadcast_to(np.reshape(bounds, (-1, 2)), (n, 2)).T.astype(float)
         require((low < high).all(), "`bounds` needs each LOW below its HIGH")
-    most = 1e30 if bounds or as_declared else ENDLESS
-    endless = np.flatnonzero(np.maximum(abs(low), abs(high)) >= most).tolist()
+    is_doubted = (np.maximum(abs(low), abs(high)) >= ENDLESS) & (not (bounds or as_declared))
+    endless = np.flatnonzero((high - low > 1e30) | is_doubted).tolist()
     require(
         not endless,
         f"dimensions {endless} of the observations have no bounds, or ones so large that they "
