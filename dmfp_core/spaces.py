@@ -3,6 +3,7 @@
 import math
 import operator
 from array import array as packed
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +13,7 @@ from gymnasium import spaces
 from .errors import InputError, require
 from .numerics.arrays import Floats, Ints
 
+ARRAYS = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 MAX_COMPONENTS = 4096
 """The most integers that one observation of a tabular agent may hold."""
 MAX_TEXT_BYTES = 4096
@@ -256,8 +258,22 @@ def unsupported(space: spaces.Space[Any], role: str, path: str) -> InputError:
     return InputError(f"the {role} space{path}, {one_line(space)}, is not supported: {remedy}")
 
 
-def is_real(space: spaces.Space[Any]) -> bool:
-    return isinstance(space, spaces.Box) and np.dtype(space.dtype).kind == "f"
+def keyed_leaves(space: spaces.Space[Any], path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, Any]]:
+    """The spaces within any Tuple or Dict, each after the keys that lead to it."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        for key, part in parts(space).items():
+            yield from keyed_leaves(part, (*path, key))
+    else:
+        yield path, space
+
+
+def subscripts(path: tuple[Any, ...]) -> str:
+    return "".join(f"[{key!r}]" for key in path)
+
+
+def has_reals(space: spaces.Space[Any]) -> bool:
+    boxes = (leaf for _, leaf in keyed_leaves(space) if isinstance(leaf, spaces.Box))
+    return any(np.dtype(box.dtype).kind == "f" for box in boxes)
 
 
 def is_text(space: spaces.Space[Any]) -> bool:

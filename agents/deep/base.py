@@ -18,10 +18,10 @@ from dmfp_core.agent import State, Task
 from dmfp_core.checks import checked_reward
 from dmfp_core.errors import DivergenceError, InputError, require, require_memory
 from dmfp_core.masks import mask_after
-from dmfp_core.neighbours.coordinates import has_reals, is_vector
+from dmfp_core.neighbours.coordinates import is_vector
 from dmfp_core.neighbours.novelty import latest, share_far_from_earlier
 from dmfp_core.numerics.arrays import Floats
-from dmfp_core.spaces import codec
+from dmfp_core.spaces import codec, has_reals
 from dmfp_core.wrapping.shown import Shown, code_before
 
 from . import losses

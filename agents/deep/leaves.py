@@ -7,20 +7,16 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from dmfp_core.spaces import is_text, parts, unsupported
+from dmfp_core.spaces import ARRAYS, is_text, keyed_leaves, parts, subscripts, unsupported
 
 from .text import TEXT_NUMBERS
 
 
-def leaves(space: spaces.Space[Any], path: str = "") -> Iterator[spaces.Space[Any]]:
-    arrays = spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary | spaces.Box
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        for key, part in parts(space).items():
-            yield from leaves(part, f"{path}[{key!r}]")
-    elif isinstance(space, arrays) or is_text(space):
-        yield space
-    else:
-        raise unsupported(space, "observation", path)
+def leaves(space: spaces.Space[Any]) -> Iterator[spaces.Space[Any]]:
+    for path, leaf in keyed_leaves(space):
+        if not (isinstance(leaf, ARRAYS) or is_text(leaf)):
+            raise unsupported(leaf, "observation", subscripts(path))
+        yield leaf
 
 
 def splitter(space: spaces.Space[Any]) -> Callable[[Any], list[Any]]:

@@ -11,9 +11,9 @@ from dmfp_core.acting import FiniteAgent, TabularAgent
 from dmfp_core.agent import Agent
 from dmfp_core.checks import checked_reward
 from dmfp_core.errors import InputError, require
-from dmfp_core.neighbours.coordinates import Coordinates, has_reals
+from dmfp_core.neighbours.coordinates import Coordinates
 from dmfp_core.numerics.arrays import Bools, Ints
-from dmfp_core.spaces import Codec, Levels, codec
+from dmfp_core.spaces import Codec, Levels, codec, has_reals
 
 from .elements import element_of
 from .log import UNNAMED, Log

@@ -14,13 +14,13 @@ from ..belief.model import Model
 from ..belief.textbook import FixedPriors
 from ..errors import require
 from ..masks import checked_mask, mask_after
-from ..neighbours.coordinates import Coordinates, has_reals
+from ..neighbours.coordinates import Coordinates
 from ..numerics.arrays import Bools, Floats
 from ..planning.backward import Pass
 from ..planning.greedy import plan_greedy
 from ..planning.objective import Objective
 from ..planning.sure import NO_SURE_ACTION
-from ..spaces import Levels
+from ..spaces import Levels, has_reals
 from ..task import Task
 from .discoveries import Discoveries
 from .exploiting import Exploiter

@@ -20,7 +20,7 @@ from ..neighbours.values import Values
 from ..numerics.arrays import Bools, Floats
 from ..planning.objective import Objective
 from .news import WORK_PER_STEP
-from .schedule import NO_DEADLINE, EachEpisode
+from .schedule import EachEpisode
 
 NearPlanner = Callable[[Model, Objective, bool], tuple[Any, Model]]
 """Is told whether the states are new. Returns a policy table, and the model with its hope."""
@@ -57,7 +57,8 @@ class NearPlans:
         allowed = np.ones(self._belief.n_actions, bool) if mask is None else mask
         if not (values := self._values):
             return int(rng.choice(np.flatnonzero(allowed)))
-        plan, anchored, steps = self._plan, values.anchored, steps_to_go(self._schedule)
+        plan, anchored = self._plan, values.anchored
+        steps = self._schedule.steps_after(self._schedule.clock.step)
         (near,), (squares,) = anchored.nearest(vector[None], _ASKED)
         table, hope = plan["table"], plan["hope"][:, near[0]]
         weights = table[min(values.holds_left(steps), len(table)) - 1].take(near, axis=1)
@@ -106,7 +107,7 @@ class NearPlans:
             steps = self._objective.sweeps * self._anchored.hold if self._anchored else None
             self._left = schedule.options.replan_every or steps or _LEAST_STEPS
             if schedule.options.fixed_policy and self._values:
-                self._left = limit_of(schedule) or self._left
+                self._left = schedule.limit or self._left
 
     def _renew(self, planner: NearPlanner, is_stale: bool) -> None:
         belief, memory = self._belief, self._belief.memory
@@ -115,7 +116,7 @@ class NearPlans:
             anchored, fitted = belief.anchored(memory.size), [memory.size, memory.forgotten]
             visits = anchored.visits.copy()
         model = belief.model_of(anchored, visits)
-        objective = objective_of(anchored, model, limit_of(self._schedule))
+        objective = objective_of(anchored, model, self._schedule.limit)
         table, model = planner(model, objective, is_stale)  # if it fails, nothing has changed
         hope = np.broadcast_to(model.hope, model.visits.shape)[0].copy()
         self._anchored, self._fitted, self._visits = anchored, fitted, visits
@@ -151,12 +152,3 @@ class NearPlans:
                 name: np.array(state[f"near_{name}"]) for name in ("table", "visits", "hope")
             }
             self._visits = np.array(state["near_now"])
-
-
-def limit_of(schedule: EachEpisode) -> int | None:
-    return None if schedule.options.endless else schedule.clock.limit
-
-
-def steps_to_go(schedule: EachEpisode, step: int | None = None) -> int:
-    limit, step = limit_of(schedule), schedule.clock.step if step is None else step
-    return limit - step % limit if limit else NO_DEADLINE

@@ -19,7 +19,7 @@ from ..neighbours.values import Values
 from ..numerics.arrays import Bools, Floats
 from ..task import Task
 from .finite_spaces import FiniteSpaces
-from .near_plans import NearPlans, limit_of, steps_to_go
+from .near_plans import NearPlans
 from .schedule import NO_DEADLINE, EachEpisode
 
 _PRIORS = "prior_mass", "reward_prior", "reward_noise"
@@ -146,12 +146,12 @@ class Nearby:
         self.plans.close_round()
 
     def steps_left(self, step: int | None) -> int:
-        return NO_DEADLINE if step is None else steps_to_go(self._schedule, step)
+        return self._schedule.steps_after(step)
 
     def cautious(self) -> Values:
         """For playing, on twice the anchors. The newest 2% of the transitions may be left out, so
         that it is not made again after every step."""
-        memory, limit = self.belief.memory, limit_of(self._schedule)
+        memory, limit = self.belief.memory, self._schedule.limit
         spare = max(memory.size.bit_length() - 7, 0)
         as_of = (count := memory.size >> spare << spare), memory.forgotten, limit
         if not self._cautious or self._cautious[0] != as_of:

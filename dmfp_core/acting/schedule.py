@@ -65,6 +65,16 @@ class EachEpisode:
         """For how many steps of an episode the first plan is sure to be followed."""
         return self.period
 
+    @property
+    def limit(self) -> int | None:
+        """The steps of an episode, if they are known and the objective ends with them."""
+        return None if self.options.endless else self.clock.limit
+
+    def steps_after(self, step: int | None) -> int:
+        """Those left at this step of an episode. Where either is unknown there is no deadline."""
+        limit = self.limit
+        return limit - step % limit if limit and step is not None else NO_DEADLINE
+
     def whole(self, gamma: float) -> Objective:
         """Over a whole episode, as long as it is now believed to be."""
         limit = self.clock.limit
@@ -154,7 +164,6 @@ class LookingAhead(EachEpisode):
     def open_round(self, belief: Belief, gamma: float) -> None:
         self.rounds += 1
         self.objective = self.lookahead.objective(self.whole(gamma), belief, self.clock)
-        limit = None if self.options.endless else self.clock.limit
-        self.to_go = limit - self.clock.step % limit if limit else NO_DEADLINE
+        self.to_go = self.steps_after(self.clock.step)
         steps = self.fixed_steps or self.options.replan_every or self.objective.sweeps
         self._left = min(steps, self.to_go)

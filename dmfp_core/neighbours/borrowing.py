@@ -10,7 +10,7 @@ import numpy as np
 from ..numerics.arrays import Bools, Floats, Ints
 from .anchored import one_thread
 from .belief import Neighbours
-from .carrying import all_carried
+from .carrying import all_carried, mean_reward
 from .memory import Steps
 from .relevance import held_out
 from .smoothing import fit_carrier, same_rows
@@ -90,5 +90,4 @@ def _by_neighbours(
     points, after = frame.points(asked.before), asked.after.copy()
     means = all_carried(carrier, points, asked.action, np.full(len(points), -1))
     after[:, frame.columns] = frame.vectors(points + means[:, :-3])
-    going_on, ending, ends = means[:, -3:].T
-    return np.column_stack([after, going_on + ends * (ending - going_on), ends])
+    return np.column_stack([after, mean_reward(*means.T[-3:]), means[:, -1]])

@@ -49,6 +49,11 @@ class Carrier(NamedTuple):
     variance. It is empty if no start has recurred."""
 
 
+def mean_reward(going_on: Floats, ending: Floats, ends: Floats) -> Floats:
+    """From the last three outputs."""
+    return going_on + ends * (ending - going_on)
+
+
 @fast_kernel
 def carry(
     x: Carrier, point: Floats, action: int, skipped: int, found: Ints, weights: Floats, out: Floats

@@ -1,7 +1,6 @@
 """An observation as a vector of numbers, and the frame in which distances between them count."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,31 +9,17 @@ from gymnasium import spaces
 from ..checks import MAX_REWARD
 from ..errors import InputError, require
 from ..numerics.arrays import Bools, Floats, Ints
-from ..spaces import Codec, is_real, is_text, one_line, parts, unsupported
+from ..spaces import ARRAYS, Codec, has_reals, keyed_leaves, one_line, subscripts, unsupported
 
 MAX_DIMENSIONS = 64
-_ARRAYS = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 _CATEGORY_UNIT = 0.5
 """So two categories are at least as far apart as the two values of a flag."""
-
-
-def keyed_leaves(space: spaces.Space[Any], path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, Any]]:
-    """The spaces within any Tuple or Dict, each after the keys that lead to it."""
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        for key, part in parts(space).items():
-            yield from keyed_leaves(part, (*path, key))
-    else:
-        yield path, space
-
-
-def has_reals(space: spaces.Space[Any]) -> bool:
-    return any(is_real(leaf) for _, leaf in keyed_leaves(space))
 
 
 def is_vector(space: spaces.Space[Any]) -> bool:
     """Whether it can have `Coordinates`."""
     found = [leaf for _, leaf in keyed_leaves(space)]
-    numbers = all(isinstance(leaf, _ARRAYS) for leaf in found)
+    numbers = all(isinstance(leaf, ARRAYS) for leaf in found)
     return numbers and sum(math.prod(leaf.shape) for leaf in found) <= MAX_DIMENSIONS
 
 
@@ -45,8 +30,8 @@ class Coordinates(Codec):
         super().__init__(space, "observation")
         self._leaves = list(keyed_leaves(space))
         for path, leaf in self._leaves:
-            if is_text(leaf) or not isinstance(leaf, _ARRAYS):
-                raise unsupported(leaf, self.role, "".join(f"[{key!r}]" for key in path))
+            if not isinstance(leaf, ARRAYS):
+                raise unsupported(leaf, self.role, subscripts(path))
         sizes = [math.prod(leaf.shape) for _, leaf in self._leaves]
         require(
             0 < sum(sizes) <= MAX_DIMENSIONS,
@@ -54,7 +39,7 @@ class Coordinates(Codec):
             f"{MAX_DIMENSIONS} where any is continuous; use the agent bayes-ucbdqn",
         )
         self.names = [
-            "observation" + "".join(f"[{key!r}]" for key in (*path, *at))
+            "observation" + subscripts((*path, *at))
             for path, leaf in self._leaves
             for at in np.ndindex(leaf.shape)
         ]

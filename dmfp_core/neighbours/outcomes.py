@@ -13,7 +13,7 @@ import numpy as np
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.jit import fast_kernel
 from .anchors import Anchors
-from .carrying import Carrier, carry
+from .carrying import Carrier, carry, mean_reward
 from .tilting import tilt
 from .tree import nearest
 
@@ -47,7 +47,7 @@ class Landings(NamedTuple):
 
     @property
     def reward(self) -> Floats:
-        return self.going_on + self.ends * (self.ending - self.going_on)
+        return mean_reward(self.going_on, self.ending, self.ends)
 
 
 @fast_kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..numerics.arrays import Bools, Floats, Ints
-from .carrying import ACTIONS_APART, Carrier, all_carried
+from .carrying import ACTIONS_APART, Carrier, all_carried, mean_reward
 from .coordinates import Frame
 from .memory import Steps
 from .regression import chance_of
@@ -52,8 +52,7 @@ def _payoff_error(frame: Frame, carrier: Carrier, steps: Steps, rows: Ints) -> f
     """Of the reward and of termination, held out, as shares of their variances."""
     some = steps.at(rows)
     means = all_carried(carrier, frame.points(some.before), some.action, rows)
-    going_on, ending, ends = means.T[-3:]
-    errors = going_on + ends * (ending - going_on) - some.reward, ends - some.ended
+    errors = mean_reward(*means.T[-3:]) - some.reward, means[:, -1] - some.ended
     variances = steps.reward.var(), steps.ended.var()
     return sum(float(np.mean(x**2) / y) for x, y in zip(errors, variances, strict=True) if y > 0)
 

@@ -8,8 +8,7 @@ import numpy as np
 from ..errors import require
 from ..masks import checked_mask
 from ..mdp.known import Mdp
-from ..neighbours.coordinates import has_reals
-from ..spaces import codec
+from ..spaces import codec, has_reals
 from . import wrappers
 from .env_table import action_masks
 from .episode import Played

@@ -1,13 +1,14 @@
 """The agent against which a run is judged."""
 
 import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..agent import Agent
 from ..masks import checked_mask
-from ..spaces import codec
+from ..spaces import Codec, codec
 from ..task import Task
 
 
@@ -19,12 +20,16 @@ class RandomPlay(Agent):
         self.horizon, self._space = horizon, copy.deepcopy(task.action_space)
         self._space.seed(seed)
 
+    @cached_property
+    def _actions(self) -> Codec:
+        """Only masks need it, and not every space has one."""
+        return codec(self._space, "action")
+
     def act(self, observation: Any, action_mask: Any = None) -> Any:
         if action_mask is None:
             return self._space.sample()
-        actions = codec(self._space, "action")
-        allowed = np.flatnonzero(checked_mask(action_mask, actions))
-        return actions.decode(int(self.rng.choice(allowed)))
+        allowed = np.flatnonzero(checked_mask(action_mask, self._actions))
+        return self._actions.decode(int(self.rng.choice(allowed)))
 
     def observe(self, *transition: Any, **named: Any) -> None:
         pass
