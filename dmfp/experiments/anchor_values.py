@@ -22,7 +22,11 @@ SAMPLES = 40
 
 
 class AnchorValues:
-    """The mean and deviation of Q* over MDPs drawn from the belief, as far as the agent looks."""
+    """The mean of Q* over MDPs drawn from the belief, as far as the agent looks.
+
+    The draws leave out the error of the anchors and the trend, so their scatter is no error bar.
+    As a share of its largest, it shows where the agent knows least.
+    """
 
     def __init__(
         self, nearby: Nearby, dimensions: Sequence[int] | None, samples: int, stage: int, seed: int
@@ -46,8 +50,10 @@ class AnchorValues:
                 for _ in range(whole("`samples`", samples, 2, 1000))
             ]
         )
-        self._mean, self._std = draws.mean(axis=0), np.nan_to_num(draws, neginf=0).std(axis=0)
-        self._std[anchored.visits == 0] = np.nan  # the action has never been tried
+        self._mean, draws = draws.mean(axis=0), np.nan_to_num(draws, neginf=0)
+        scatter = draws.std(axis=0)
+        most = max(scatter.max(), 1e-6 * np.abs(draws).max()) or 1.0
+        self._doubt = np.where(anchored.visits > 0, scatter / most, 1.0)
         self._dimensions = chosen or self._telling()
         self.horizon = f"{objective.sweeps * anchored.hold:,} steps discounted by {gamma:.4g}"
 
@@ -65,7 +71,7 @@ class AnchorValues:
         anchored, frame = self._anchored, self._anchored.frame
         state, action = np.nonzero(anchored.allowed.T)
         place = frame.vectors(anchored.anchors.points)[state].T
-        columns = {"visits": anchored.visits, "mean": self._mean, "std": self._std}
+        columns = {"visits": anchored.visits, "mean": self._mean, "doubt": self._doubt}
         keys = {self._names[c]: x for c, x in zip(frame.columns, place, strict=True)}
         return pd.DataFrame(
             keys | {"action": action} | {k: x[action, state] for k, x in columns.items()}
@@ -77,7 +83,7 @@ class AnchorValues:
         places = np.column_stack([self._seen[:, self._dimensions], np.zeros(best.size)])[:, :2]
         names = [self._names[c] for c in self._dimensions] + [""]
         plot_quantities(
-            places, names, (self._mean[best, anchor], self._std[best, anchor], best), title, path
+            places, names, (self._mean[best, anchor], self._doubt[best, anchor], best), title, path
         )
 
 

@@ -1,5 +1,6 @@
 """`dmfp.inspect`."""
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -30,11 +31,10 @@ from ..report.tables import write_frame
 from .anchor_values import SAMPLES, AnchorValues
 from .runs import open_run
 
-Method = Literal[
-    "certainty-equivalent", "mean-field", "propagated", "linear-response", "monte-carlo"
-]
+Method = Literal["bracket", "certainty-equivalent", "mean-field", "linear-response", "monte-carlo"]
 Prior = Literal["neutral", "agent"]
 _FEWEST_SAMPLES, _MOST_SAMPLES = 40, 400
+_DIGITS = 12
 _Figures = dict[str, Callable[[Path], object]]
 
 
@@ -87,8 +87,8 @@ def inspect(
         run: the run folder.
         env: the environment, where the folder cannot make it again by name.
         out: where to write the files. The default is the folder `inspect` inside the run's.
-        method: how `q_posterior` finds the posterior. The default is "monte-carlo" if that takes
-            seconds, and otherwise "propagated".
+        method: how `q_posterior` finds the posterior. The default is "bracket", or
+            "monte-carlo" if `samples` is given or the prior is fixed.
         samples: how many MDPs Monte Carlo draws. The default is 40 to 400, by the task's size.
         stage: the step of the episode whose values are shown, from 0.
         level: the probability that an interval holds.
@@ -128,9 +128,10 @@ def inspect(
         request = _Request(method, samples, stage, level, seed)
         snapshot = _snapshot(request, agent, tables, truth)
         grid = grid_of(env, tables.states)
-    if np.ptp(tables.reward_mean) <= 1e-9 * abs(tables.reward_mean).max():
+    if np.isposinf(snapshot.high).any():
         warnings.warn(
-            "every step of the run has paid the same, so the posterior expects no other reward",
+            "the run has met too few rewards to bound Q* above; for a bound, train with a "
+            "`reward_range`",
             stacklevel=2,
         )
 
@@ -161,31 +162,37 @@ def _snapshot(
     # About ten seconds of work, in which a draw costs as much as 200 backups; and 240 MB of draws.
     work = n * k * n * (200 * len(tables.counts) + stages)
     affordable = min(30 * 10**9 // work, 30 * 10**6 // (stages * n * k), _MOST_SAMPLES)
-    sampled = args.samples is not None or affordable >= _FEWEST_SAMPLES
+    sampled = args.samples is not None or tables.observed is None
     posterior = q_posterior(
         _Written(tables),
         agent.gamma,
-        args.method or ("monte-carlo" if sampled else "propagated"),
+        args.method or ("monte-carlo" if sampled else "bracket"),
         horizon=agent.horizon,
+        stage=args.stage if agent.horizon else None,
         samples=max(affordable, _FEWEST_SAMPLES) if args.samples is None else args.samples,
         seed=args.seed,
     )
-    if agent.horizon:
-        posterior = posterior.at_stage(args.stage)
-    low, high = posterior.interval(args.level)
+    shown = posterior.mean, posterior.std, *posterior.interval(args.level)
+    mean, std, low, high, *true = _rounded(*shown, *([] if truth is None else [truth]))
     visits = sum(counts.sum(axis=1) for counts in tables.counts)
     return Snapshot(
         method=posterior.method,
         level=args.level,
         names=[_name(agent, code) for code in tables.states],
         visits=np.rint(visits).astype(int).reshape(n, k),
-        mean=posterior.mean,
-        std=posterior.std,
+        mean=mean,
+        std=std,
         low=low,
         high=high,
         probability_best=posterior.probability_best,
-        truth=truth,
+        truth=true[0] if true else None,
     )
+
+
+def _rounded(*values: Floats) -> list[Floats]:
+    """To twelve digits of the largest, so that equal values are written and drawn alike."""
+    largest = max(np.abs(x[np.isfinite(x)]).max(initial=1e-100) for x in values)
+    return [np.round(x, _DIGITS - math.ceil(math.log10(largest))) for x in values]
 
 
 def _name(agent: TabularAgent, code: int) -> str:

@@ -20,7 +20,7 @@ from dmfp_core.run.env_table import read_table
 from dmfp_core.run.wrappers import observation_codes
 from dmfp_envs.table_env import TableEnv
 
-from .curves import COLOURS, as_plain, finish, save_figure
+from .curves import COLOURS, as_plain, colour_range, finish, save_figure
 
 _MOST_POINTS = 2000
 _MOST_LABELS = 2500
@@ -102,6 +102,7 @@ def plot_q(snapshot: Snapshot, states: int, title: str, path: Path) -> Figure:
     x = np.arange(len(shown))[:, None] + (np.arange(k) - (k - 1) / 2) * 0.8 / k
     exists, named = np.isfinite(snapshot.mean[shown]), k <= _MOST_NAMED_ACTIONS
     scale = ScalarMappable(Normalize(0, k - 1), "viridis")
+    high = _drawn_high(snapshot)
     for action in np.flatnonzero(exists.any(axis=0)):
         at, rows = x[exists[:, action], action], shown[exists[:, action]]
         colour = COLOURS[action % 6] if named else scale.to_rgba(np.array(action))
@@ -110,14 +111,15 @@ def plot_q(snapshot: Snapshot, states: int, title: str, path: Path) -> Figure:
             if named
             else {"marker": "o"}
         )
-        axes.vlines(at, snapshot.low[rows, action], snapshot.high[rows, action], color=colour)
+        axes.vlines(at, snapshot.low[rows, action], high[rows, action], color=colour)
         axes.plot(at, snapshot.mean[rows, action], ls="", color=colour, markersize=3.5, **look)
     if snapshot.truth is not None:
         axes.plot(x[exists], snapshot.truth[shown][exists], "kx", markersize=4, label="true Q*")
         _against_truth(scatter[0], snapshot, snapshot.truth)
     axes.set_xticks(range(len(shown)), names, rotation=90 * upright, parse_math=False)
     axes.set_xlim(-0.6, len(shown) - 0.4)
-    finish(axes, x_label, f"Q*: mean and {100 * snapshot.level:g}% interval")
+    open_ended = ", with no upper end" * bool(np.isposinf(snapshot.high).any())
+    finish(axes, x_label, f"Q*: mean and {100 * snapshot.level:g}% interval{open_ended}")
     axes.grid(False, axis="x")
     if not named:
         figure.colorbar(scale, ax=axes, label="Action", pad=0.01, ticks=MaxNLocator(integer=True))
@@ -127,15 +129,26 @@ def plot_q(snapshot: Snapshot, states: int, title: str, path: Path) -> Figure:
     return figure
 
 
+def _drawn_high(snapshot: Snapshot) -> Floats:
+    """An interval without an upper end is drawn past everything else."""
+    shown = np.append(snapshot.mean, [] if snapshot.truth is None else snapshot.truth)
+    shown = shown[np.isfinite(shown)]
+    beyond = shown.max() + (np.ptp(shown) or abs(shown.max()) or 1) / 4
+    return np.where(np.isposinf(snapshot.high), beyond, snapshot.high)
+
+
 def _against_truth(axes: Any, snapshot: Snapshot, truth: Floats) -> None:
     tried = (snapshot.visits > 0) & np.isfinite(truth) & np.isfinite(snapshot.mean)
     true, mean, low, high = (a[tried] for a in (truth, snapshot.mean, snapshot.low, snapshot.high))
     some = slice(None, None, len(true) // _MOST_POINTS + 1)
-    axes.vlines(true[some], low[some], high[some], color=COLOURS[1], alpha=0.2)
+    axes.vlines(
+        true[some], low[some], _drawn_high(snapshot)[tried][some], color=COLOURS[1], alpha=0.2
+    )
     axes.plot(true[some], mean[some], ".", color=COLOURS[1], markersize=3)
     if len(true):
         axes.plot([true.min(), true.max()], [true.min(), true.max()], "k--", linewidth=0.8)
-    held = np.count_nonzero((low <= true) & (true <= high))
+    slack = 1e-9 * np.abs(true).max(initial=0)
+    held = np.count_nonzero((low - slack <= true) & (true <= high + slack))
     axes.set_title(f"{held:,} of {len(true):,} tried pairs hold the truth", fontsize=10)
     finish(axes, "True Q*", "Believed Q*")
 
@@ -147,9 +160,13 @@ def plot_maps(snapshot: Snapshot, grid: Grid, title: str, path: Path) -> None:
     visits = snapshot.visits.sum(axis=1)
     seen = visits > 0
     confidence = snapshot.probability_best[states, policy]
+    value, low, high = (x[states, policy] for x in (snapshot.mean, snapshot.low, snapshot.high))
+    open_ended = np.isposinf(high).any()
+    doubt, told = (value - low, "reach below") if open_ended else (high - low, "width")
+    most = max(doubt[seen].max(initial=0), 1e-3 * np.abs(value).max()) or 1.0
     maps: dict[str, tuple[Any, str, dict[str, Any]]] = {
-        "Value: mean Q* of the policy's action": (snapshot.mean[states, policy], "viridis", {}),
-        "Uncertainty: its standard deviation": (snapshot.std[states, policy], "magma", {"vmin": 0}),
+        "Value: mean Q* of the policy's action": (value, "viridis", colour_range(value[seen])),
+        f"Uncertainty: its interval's {told}": (doubt, "magma", {"vmin": 0, "vmax": most}),
         "Visits": (visits, "YlGn", {"norm": LogNorm(0.9, max(visits.max(), 10))}),
         "Policy: the likeliest best action, and its chance": (
             confidence,

@@ -69,3 +69,10 @@ def finish(axes: Any, x_label: str, y_label: str) -> None:
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def colour_range(values: np.ndarray) -> dict[str, float]:
+    """`vmin` and `vmax`, which stay apart where the values differ only by rounding."""
+    low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
+    margin = (0.1 * abs(high) or 1.0) if high - low <= 1e-6 * abs(high) else 0.0
+    return {"vmin": low - margin, "vmax": high + margin}

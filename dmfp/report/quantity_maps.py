@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from dmfp_core.numerics.arrays import Floats, Ints
 
-from .curves import COLOURS, as_plain, save_figure
+from .curves import COLOURS, as_plain, colour_range, save_figure
 
 _BINS = 40
 
@@ -18,8 +18,8 @@ _BINS = 40
 def plot_quantities(
     places: Floats, names: list[str], shown: tuple[Floats, Floats, Ints], title: str, path: Path
 ) -> None:
-    """`places` are two dimensions of the observations acted on, and `shown` has the value, its
-    deviation and the best action of each. A cell shows the mean, or the commonest action, of those
+    """`places` are two dimensions of the observations acted on, and `shown` has the value, the
+    doubt and the best action of each. A cell shows the mean, or the commonest action, of those
     that fall in it, so the other dimensions are as they were met."""
     (value, doubt, action), edges = shown, [_edges(x) for x in places.T]
 
@@ -30,10 +30,13 @@ def plot_quantities(
     commonest = np.argmax([total(action == a) for a in range(n)], axis=0)
     colours = ListedColormap(COLOURS[:n]) if n < len(COLOURS) else "viridis"
     maps: dict[str, tuple[Any, dict[str, Any]]] = {
-        "Value of the best action": (total(value) / visits, {"cmap": "viridis"}),
-        "Uncertainty: its standard deviation": (
-            total(np.nan_to_num(doubt)) / visits,
-            {"cmap": "magma", "vmin": 0},
+        "Value of the best action": (
+            total(value) / visits,
+            {"cmap": "viridis", **colour_range(value)},
+        ),
+        "Doubt about it, where 1 is the most": (
+            total(doubt) / visits,
+            {"cmap": "magma", "vmin": 0, "vmax": 1},
         ),
         "Visits": (visits, {"cmap": "YlGn", "norm": LogNorm(0.5, max(visits.max(), 10))}),
         "Policy: the best action": (

@@ -211,11 +211,17 @@ class Belief:
         return self._known[0], np.zeros_like(self._known[0])
 
     def tables(self) -> "BeliefTables":
-        from .tables import stand_ins, write_out  # training does not need SciPy's matrices
+        from . import tables  # training does not need SciPy's matrices
 
-        fitted = Fitted(self.experience, self._priors(self._up_to_date()))
-        model = fitted.model(stand_ins(self.n_states, self.experience.width))
-        return write_out(model, self.experience)
+        hierarchy, experience, observed = self._up_to_date(), self.experience, None
+        fitted = Fitted(experience, self._priors(hierarchy))
+        model = fitted.model(tables.stand_ins(self.n_states, experience.width))
+        if not self.transition_prior and not isinstance(self.reward_model, NormalRewards):
+            declared = self._declared if self._known is None else self.reward_range
+            ranges = tables.observed_ranges(experience, declared)
+            averages = self.reward_statistics()[0]
+            observed = tables.Observed(averages, hierarchy.fork_mass, ranges, bool(declared))
+        return tables.write_out(model, experience, observed)
 
     def state_dict(self) -> State:
         learned = {f"learned_{name}": x for name, x in self.hierarchy._asdict().items()}

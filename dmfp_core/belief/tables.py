@@ -10,6 +10,7 @@ from ..numerics.arrays import Bools, Floats
 from .evidence import END, Evidence
 from .experience import Experience
 from .model import Model
+from .ranges import Range, RewardRanges
 from .rows import entry_means
 from .written import written_out
 
@@ -30,6 +31,17 @@ class Payoffs(NamedTuple):
     going_on: tuple[float, float]
     """The range of the rewards of transitions that go on."""
     ending: tuple[float, float]
+
+
+class Observed(NamedTuple):
+    """What a belief whose prior is learned has seen, apart from that prior."""
+
+    reward: Floats
+    """[L, N, A], the averages."""
+    fork_mass: float
+    ranges: RewardRanges
+    """Of the rewards seen, and of those that were declared."""
+    declared: bool
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,8 @@ class BeliefTables:
     """The counts plus the prior mass that lies on their state's outcomes; None for the counts."""
     payoffs: list[Payoffs] | None = None
     """For the entries of each of `weights`, where rewards are tied to outcomes."""
+    observed: Observed | None = None
+    """None if the user has fixed a prior."""
 
     def sparse_part(self, layer: int) -> csr_array:
         return (self.weights or self.counts)[layer]
@@ -81,7 +95,22 @@ def stand_ins(n_states: int, width: int) -> int:
     return n_states if n_states * width <= LISTED_PAIRS else STAND_INS
 
 
-def write_out(model: Model, experience: Experience) -> BeliefTables:
+def observed_ranges(experience: Experience, declared: Range | None) -> RewardRanges:
+    """Where endings pay several sure prizes, there may be more, so any step may pay the best."""
+    seen, extremes = experience.evidence(), experience.extremes
+    ends = seen.outcome == END
+    going_on, ending = (
+        _rewards_of(seen, kind, extremes)[2] if kind in ends[seen.outcome_count > 0] else None
+        for kind in (False, True)
+    )
+    sure = seen.outcome_reward[ends & (seen.outcome_count > 1) & (seen.outcome_squares == 0)]
+    if going_on and ending and not declared and np.unique(sure[sure > going_on[1]]).size > 1:
+        going_on = going_on[0], ending[1]
+    return RewardRanges(going_on, ending).widened(declared)
+
+
+def write_out(model: Model, experience: Experience, observed: Observed | None) -> BeliefTables:
+    """The rewards of `observed` are as the experience has them, [L, A, states seen]."""
     (layers, _, n), codes, rows = model.visits.shape, experience.codes, model.rows
     states = codes + [-1] * (n - model.n_seen)
     order, base = np.arange(n), rows.base.copy()
@@ -111,6 +140,9 @@ def write_out(model: Model, experience: Experience) -> BeliefTables:
             for x, row in zip(places, row_of, strict=True)
         ]
     allowed, counts = np.isfinite(model.reward_mean), rows._replace(borrow=rows.borrow[:0])
+    if observed:
+        averages = np.pad(observed.reward, ((0, 0), (0, 0), (0, n - model.n_seen)))
+        observed = observed._replace(reward=by_state(averages))
     return BeliefTables(
         counts=by_layer(written_out(counts, model.counts)),
         prior=model.prior_mass * base[outcomes],
@@ -121,6 +153,7 @@ def write_out(model: Model, experience: Experience) -> BeliefTables:
         prior_weight=by_state(rows.share * total.ravel() / (model.prior_mass or 1.0)),
         weights=by_layer(_like(weights, weights.data * total.repeat(np.diff(weights.indptr)))),
         payoffs=payoffs,
+        observed=observed,
     )
 
 

@@ -15,10 +15,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..belief.rows import Rows
 from ..belief.tables import BeliefTables
 from ..numerics.arrays import Floats
-from ..planning.moments import Pairs
 from .pair_matrix import PairMatrix
 
 
@@ -59,15 +57,6 @@ class Layer:
         entries /= np.repeat(total + 1, self._length)
         left = np.stack([self.weight, self.weight**2]) / total / (total + 1)
         return self._rows(entries, left.T, np.stack([prior, prior**2]))
-
-    @cached_property
-    def pairs(self) -> Pairs:
-        """The layer as the compiled backup reads it."""
-        total, mass = self.total.ravel(), self.prior.sum()
-        indices = self.counts.indptr.astype(np.uint32), self.counts.indices.astype(np.uint32)
-        rows = Rows(*indices, self._seen, self.weight * mass / total, self.prior / (mass or 1.0))
-        rewards = self.reward_mean.ravel(), self.reward_noise.ravel()
-        return Pairs(rows, *rewards, total)
 
     def covariance(self, first: Floats, second: Floats, paid: bool = False) -> Floats:
         """Cov(P . first, P . second), [N, A]. It sums deviations, to keep its digits."""

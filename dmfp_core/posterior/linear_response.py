@@ -36,7 +36,7 @@ def require_size(problem: Problem) -> None:
         n <= MOST_STATES and n * k * max(n, k) <= MOST_ENTRIES,
         f"method 'linear-response' takes at most {MOST_STATES:,} states and {MOST_ENTRIES:,} "
         f"entries in a dense table, and belief has {n:,} states and {k:,} actions; "
-        "'propagated' has no such limit",
+        "'monte-carlo' takes more, and 'bracket' any learned belief",
     )
 
 

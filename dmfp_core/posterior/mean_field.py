@@ -25,6 +25,21 @@ def certainty_equivalent(problem: Problem) -> Solution:
     return solution._replace(variance=np.zeros(problem.shape))
 
 
+def believed(problem: Problem, stage: int | None) -> Solution:
+    """The values of the mean MDP. An action's chance to be best, at `stage` or at all, is that of
+    having the largest target if those values are right."""
+    solution = certainty_equivalent(problem)
+    means = solution.mean.reshape(-1, *problem.allowed.shape)
+    best = solution.probability_best.reshape(means.shape)
+    values = problem.gamma * np.where(problem.allowed, means, -np.inf).max(axis=2)
+    later = [*values[1:], np.zeros(problem.n_states)] if problem.horizon else values
+    for h, layer in problem.backwards() if problem.horizon else [(0, problem.layer)]:
+        if stage in (None, h):
+            variance = layer.reward_noise + layer.covariance(later[h], later[h], paid=True)
+            best[h] = problem.maximise(exact, means[h], np.sqrt(variance.clip(0)))[2]
+    return solution._replace(probability_best=best.reshape(problem.shape))
+
+
 def mean_field(problem: Problem, formula: Formula) -> Solution:
     solution = iterate(problem, lambda mean, nu: problem.maximise(formula, mean, np.sqrt(nu)))
     # A bound's gradient is no probability, so take those from the normal laws themselves.

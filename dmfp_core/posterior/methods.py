@@ -7,27 +7,29 @@ from typing import Any
 import numpy as np
 
 from .. import checks
+from ..belief.tables import Observed
 from ..errors import require, require_memory, unknown
-from ..maxima.formulas import CORRELATED, INDEPENDENT, formula, moments_formula
+from ..maxima.formulas import CORRELATED, formula, moments_formula
+from .bracket import ABOVE, bracket, has_top
 from .linear_response import linear_response, require_size
-from .mean_field import certainty_equivalent, iterate, mean_field
+from .mean_field import believed, certainty_equivalent, iterate, mean_field
 from .monte_carlo import monte_carlo
 from .problem import Problem, Solution, Tabulated
-from .propagated import propagated
 from .result import QPosterior
 from .reward_laws import RewardLaws
 from .staged_response import staged_response
 
-METHODS = ("certainty-equivalent", "mean-field", "propagated", "linear-response", "monte-carlo")
+METHODS = ("certainty-equivalent", "mean-field", "linear-response", "monte-carlo", "bracket")
 _EXACT_CORRELATED_ACTIONS = 4
 
 
 def q_posterior(
     belief: Tabulated,
     gamma: float = 1.0,
-    method: str = "linear-response",
+    method: str | None = None,
     *,
     horizon: int | None = None,
+    stage: int | None = None,
     maximum: str | None = None,
     ross_c: float | None = None,
     rewards: Any = None,
@@ -41,26 +43,31 @@ def q_posterior(
     Args:
         belief: a `Belief`, such as the `belief` of a model from `fit` or of a trained agent.
         gamma: the discount.
-        method: "certainty-equivalent" (the mean MDP, no variance), "mean-field" (the paper's),
-            "propagated" (the agent's), "linear-response" (calibrated; up to 2,000 states), or
+        method: the default is "bracket" for a belief that was learned from a log or a run, and
+            "linear-response" (up to 2,000 states) for one whose prior you gave. The others are
+            "certainty-equivalent" (the mean MDP, no variance), "mean-field" (the paper's), and
             "monte-carlo" (solves MDPs drawn from the belief).
         horizon: the steps in an episode, or None for a future without end.
+        stage: gives only this step of the episode, as `at_stage` does, and saves a bracket time.
         maximum: the formula for the maximum over actions. Mean-field takes any method of
-            `expected_max`, with `ross_c`; propagated and linear response take "exact" or "clark".
+            `expected_max`, with `ross_c`; linear response takes "exact" or "clark".
             The default is "exact", but "clark" for linear response with more than 4 actions.
         ross_c: the constant of the maximum "ross", as in `expected_max`.
         rewards: a frozen continuous `scipy.stats` distribution with parameters [S, A], which
             replaces the belief's normal laws over the mean rewards. Mean-field or Monte Carlo only.
         samples: how many MDPs Monte Carlo draws.
-        seed: seeds those draws.
+        seed: seeds those draws, and the probes of a large bracket.
         tolerance: the relative change at which an iteration stops.
         max_iterations: an iteration that has not stopped after this many, or that runs away, warns
             and sets `converged` to False.
     """
-    if method not in METHODS:
+    if method not in (None, *METHODS):
         raise unknown("method", method, METHODS)
+    problem = Problem(belief, gamma, horizon, tolerance, max_iterations)
+    observed = problem.tables.observed
+    method = method or ("bracket" if observed and maximum is None else "linear-response")
     for name, given, takers in (
-        ("maximum", maximum, METHODS[1:4]),
+        ("maximum", maximum, ("mean-field", "linear-response")),
         ("ross_c", ross_c, ("mean-field",)),
         ("rewards", rewards, ("mean-field", "monte-carlo")),
     ):
@@ -73,8 +80,11 @@ def q_posterior(
         f"maximum {maximum!r} is for normal beliefs; with rewards it must be 'exact'",
     )
     samples, seed = checks.whole("samples", samples, 2), checks.whole("seed", seed, 0)
-    problem = Problem(belief, gamma, horizon, tolerance, max_iterations)
-    require_memory(6 * 8 * math.prod(problem.shape), f"a posterior with horizon {horizon}")
+    if stage is not None:
+        require(horizon, "stage: only a posterior with a horizon has stages")
+        stage = checks.whole("stage", stage, 0, (horizon or 1) - 1)
+    arrays = 24 if method == "bracket" and stage is None else 6
+    require_memory(arrays * 8 * math.prod(problem.shape), f"a posterior with horizon {horizon}")
     laws = None
     if rewards is not None:
         require(problem.layers == 1, "rewards needs a belief that does not depend on the stage")
@@ -82,7 +92,10 @@ def q_posterior(
         problem.layer.reward_mean, problem.layer.reward_variance = laws.mean, laws.variance
         problem.layer.payoffs, problem.ceiling = None, math.inf
 
-    if method == "monte-carlo":
+    if method == "bracket":
+        require(observed, "method 'bracket' needs a learned prior; pass belief.neutral(gamma)")
+        solution = believed(problem, stage)
+    elif method == "monte-carlo":
         solution = monte_carlo(problem, samples, seed, laws)
     elif laws is not None:
         solution = iterate(problem, laws.maximum)
@@ -93,13 +106,28 @@ def q_posterior(
         solution = solution._replace(converged=False)
     if fault := _fault(problem, method, solution):
         warnings.warn(f"q_posterior: method {method!r} {fault}", RuntimeWarning, stacklevel=2)
-    return _present(problem, method, solution, laws)
+    posterior = _present(problem, method, solution, laws)
+    if observed and laws is None:
+        posterior = posterior.within(*problem.limits(observed.ranges))
+        if method == "bracket":
+            return _bracketed(problem, observed, posterior, stage, seed)
+    return posterior if stage is None else posterior.at_stage(stage)
+
+
+def _bracketed(
+    problem: Problem, observed: Observed, posterior: QPosterior, stage: int | None, seed: int
+) -> QPosterior:
+    ends = bracket(problem, observed, stage, seed)
+    if not has_top(problem, observed, posterior.mean[0] if problem.horizon else posterior.mean):
+        low, high = problem.limits(observed.ranges)
+        ends.centre[ABOVE], posterior = np.inf, posterior.within(low, high + np.inf)
+    return (posterior if stage is None else posterior.at_stage(stage)).bracketed(ends)
 
 
 def _fault(problem: Problem, method: str, solution: Solution) -> str | None:
     """Why the result cannot be trusted, if that can be seen."""
     advice = "; 'monte-carlo' holds however uncertain the transitions are"
-    feeds_back = method in ("propagated", "linear-response")
+    feeds_back = method == "linear-response"
     if not solution.converged:
         return "did not converge" + (advice if feeds_back else "")
     largest = solution.mean[..., problem.allowed].max()
@@ -113,8 +141,6 @@ def _moments(problem: Problem, method: str, maximum: str | None, ross_c: float |
         return certainty_equivalent(problem)
     if method == "mean-field":
         return mean_field(problem, formula("maximum", maximum or "exact", ross_c))
-    if method == "propagated":
-        return propagated(problem, moments_formula("maximum", maximum or "exact", INDEPENDENT))
     require_size(problem)
     # For two actions Clark's formula is the exact one, and quicker.
     default = "exact" if 2 < problem.n_actions <= _EXACT_CORRELATED_ACTIONS else "clark"

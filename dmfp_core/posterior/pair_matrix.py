@@ -44,17 +44,22 @@ class PairMatrix:
         return (weights[:, None] @ self.dense)[:, 0]
 
     def solve(self, weights: Floats, target: Floats) -> Floats:
-        """x with (I - M) x = target."""
+        """x with (I - M) x = target, which may have several columns."""
         n, k = weights.shape
         if n <= DENSE_STATES:
             return np.asarray(np.linalg.solve(np.eye(n) - self.weighted(weights), target))
         mix = csr_array((weights.ravel(), np.arange(n * k), np.arange(n + 1) * k))
         square, left = eye_array(n) - mix @ self.sparse, mix @ self.left
         whole = LinearOperator((n, n), lambda x: square @ x - left @ (self.right @ x), dtype=float)
-        solution, failed = gmres(whole, target, rtol=1e-8, restart=60, maxiter=2)
-        if not failed:
-            return np.asarray(solution)
-        solved = splu(square.tocsc()).solve(np.column_stack([target, left]))
-        plain, lifted = solved[:, 0], solved[:, 1:]
+        columns, solutions = target.reshape(n, -1), []
+        for column in columns.T:
+            solution, failed = gmres(whole, column, rtol=1e-8, restart=60, maxiter=2)
+            if failed:
+                break
+            solutions.append(solution)
+        else:
+            return np.transpose(solutions).reshape(target.shape)
+        solved = splu(square.tocsc()).solve(np.column_stack([columns, left]))
+        plain, lifted = np.hsplit(solved, [columns.shape[1]])
         small = np.eye(len(self.right)) - self.right @ lifted
-        return np.asarray(plain + lifted @ np.linalg.solve(small, self.right @ plain))
+        return np.reshape(plain + lifted @ np.linalg.solve(small, self.right @ plain), target.shape)

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 import numpy as np
 
 from .. import checks
+from ..belief.ranges import RewardRanges
 from ..belief.tables import BeliefTables, Payoffs
 from ..errors import require
 from ..numerics.arrays import Floats
@@ -73,6 +74,13 @@ class Problem:
         """Each stage with its layer, from the last."""
         for stage in reversed(range(self.horizon or 0)):
             yield stage, Layer(self.tables, stage) if self.layers > 1 else self.layer
+
+    def limits(self, ranges: RewardRanges) -> tuple[Floats, Floats]:
+        """The least and the most that Q* can be. They broadcast to `shape`."""
+        steps = range(self.horizon, 0, -1) if self.horizon else [math.inf]
+        low, high = np.transpose([ranges.returns(self.gamma, x) for x in steps])
+        shape = (-1, *[1] * (len(self.shape) - 1))
+        return low.reshape(shape), high.reshape(shape)
 
     def newton(self, point: Floats, image: Floats, gradient: Floats) -> Floats:
         """The next values, given their `image` under a backup and the maximum's `gradient`."""

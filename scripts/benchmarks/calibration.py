@@ -20,7 +20,7 @@ from ..paper.report import standard_belief
 from .flags import Saved
 
 GAMMA, LEVEL = 0.95, 0.9
-METHODS = ("mean-field", "propagated", "linear-response")
+METHODS = ("mean-field", "linear-response")
 
 
 @dataclass(frozen=True)
@@ -131,14 +131,12 @@ def run(args: Args) -> int:
     with threadpool_limits(1):
         rows = [_row(case, samples, args.seed) for case in _cases(args.seed, args.quick)]
         groups = list(_by_feedback(4 if args.quick else 120, min(samples, 400), args.seed))
-    measures = [
-        f"{what} {method}" for what in ("error", "coverage") for method in ("MF", "P", "LR")
-    ]
+    measures = [f"{what} {method}" for what in ("error", "coverage") for method in ("MF", "LR")]
     print_table(
         ["belief", "sampling error", *measures, "feedback"],
         rows,
         f"Mean absolute error and coverage of 90% intervals, against {samples:,} sampled MDPs.\n"
-        "MF is mean-field, P propagated and LR linear response.",
+        "MF is mean-field, and LR linear response.",
     )
     print_table(
         ["feedback", "beliefs", "before widening", "as reported"],

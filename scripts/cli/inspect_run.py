@@ -18,7 +18,7 @@ class Args:
     out: Path | None = None
     """Where to write; earlier files of those names are replaced. Default: RUN/inspect."""
     method: Method | None = None
-    """How to find the posterior. Default: monte-carlo if that takes seconds, else propagated."""
+    """How to find the posterior. Default: bracket, or monte-carlo for a prior that is fixed."""
     samples: int | None = None
     """MDPs for monte-carlo to draw. Default: 40 to 400, by the size of the task."""
     stage: int = 0

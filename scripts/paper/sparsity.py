@@ -73,10 +73,10 @@ def _predicted(case: Case, method: str) -> Floats:
 def _figure(number: int, method: str, batches: int, observed: bool, effort: Effort) -> Report:
     priors = (1.0, 1 / effort.states) if observed else (None,)
     alphas, name = (TRUE_ALPHAS, "true alpha") if observed else (ALPHAS, "alpha")
-    views = [(method, 0), (method, 1), ("propagated", 1), ("linear-response", 1)]
+    views = [(method, 0), (method, 1), ("linear-response", 1)]
     title = f"Figure {number}: Monte Carlo less each method, ± 2 SE"
     title += f" ({effort.states} states, {effort.samples(100) * batches:,} samples)"
-    figure, grid = panels(title, (len(priors), len(views)), (12.5, 0.6 + 3 * len(priors)))
+    figure, grid = panels(title, (len(priors), len(views)), (10, 0.6 + 3 * len(priors)))
     colours = colormaps["viridis"](np.linspace(0, 0.9, len(alphas)))
     rows: list[Row] = []
     methods = [f"{shown}, last sweep" for shown, averaged in views if averaged]

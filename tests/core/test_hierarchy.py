@@ -159,7 +159,7 @@ def test_a_pair_seen_once_borrows_its_reward_noise():
 
 
 @pytest.mark.parametrize("horizon", [None, 3])
-@pytest.mark.parametrize("method", ["propagated", "linear-response", "monte-carlo"])
+@pytest.mark.parametrize("method", ["bracket", "linear-response", "monte-carlo"])
 @pytest.mark.parametrize(("fee", "std"), [(1, 0), (-1, 1 / 401**0.5)])
 def test_a_reward_moves_with_its_outcome(method, horizon, fee, std):
     """A fair coin gives a ticket worth 1. A fee of 1 for it cancels all doubt about the coin."""
@@ -175,7 +175,7 @@ def test_a_reward_moves_with_its_outcome(method, horizon, fee, std):
 
 
 @pytest.mark.parametrize(
-    "method", ["certainty-equivalent", "mean-field", "propagated", "linear-response", "monte-carlo"]
+    "method", ["certainty-equivalent", "mean-field", "bracket", "linear-response", "monte-carlo"]
 )
 def test_no_value_passes_the_largest_return(method):
     rng, size, k = np.random.default_rng(0), 400, 12

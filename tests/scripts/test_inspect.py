@@ -8,6 +8,7 @@ from matplotlib.image import imread
 
 import dmfp
 from dmfp.report.belief_maps import Snapshot, grid_of, plot_q
+from dmfp.report.curves import colour_range
 from dmfp_scripts.main import main
 
 CORRIDOR = [
@@ -111,16 +112,34 @@ def test_the_posterior_is_neutral_unless_the_agents_own_is_asked_for(tmp_path):
     assert neutral <= 1 < own
 
 
-def test_a_run_that_has_met_no_reward_says_so_and_one_without_a_step_shows_its_prior(tmp_path):
+def test_a_run_that_has_met_no_reward_keeps_to_the_declared_range(tmp_path):
     class Broken(gym.Wrapper):
         def step(self, action):
             raise OSError
 
     folder = train(tmp_path / "run", "--env", "FrozenLake-v1", "--episodes", "1")
-    with pytest.warns(UserWarning, match="paid the same"):
-        assert not dmfp.inspect(folder, method="mean-field").table["mean"].any()
+    found = dmfp.inspect(folder).table
+    assert not found[["mean", "low"]].any(axis=None)
+    assert (found.true_q <= found.high).all() and found.high.max() <= 100
     lake = gym.make("FrozenLake-v1")
     with pytest.raises(OSError):
         dmfp.train("psrl", Broken(lake), 1, out=tmp_path / "empty")
-    with pytest.warns(UserWarning, match="paid the same"):
-        assert "agent prior" in dmfp.inspect(tmp_path / "empty", lake, method="mean-field").title
+    assert "agent prior" in dmfp.inspect(tmp_path / "empty", lake, method="mean-field").title
+
+
+def test_equal_values_are_shown_alike_and_bound_nothing(tmp_path):
+    grid = {"map": "S.G", "horizon": 7}
+    env = gym.wrappers.TransformReward(gym.make("dmfp/GridWorld-v0", **grid), lambda r: -0.1)
+    dmfp.train("psrl", env, 10, 0, out=tmp_path / "run")
+    with pytest.warns(UserWarning, match="`reward_range`"):
+        found = dmfp.inspect(tmp_path / "run", env).table
+    assert set(found["mean"]) == set(found.low) == {-0.7} and np.isposinf(found.high).all()
+    scale = colour_range(np.array([0.3, 0.1 + 0.2]))
+    assert scale["vmax"] - scale["vmin"] > 0.01
+
+
+def test_the_intervals_of_the_five_rooms_hold_the_truth(tmp_path):
+    dmfp.train("dmfp", "dmfp/FiveRooms-v0", 150, 0, out=tmp_path / "run")
+    found = dmfp.inspect(tmp_path / "run").table
+    assert found.true_q.between(found.low, found.high).mean() > 0.9
+    assert found.low.min() >= 0 and found.high.max() <= 30

@@ -9,7 +9,8 @@ from scipy import stats
 from dmfp_core.belief import Belief
 from dmfp_core.errors import InputError
 from dmfp_core.posterior import mean_field_jacobian, q_posterior, spectral_radius
-from dmfp_core.posterior.methods import METHODS
+
+METHODS = "certainty-equivalent", "mean-field", "linear-response", "monte-carlo"
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -53,10 +54,10 @@ def test_values_that_run_away_are_reported():
     concentration = np.array([[[2, 0.02]] * 4, [[0, 1]] * 4])
     belief = Belief.from_arrays(concentration, [[1] * 4, [0] * 4], np.zeros((2, 4)))
     with pytest.warns(RuntimeWarning, match="did not converge"):
-        found = q_posterior(belief, 0.999, "propagated")
+        found = q_posterior(belief, 0.999)
     assert not found.converged and np.isfinite(found.mean).all()
     with pytest.warns(RuntimeWarning, match="above what the rewards allow"):
-        q_posterior(belief, method="propagated", horizon=100)
+        q_posterior(belief, horizon=300)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,9 @@ def test_values_that_run_away_are_reported():
         ({"horizon": 10**12}, "horizon.*limit"),
         ({"method": "meanfield"}, "'meanfield'.*'mean-field'"),
         ({"maximum": "aven"}, "'aven' takes no covariances"),
-        ({"method": "propagated", "maximum": "aven"}, "'aven' gives no variance"),
+        ({"method": "bracket"}, "needs a learned prior"),
+        ({"stage": 0}, "only a posterior with a horizon"),
+        ({"horizon": 2, "stage": 2}, "stage"),
         ({"method": "mean-field", "maximum": "gumbel"}, "'gumbel' holds only for identical"),
         ({"method": "monte-carlo", "maximum": "clark"}, "maximum does not apply"),
         ({"method": "monte-carlo", "samples": 1}, "samples"),
@@ -103,7 +106,7 @@ def test_other_refusals(learned):
 def test_size_limits_are_stated():
     belief = Belief(6000, 2)
     with pytest.raises(InputError, match=r"'linear-response' takes at most 2,000 states"):
-        q_posterior(belief, 0.9)
+        q_posterior(belief, 0.9, "linear-response")
     with pytest.raises(InputError, match=r"'monte-carlo'.*limit"):
         q_posterior(belief, 0.9, "monte-carlo")
     with pytest.raises(InputError, match="Jacobian's limit"):

@@ -1,4 +1,4 @@
-"""Certainty equivalence, mean-field and propagated, against plain NumPy and closed forms."""
+"""Certainty equivalence and mean-field, against plain NumPy and closed forms."""
 
 from types import SimpleNamespace
 
@@ -15,7 +15,7 @@ from dmfp_core.posterior.layer import Layer
 from dmfp_core.posterior.optimism import beb, k_learning, vbrb
 from dmfp_core.posterior.problem import Problem
 
-CHEAP = ["certainty-equivalent", "mean-field", "propagated"]
+CHEAP = ["certainty-equivalent", "mean-field"]
 
 
 def flat(n, k):
@@ -25,7 +25,7 @@ def flat(n, k):
 def twin(tables, gamma, method, sweeps):
     """Value iteration on dense arrays. Returns means, variances and probabilities by stage."""
     n, k = tables.allowed.shape
-    m, w, stages = np.zeros(n + 1), np.zeros(n + 1), []
+    m, stages = np.zeros(n + 1), []
     for stage in reversed(range(sweeps)):
         layer = stage % len(tables.counts)
         alpha = (tables.counts[layer].toarray() + tables.prior).reshape(n, k, n + 1)
@@ -33,9 +33,7 @@ def twin(tables, gamma, method, sweeps):
         p = alpha / a0[..., None]
         mu = np.where(tables.allowed, tables.reward_mean[layer] + gamma * p @ m, -1e9)
         nu = tables.reward_variance[layer] * (method != "certainty-equivalent")
-        if method == "propagated":
-            nu = nu + gamma**2 * (p @ m**2 - (p @ m) ** 2 + p @ w + a0 * (p**2 @ w)) / (a0 + 1)
-        m[:n], w[:n], best = max_moments(mu, np.sqrt(nu))
+        m[:n], _, best = max_moments(mu, np.sqrt(nu))
         stages.append((np.where(tables.allowed, mu, -np.inf), nu * tables.allowed, best))
     return np.array(stages[::-1]).swapaxes(0, 1)
 
@@ -127,10 +125,10 @@ def ring(n, shortcuts):
 @pytest.mark.parametrize("shortcuts", [False, True], ids=["factorised", "gmres"])
 def test_sparse_solves_agree_with_dense_ones(shortcuts, monkeypatch):
     belief = ring(300, shortcuts)
-    dense = q_posterior(belief, 0.99, "propagated")
+    dense = q_posterior(belief, 0.99, "mean-field")
     monkeypatch.setattr(pair_matrix, "DENSE_STATES", 0)
     monkeypatch.delattr(pair_matrix.PairMatrix, "dense")
-    sparse = q_posterior(belief, 0.99, "propagated")
+    sparse = q_posterior(belief, 0.99, "mean-field")
     np.testing.assert_allclose([sparse.mean, sparse.std], [dense.mean, dense.std], atol=1e-6)
 
 

@@ -76,14 +76,11 @@ def test_feedback_flags_and_widens_a_very_sparse_prior():
     np.testing.assert_allclose(found.variance, 13.3, rtol=0.2)
 
 
-def test_a_rare_outcome_inflates_the_values_far_less_than_a_normal_law():
+def test_a_rare_outcome_hardly_inflates_the_values():
     """State 0 pays 1 and nearly always stays; its value cannot pass 1 / (1 - gamma) = 20."""
     concentration = np.array([[[2, 0.002]] * 4, [[0, 1]] * 4])
     belief = Belief.from_arrays(concentration, [[1] * 4, [0] * 4], np.zeros((2, 4)))
-    corrected = q_posterior(belief, 0.95)
-    with pytest.warns(RuntimeWarning, match="above what the rewards allow"):
-        normal = q_posterior(belief, 0.95, "propagated")
-    assert abs(corrected.mean[0, 0] - 20) < 0.2 * (normal.mean[0, 0] - 20)
+    assert q_posterior(belief, 0.95).mean[0, 0] == pytest.approx(20, rel=0.06)
 
 
 @pytest.mark.parametrize("total", [5, 0.003])
