@@ -16,6 +16,10 @@ from ..logs.log import Log
 from .fingerprint import Fingerprint
 from .settings import Settings
 
+_DIGESTED = (
+    "episode state action reward next_state terminated states actions allowed state_columns "
+    "action_columns"
+)
 _OTHER_COLUMNS = (
     "(A run takes only the default column names, with state_0, state_1 and so on for several "
     "numbers; such arguments are for dmfp.warm_start.)"
@@ -67,7 +71,7 @@ class StartingLog:
         warm_start(agent, self._read())
 
     def _digest(self) -> dict[str, str]:
-        parts = vars(self._read()).values()
+        parts = (getattr(self._read(), name) for name in _DIGESTED.split())
         buffers = (np.ascontiguousarray(x).data if isinstance(x, np.ndarray) else x for x in parts)
         return {"content": digest(*buffers)}
 
@@ -80,7 +84,7 @@ class StartingLog:
                 "this run began from a log in memory; pass it again as `log`",
             )
             try:
-                self._log = read_log(self._settings.given("log"), continuous=True)
+                self._log = read_log(self._settings.given("log"))
             except InputError as error:
                 if "`" in str(error):
                     error.add_note(_OTHER_COLUMNS)

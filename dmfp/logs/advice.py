@@ -1,12 +1,12 @@
 """A recommended policy, as the caller gets it."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from dmfp_core.posterior.policy_value import ValuePosterior
+from dmfp_core.posterior.value import ValuePosterior
 
 from ..report.tables import write_frame
 
@@ -17,14 +17,14 @@ FILES = ("policy.csv", "actions.csv", "values.csv", "values.png")
 class Advice:
     """What `FittedModel.recommend` returns: a policy, and what it is worth."""
 
-    policy: dict[Hashable, Hashable] = field(repr=False)
-    """{state: action}, for every state of the log."""
+    policy: Any = field(repr=False)
+    """{state: action}, for every state of the log. For continuous states, it is `Rules`."""
     value: ValuePosterior
     """The value of `policy`, judged on rows that were held out from choosing it (cross-fitted)."""
     logged: ValuePosterior
     """The value of the policy that made the log."""
     table: pd.DataFrame = field(repr=False)
-    """A row for each action of each state, with its support and its probability of being best."""
+    """A row for each action of each state or rule, with its support and its probability of being best."""
 
     @property
     def gain(self) -> ValuePosterior:

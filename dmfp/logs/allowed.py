@@ -13,8 +13,9 @@ from dmfp_core.numerics.arrays import Ints
 
 from .columns import Columns
 from .files import read_file
-from .labels import in_order, numbered, plain_value, positions
-from .log import UNNAMED, Log
+from .labels import UNNAMED, in_order, plain_value, positions
+from .log import Log
+from .numbering import numbered
 from .sheet import from_frame, require_pairs
 
 Allowed = (
@@ -68,12 +69,13 @@ def with_allowed(log: Log, allowed: Allowed, columns: Columns, where: Callable[[
 
 def _pairs(log: Log, allowed: Allowed, columns: Columns) -> _Pairs:
     if isinstance(allowed, pd.DataFrame | str | os.PathLike):
-        columns = replace(columns, state=log.state_columns, action=log.action_columns)
+        columns = replace(columns, state=log.state_columns or ("",), action=log.action_columns)
         if isinstance(allowed, pd.DataFrame):
             sheet = from_frame(allowed, columns, "the frame in `allowed`", pairs=True)
         else:
             sheet = read_file(allowed, columns, pairs=True)
-        return *numbered(sheet, "state"), *numbered(sheet, "action")
+        (states, state), (actions, action) = numbered(sheet, "state"), numbered(sheet, "action")
+        return list(states), state, list(actions), action
     if isinstance(allowed, Mapping):
         return _listed(allowed.items())
     require(

@@ -6,10 +6,11 @@ import numpy as np
 
 from dmfp_core.belief import Belief, BeliefOptions
 from dmfp_core.belief.evidence import END
+from dmfp_core.belief.ranges import Range
 from dmfp_core.errors import require
 from dmfp_core.numerics.arrays import Ints
 
-from .log import UNNAMED, Log
+from .log import Log
 
 PARTS = 5
 _FEWEST_EPISODES, _PIECES = 20, 50
@@ -18,9 +19,10 @@ _FEWEST_EPISODES, _PIECES = 20, 50
 class SortedRows:
     """The rows whose outcome is known, by pair."""
 
-    def __init__(self, log: Log) -> None:
-        self._log = log
-        known = np.flatnonzero(log.terminated | (log.next_state != UNNAMED))
+    def __init__(self, log: Log, declared: Range | None) -> None:
+        self._declared = declared
+        self._log = log = log.evenly_known()
+        known = np.flatnonzero(log.known)
         require(known.size, "the log has no row with a next state or a termination")
         pairs = log.state[known].astype(np.int32) * len(log.actions) + log.action[known]
         order = np.argsort(pairs, kind="stable")
@@ -39,7 +41,9 @@ class SortedRows:
 
     def _belief(self, kept: slice | np.ndarray) -> Belief:
         log, rows, n = self._log, self._rows[kept], len(self._log.states)
-        belief = Belief(n, len(log.actions), BeliefOptions(max_states=n))
+        belief = Belief(
+            n, len(log.actions), BeliefOptions(max_states=n, reward_range=self._declared)
+        )
         for state in range(n):
             belief.experience.admit(state)
         outcomes = np.where(log.terminated[rows], END, log.next_state[rows].astype(np.int32))

@@ -1,88 +1,98 @@
-"""Read numbers, flags and times as people write them."""
+"""Type a whole column: numbers, flags and times as people write them."""
 
+import re
+from collections.abc import Iterator
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
-from dmfp_core.numerics.arrays import Bools, Floats, Ints
+from dmfp_core.numerics.arrays import Bools, Floats
 
 from .columns import Mark
-from .sheet import Sheet, distinct
+from .sheet import Column, Sheet
 
 FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), 1),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0,0", ""), 0),
 }
+_OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
+_TIDY = str.maketrans("\u2212\u00a0\u202f\u2019\t\0\n", "-    \n?")
+_AT_ONCE = 500_000
 
 
-def _pattern(mark: Mark) -> str:
-    whole = rf"(?:[1-9]\d{{0,2}}(?:[{_other(mark)} ']\d{{3}})+|\d+)"
-    return rf"[+-]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+def _number(mark: Mark) -> str:
+    """A line that holds one."""
+    whole = rf"(?:\d++|[1-9]\d{{0,2}}(?:[{_OTHER[mark]} ']\d{{3}})+)"
+    return rf" *[+-]?(?:{whole}(?:[{mark}]\d*+)?|[{mark}]\d+)(?:[eE][+-]?\d+)? *$"
 
 
-def _other(mark: Mark) -> Mark:
-    return "," if mark == "." else "."
+def _lines(values: np.ndarray) -> Iterator[str]:
+    """A line for each value that is text. One pattern then reads many values at a time."""
+    for part in np.array_split(values, len(values) // _AT_ONCE + 1):
+        if len(part):
+            yield "\0".join([x if isinstance(x, str) else "" for x in part]).translate(_TIDY)
 
 
-def _tidy(values: pd.Index) -> pd.Index:
-    text = values.astype(str).str.strip().str.replace("\u2212", "-")
-    return text.str.replace("[\u00a0\u202f\u2019]", " ", regex=True)
-
-
-def shown_mark(values: pd.Index) -> Mark | None:
+def _shown_mark(column: Column) -> Mark | None:
     """The decimal mark of the first value that is a number with only one of the two."""
-    text = _tidy(values)
-    point, comma = (np.asarray(text.str.fullmatch(_pattern(x))) for x in (".", ","))
-    telling = point != comma
-    return None if not telling.any() else "." if point[telling.argmax()] else ","
+    point, comma = _number("."), _number(",")
+    telling = re.compile(rf"^(?=.*[.,])(?:(?!{comma})({point})|(?!{point}){comma})", re.M | re.A)
+    for text in _lines(column.values) if column.values.dtype == object else ():
+        if found := telling.search(text):
+            return "." if found[1] else ","
+    return None
 
 
-def decimal_mark(sheet: Sheet, column: pd.Series, codes: Ints, values: pd.Index) -> Mark:
-    """The mark of a column's numbers. A file that commas separate needs no proof of a point."""
-    if mark := sheet.decimal or shown_mark(values[:1000]) or shown_mark(values):
-        return mark
-    marks = "," if sheet.separator == "," else ".,"
-    either = _tidy(values).str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{marks}]\d{{3}}")
-    sheet.refuse(
-        np.append(either, False)[codes],
-        "may have decimals or thousands; pass `decimal='.'` or `decimal=','`",
-        column,
-    )
-    return "."
+def decimal_mark(sheet: Sheet, column: Column) -> Mark | None:
+    """As given, or as the rewards or the column show it."""
+    shown = (_shown_mark(x) for x in (*sheet.cells.get("reward", ()), column))
+    return sheet.columns.decimal or next(filter(None, shown), None)
 
 
-def _parse(sheet: Sheet, column: pd.Series) -> Floats:
-    """The column as numbers, with NaN for what is not one."""
-    if column.dtype.kind in "biuf":
-        return column.to_numpy(np.float64, na_value=np.nan)
-    codes, values = distinct(column)
-    parsed = np.full(len(values) + 1, np.nan)
-    if values.dtype == object or is_numeric_dtype(values):  # numbers have no mark to read
-        typed = np.array([isinstance(x, int | float | np.number | Decimal) for x in values], bool)
-        parsed[:-1][typed] = values[typed].astype(np.float64)
-        values = values.astype(object).where(~typed, "")
-    mark, text = decimal_mark(sheet, column, codes, values), _tidy(values)
-    valid = np.asarray(text.str.fullmatch(_pattern(mark)))
-    digits = text[valid].str.replace(f"[{_other(mark)} ']", "", regex=True).str.replace(mark, ".")
-    parsed[:-1][valid] = digits.astype(np.float64)
-    if not valid.all():
-        other = np.append(text.str.fullmatch(_pattern(_other(mark))) & ~valid, False)
-        sheet.refuse(other[codes], f"does not have the log's decimal mark, {mark!r}", column)
-    return np.asarray(parsed[codes])
+def as_numbers(values: np.ndarray, mark: Mark) -> Floats:
+    """NaN for what is not one."""
+    if values.dtype != object or not len(values):
+        return values.astype(float)
+    others = re.compile(rf"^(?!{_number(mark)}).*$", re.M | re.A)
+    digits = str.maketrans(mark, ".", f"{_OTHER[mark]} '")
+    texts = (others.sub("nan", text).translate(digits) for text in _lines(values))
+    found = np.concatenate([np.array(text.split("\n"), float) for text in texts])
+    for i in np.flatnonzero(np.isnan(found)):
+        if isinstance(values[i], int | float | np.number | Decimal):
+            found[i] = values[i]
+    return found
+
+
+def numbers(sheet: Sheet, column: Column) -> Floats:
+    """For each of the column's values. Those that could be two different numbers are refused."""
+    if column.values.dtype != object:
+        return column.values.astype(float)
+    mark = decimal_mark(sheet, column)
+    found = as_numbers(column.values, mark or ".")
+    if mark is None:
+        either = as_numbers(column.values, ",")
+        doubt = np.abs(found) > np.abs(either)  # 1,234
+        if sheet.separator != ",":  # commas between cells settle that 1.234 has decimals
+            doubt |= np.abs(found) < np.abs(either)
+        problem = "may have decimals or thousands; pass `decimal='.'` or `decimal=','`"
+        sheet.refuse(doubt[column.codes], problem, column)
+    else:
+        other = np.isnan(found)
+        other[other] = ~np.isnan(as_numbers(column.values[other], _OTHER[mark]))
+        sheet.refuse(other[column.codes], f"does not have the log's decimal mark, {mark!r}", column)
+    return found
 
 
 def rewards(sheet: Sheet) -> Floats:
     (column,) = sheet.cells["reward"]
-    values = _parse(sheet, column)
+    values = numbers(sheet, column)[column.codes]
     sheet.refuse(~np.isfinite(values), "is not a finite number", column)
-    last, others = values[-1], values[:-1]
-    large = others.size > 10 and abs(last) > np.abs(others).max() and np.count_nonzero(others) > 3
-    if large and np.isclose(last, others.sum(), rtol=1e-3, atol=0):
-        problem = "is the sum of those above it; remove the row if it holds totals"
-        sheet.warn(np.array([others.size]), problem, column)
     return values
+
+
+def words(values: np.ndarray) -> pd.Index:
+    return pd.Index([str(x).strip().lower() for x in values], dtype=object)
 
 
 def flags(sheet: Sheet, role: str) -> Bools:
@@ -90,34 +100,32 @@ def flags(sheet: Sheet, role: str) -> Bools:
     if role not in sheet.cells:
         return np.zeros(len(sheet), bool)
     (column,) = sheet.cells[role]
-    codes, values = distinct(column)
-    text = values.astype(str).str.strip().str.lower()
-    meanings = text.map(FLAGS).to_numpy(np.float32)
-    flagged = np.append(meanings, np.float32(0))[codes]
-    sheet.refuse(np.isnan(flagged), "is not a flag: write true or false, yes or no, 1 or 0", column)
-    blank = np.asarray(text == "")
+    blank = column.blank()
+    meanings = words(column.values).map(FLAGS).to_numpy(np.float32)[column.codes]
+    problem = "is not a flag: write true or false, yes or no, 1 or 0"
+    sheet.refuse(np.isnan(meanings) & ~blank, problem, column)
     if (meanings[~blank] == 0).any():
-        problem = "is blank and counts as false, but other rows spell that out; is a cell missing?"
-        sheet.warn(np.flatnonzero(np.append(blank, True)[codes]), f"{column.name} {problem}")
-    return np.asarray(flagged == 1)
+        sheet.refuse(blank, f"{column.name} is blank, but other rows spell out false")
+    return np.asarray(meanings == 1)
 
 
 def steps(sheet: Sheet) -> np.ndarray:
     """Numbers that order the rows as the step column does."""
     (column,) = sheet.cells["step"]
-    if column.dtype.kind not in "iumM":
-        numbers = _parse(sheet, column)
-        if np.isfinite(numbers[0]):
-            sheet.refuse(~np.isfinite(numbers), "is not a finite number", column)
-            return numbers
-        codes, values = distinct(column)
-        times = pd.to_datetime(_tidy(values), format="ISO8601", errors="coerce", utc=True)
-        sheet.refuse(
-            np.append(times.isna(), True)[codes],
-            "is neither a number nor a time such as 2024-01-31 09:30; "
-            "pass `step=''` to keep the order of the rows",
-            column,
-        )
-        return np.asarray(times.to_numpy(np.int64)[codes])
-    sheet.refuse(column.isna().to_numpy(), "", column)
-    return column.astype(np.int64).to_numpy()
+    if column.values.dtype.kind in "iu":
+        return column.values.astype(np.int64)[column.codes]
+    found = numbers(sheet, column)[column.codes]
+    if np.isfinite(found[0]):
+        sheet.refuse(~np.isfinite(found), "is not a finite number", column)
+        return found
+    given = pd.Index([x.strip() if isinstance(x, str) else x for x in column.values], dtype=object)
+    if isinstance(given[0], pd.Timedelta):
+        given = pd.Index(pd.Timestamp(0) + pd.to_timedelta(given))
+    times = pd.to_datetime(given, format="ISO8601", errors="coerce", utc=True)
+    sheet.refuse(
+        times.isna()[column.codes],
+        "is neither a number nor a time such as 2024-01-31 09:30; "
+        "pass `step=''` to keep the order of the rows",
+        column,
+    )
+    return np.asarray(times.to_numpy(np.int64)[column.codes])

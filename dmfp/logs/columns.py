@@ -18,7 +18,7 @@ class Columns:
     """The column that names a row's episode. Default: episode, else episodes follow from the
     flags and from breaks in the chain of next states."""
     state: tuple[str, ...] = ("state",)
-    """The column or columns of the state."""
+    """The column or columns of the state. A bandit's log needs none."""
     action: tuple[str, ...] = ("action",)
     """The column or columns of the action."""
     reward: str = "reward"
@@ -35,6 +35,10 @@ class Columns:
     of the log."""
     episodes_end: Literal["terminated", "truncated"] | None = None
     """What the last row of an episode means, in a log without a terminated column."""
+    ignore: tuple[str, ...] = ()
+    """Unused columns that you rule out: they hold no role, and decided no action."""
+    autoreset: Literal["next-step", "same-step", "disabled"] | None = None
+    """For rows from a vector environment, how it reset. Default: refuse rows that look so."""
     decimal: Mark | None = None
     """The decimal mark. Default: the one that the numbers show."""
     encoding: str = "utf-8"

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from gymnasium import spaces
 
 from dmfp_core.errors import InputError, require
+from dmfp_core.spaces import keyed_leaves
 
 from .columns import Columns
 from .files import reading
-from .sheet import Sheet, require_rows
+from .sheet import Column, Sheet, require_rows
 
 MAX_PARTS = 256
 """The most numbers in one observation or action."""
@@ -59,25 +59,17 @@ def _load(source: str | Path, what: str) -> Any:
     return MinariDataset(folder)
 
 
-def _leaves(space: Any, name: str, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
+def _leaves(space: Any, name: str) -> Iterator[tuple[Any, ...]]:
     """For each array in a space: the keys that lead to it, and the names of its columns."""
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-        for key, part in parts:
-            yield from _leaves(part, f"{name}_{key}", (*path, key))
-        return
-    require(
-        space.dtype is not None and space.dtype.kind in "biuU",
-        f"the {name} is a {type(space).__name__} of {space.dtype}, which is not discrete; "
-        "bin the values and pass a data frame",
-    )
-    size = int(np.prod(space.shape or ()))
-    require(
-        size <= MAX_PARTS,
-        f"the {name} has {size:,} numbers, and the limit is {MAX_PARTS}; "
-        "choose a few features and pass a data frame",
-    )
-    yield path, [name] if size == 1 else [f"{name}_{i}" for i in range(size)]
+    for path, leaf in keyed_leaves(space):
+        own, size = "_".join([name, *map(str, path)]), int(np.prod(leaf.shape or ()))
+        require(leaf.dtype is not None, f"the {own} is a {type(leaf).__name__}, which is no array")
+        require(
+            size <= MAX_PARTS,
+            f"the {own} has {size:,} numbers, and the limit is {MAX_PARTS}; "
+            "choose a few features and pass a data frame",
+        )
+        yield path, [own] if size == 1 else [f"{own}_{i}" for i in range(size)]
 
 
 def _sheet(dataset: Any, what: str) -> Sheet:
@@ -105,15 +97,17 @@ def _sheet(dataset: Any, what: str) -> Sheet:
         add("reward", [((), ["reward"])], episode.rewards)
         add("terminated", [((), ["terminations"])], episode.terminations)
     number = np.repeat(np.arange(len(ids), dtype=np.int32), lengths)
-    cells = {"episode": [pd.Series(number, name="episode")]}
+    cells = {"episode": [Column("episode", number, np.arange(len(ids)))]}
     for role in list(found):
-        cells[role] = [pd.Series(np.concatenate(x), name=k) for k, x in found.pop(role).items()]
+        cells[role] = [
+            Column.of(pd.Series(np.concatenate(x), name=k)) for k, x in found.pop(role).items()
+        ]
         require(
-            all(len(column) == len(number) for column in cells[role]),
+            all(len(column.codes) == len(number) for column in cells[role]),
             f"{what} is damaged: its episodes have more or fewer values of {role} than rewards",
         )
 
     def place(row: Any) -> str:
         return f"step {row - sum(lengths[: number[row]])} of episode {ids[number[row]]} of {what}"
 
-    return Sheet(cells, what, place, Columns(letter_case="keep"))
+    return Sheet(cells, what, place, Columns(letter_case="keep", autoreset="disabled"))

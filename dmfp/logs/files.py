@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import pandas as pd
-
 from dmfp_core.errors import InputError, require
 
 from .columns import Columns
 from .delimited import read_delimited
-from .headers import find_roles
-from .sheet import Sheet, from_frame, require_rows
+from .headers import SPARE, find_roles
+from .sheet import Column, Sheet, require_rows, sampled
 
 PARQUET = (".parquet", ".pq")
 OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".pkl", ".pickle", ".npz", ".feather")
@@ -53,14 +51,16 @@ def _read_parquet(path: Path, columns: Columns, pairs: bool) -> Sheet:
     from pyarrow import default_memory_pool, parquet
 
     data = parquet.ParquetDataset(path.absolute())
-    require_rows(sum(part.count_rows() for part in data.fragments), str(path))
-    header = data.schema.names
+    n_rows, header = sum(part.count_rows() for part in data.fragments), data.schema.names
+    require_rows(n_rows, str(path))
+
+    def read(name: str, role: str) -> Column:  # one at a time, to save memory
+        table = data.read([name])
+        table = table.filter(sampled(n_rows)) if role == SPARE else table
+        default_memory_pool().release_unused()
+        return Column.of(table.to_pandas(ignore_metadata=True, strings_to_categorical=True)[name])
+
     roles = find_roles(header, columns, str(path), pairs)
-    cells = {}
-    for role, group in roles.items():
-        for name in (header[i] for i in group):  # one at a time, to save memory
-            cells[name] = data.read([name]).to_pandas(
-                ignore_metadata=True, strings_to_categorical=role != "episode"
-            )[name]
-            default_memory_pool().release_unused()
-    return from_frame(pd.DataFrame(cells, copy=False), columns, str(path), pairs)
+    roles[SPARE] = [i for i in roles[SPARE] if not header[i].startswith("__index_level_")]
+    cells = {role: [read(header[i], role) for i in group] for role, group in roles.items()}
+    return Sheet(cells, str(path), lambda row: f"row {row} of {path}", columns)

@@ -9,7 +9,9 @@ from dmfp_core.errors import InputError, require
 from .columns import Columns
 
 Roles = dict[str, list[int]]
-"""For each field of `Columns` that the log has, the positions of its columns."""
+"""For each field of `Columns` that the log has, and for `SPARE`, the positions of its columns."""
+SPARE = "spare"
+"""The role of the columns that are neither used nor ruled out."""
 
 REQUIRED = ("state", "action", "reward")
 OPTIONAL = ("episode", "next_state", "terminated", "truncated", "step")
@@ -50,7 +52,16 @@ def find_roles(header: Sequence[Hashable], columns: Columns, what: str, pairs: b
         parts = {int(x[1]): x[0] for name in names if (x := re.fullmatch(rf"{role}_(\d+)", name))}
         if parts and wanted[role] == [role] and role not in names:
             wanted[role] = [parts[number] for number in sorted(parts)]
-    taken = {plain(name) for given in wanted.values() for name in given}
+    if wanted["state"] == ["state"] and "state" not in names and not pairs:
+        wanted["state"] = [
+            "state"
+            if _nearest("state", "state", dict(zip(names, header, strict=True)), 0.8)
+            else ""
+        ]
+    for name in asked(columns, "ignore") * (not pairs):
+        require(plain(name) in names, f"{what} has no column {name!r} to ignore")
+    taken = {plain(name) for name in asked(columns, "ignore")}
+    taken |= {plain(name) for given in wanted.values() for name in given}
     defaults = [role for role in OPTIONAL if wanted.get(role) == []]
     for role in defaults:
         following = [f"next_{plain(name)}" for name in wanted["state"]]
@@ -63,7 +74,7 @@ def find_roles(header: Sequence[Hashable], columns: Columns, what: str, pairs: b
 
     roles: Roles = {}
     for role, given in wanted.items():
-        if role in OPTIONAL and given in ([], [""]):
+        if (role in OPTIONAL and not given) or (role not in REQUIRED[1:] and given == [""]):
             continue
         require(given, f"`{role}` needs the name of a column")
         for name in given:
@@ -94,9 +105,15 @@ def find_roles(header: Sequence[Hashable], columns: Columns, what: str, pairs: b
         f"{what} has a terminated column, so `episodes_end` does not apply; leave it out, or "
         "pass `terminated=''` to ignore the column",
     )
-    n, m = len(roles["state"]), len(roles.get("next_state", roles["state"]))
+    state = roles.setdefault("state", [])
+    n, m = len(state), len(roles.get("next_state", state))
     require(n == m, f"`state` has {n} columns and `next_state` has {m}; they must correspond")
-    return roles
+    unused = [i for i, x in enumerate(names) if x in spare and x not in OPTIONAL and not pairs]
+    return roles | {SPARE: [i for i in unused if not re.fullmatch(r"|unnamed:.*", names[i])]}
+
+
+def no_state(what: str) -> str:
+    return f"{what} has no column 'state': name it with `state`, or pass `state=''` if it has none"
 
 
 def _nearest(name: Hashable, role: str, spare: dict[str, Hashable], cutoff: float) -> Hashable:

@@ -1,110 +1,126 @@
 """Translate between a log's own names and the arrays of its model."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dmfp_core.errors import InputError, require
-from dmfp_core.numerics.arrays import Bools, Floats, Ints
+from dmfp_core.numerics.arrays import Floats, Ints
 
-from .labels import positions
-from .log import UNNAMED, Log
+from .labels import UNNAMED, positions
+from .log import Log
 
-Policy = Mapping[Any, Any] | pd.DataFrame | Callable[[Any], Any]
+Policy = Mapping[Any, Any] | pd.DataFrame | Callable[[Any], Any] | Hashable
 NEVER_LOGGED = "(not in the log)"
 _SLACK = 1e-3
 
 
-class Names:
-    """Arrays by pair have a last, spare column, for any action that the log lacks."""
+class Names(NamedTuple):
+    """Of the rows and columns of arrays by pair. A last, spare column is for any other action."""
 
-    def __init__(self, log: Log) -> None:
-        self._log, self.shape = log, (len(log.states), len(log.actions) + 1)
-        self.allowed: Bools = np.zeros(self.shape, bool)
-        self.allowed[:, :-1] = True if log.allowed is None else log.allowed
-
-    def policy(self, policy: Policy) -> Floats:
-        """Probabilities. A state that the policy does not name has none."""
-        if isinstance(policy, pd.DataFrame):
-            policy = dict(policy.iterrows())
-        elif callable(policy):
-            policy = {state: policy(state) for state in self._log.states}
-        require(
-            hasattr(policy, "items"),
-            "a policy is {state: action}, {state: {action: probability}}, a function of the state, "
-            f"or 'logged'; got {policy!r:.60}",
-        )
-        log, table, choices = self._log, np.zeros(self.shape), dict(policy.items())
-        steps = [
-            (s, action, chance)
-            for s, (state, choice) in zip(
-                positions(log.states, choices), choices.items(), strict=True
-            )
-            if s != UNNAMED and pd.isna(choice) is not True
-            for action, chance in _law(choice, f"the policy in state {state!r}").items()
-            if chance
-        ]
-        actions = positions(log.actions, (step[1] for step in steps))  # UNNAMED is the spare one
-        for (s, action, chance), a in zip(steps, actions, strict=True):
-            if log.allowed is not None and not self.allowed[s, a]:
-                raise InputError(f"the action {action!r} does not exist in state {self.state(s)}")
-            table[s, a] += chance
-        require(
-            table.any(),
-            f"the policy names no state of the log, whose first is {self._log.states[0]!r}",
-        )
-        return table
-
-    def start(self, start: Any) -> Floats:
-        law, chances = np.zeros(self.shape[0]), _law(start, "`start`")
-        for s, (state, chance) in zip(
-            positions(self._log.states, chances), chances.items(), strict=True
-        ):
-            require(s != UNNAMED, f"`start` names {state!r}, which is no state of the log")
-            law[s] += chance
-        return law
+    states: list[Hashable]
+    state_columns: tuple[str, ...]
+    actions: list[Hashable]
+    action_columns: tuple[str, ...]
 
     def frame(self, states: Ints, actions: Ints, **figures: Any) -> pd.DataFrame:
         """A row for each pair, under the log's own columns."""
-        log = self._log
-        spare = (NEVER_LOGGED,) * len(log.action_columns)
-        names = [*log.actions, spare if len(spare) > 1 else NEVER_LOGGED]
+        spare = (NEVER_LOGGED,) * len(self.action_columns)
+        names = [*self.actions, spare if len(spare) > 1 else NEVER_LOGGED]
         parts = (
-            _spread(log.states, states, log.state_columns),
-            _spread(names, actions, log.action_columns),
+            _spread(self.states, states, self.state_columns),
+            _spread(names, actions, self.action_columns),
         )
         return pd.concat([*parts, pd.DataFrame(figures)], axis=1)
 
     def pair(self, state: int, action: int) -> str:
-        actions = self._log.actions
-        done = (
-            f"action {actions[action]!r}" if action < len(actions) else "an action not in the log"
+        known = action < len(self.actions)
+        done = f"action {self.actions[action]!r}" if known else "an action not in the log"
+        return done + f" in state {self.states[state]!r}" * bool(self.state_columns)
+
+
+def policy_table(log: Log, policy: Policy) -> Floats:
+    """Probabilities, with the spare action. A state that the policy does not name has none."""
+    if isinstance(policy, pd.DataFrame):
+        policy = dict(policy.iterrows())
+    elif callable(policy):
+        policy = dict(zip(log.states, map(policy, log.points.named()), strict=True))
+    elif isinstance(policy, Hashable) or not (log.state_columns or () in policy):
+        if isinstance(policy, Hashable) and positions(log.actions, [policy]) == [UNNAMED]:
+            policy = [policy]
+        else:
+            policy = dict.fromkeys(log.states, policy)
+    if not hasattr(policy, "items"):
+        raise InputError(
+            "a policy is {state: action}, {state: {action: probability}}, a function of the state, "
+            f"one of the log's actions, or 'logged'; got {policy!r:.60}"
         )
-        return f"{done} in state {self.state(state)}"
+    table, choices = np.zeros((len(log.states), len(log.actions) + 1)), dict(policy.items())
+    steps = [
+        (s, action, chance)
+        for s, (state, choice) in zip(positions(log.states, choices), choices.items(), strict=True)
+        if s != UNNAMED and pd.isna(choice) is not True
+        for action, chance in law_of(choice, f"the policy in state {state!r}").items()
+        if chance
+    ]
+    actions = positions(log.actions, (step[1] for step in steps))  # UNNAMED is the spare one
+    for (s, action, chance), a in zip(steps, actions, strict=True):
+        if log.allowed is not None and (a == UNNAMED or not log.allowed[s, a]):
+            raise InputError(f"the action {action!r} does not exist in state {log.states[s]!r}")
+        table[s, a] += chance
+    require(table.any(), f"the policy names no state of the log, whose first is {log.states[0]!r}")
+    return table
 
-    def state(self, state: int) -> str:
-        return repr(self._log.states[state])
+
+def action_chances(actions: list[Hashable], choices: Iterable[Any]) -> Floats:
+    """[choices, A + 1], for millions of them. The last column is for no choice."""
+    named: dict[Hashable, int] = {}
+    rows, codes, chances = [], [], []
+    for row, choice in enumerate(choices):
+        plain = isinstance(choice, str | int)
+        for name, chance in ((choice, 1),) if plain else law_of(choice, "the policy").items():
+            if chance:
+                rows.append(row)
+                codes.append(named.setdefault(name, len(named)))
+                chances.append(chance)
+    at = np.array(positions(actions, named))
+    for name in (x for x, a in zip(named, at, strict=True) if a == UNNAMED):
+        require(pd.isna(name) is True, f"the policy takes {name!r}, which the log never does")  # type: ignore[call-overload]
+    table = np.zeros((rows[-1] + 1, len(actions) + 1), np.float32)
+    np.add.at(table, (rows, at[codes]), chances)
+    return table  # type: ignore[return-value]
 
 
-def _law(choice: Any, owner: str) -> dict[Hashable, float]:
+def start_law(log: Log, start: Any) -> Floats:
+    law, chances = np.zeros(len(log.states)), law_of(start, "`start`")
+    for s, (state, chance) in zip(positions(log.states, chances), chances.items(), strict=True):
+        require(s != UNNAMED, f"`start` names {state!r}, which is no state of the log")
+        law[s] += chance
+    return law
+
+
+def law_of(choice: Any, owner: str) -> dict[Hashable, float]:
     """One name, or {name: probability}."""
     if not hasattr(choice, "items"):
-        require(isinstance(choice, Hashable), f"{owner} must be one name, or {{name: probability}}")
+        if isinstance(choice, np.ndarray) and not choice.ndim:
+            choice = choice.item()
+        if not isinstance(choice, Hashable):
+            raise InputError(f"{owner} must be one name, or {{name: probability}}")
         return {choice: 1.0}
     chances = dict(choice.items())
-    require(
+    if not (
         all(isinstance(p, Real) and float(p) >= 0 for p in chances.values())
-        and abs((total := sum(chances.values())) - 1) <= _SLACK,
-        f"{owner} needs probabilities that sum to 1, not {chances!r:.80}",
-    )
+        and abs((total := sum(chances.values())) - 1) <= _SLACK
+    ):
+        raise InputError(f"{owner} needs probabilities that sum to 1, not {chances!r:.80}")
     return {name: p / total for name, p in chances.items()}
 
 
 def _spread(names: list[Any], taken: Ints, columns: tuple[str, ...]) -> pd.DataFrame:
     """Names of several parts get a column for each."""
-    rows = names if len(columns) > 1 else [(name,) for name in names]
-    table = pd.DataFrame(rows, columns=list(columns), dtype=object)
+    rows = [(name,) for name in names] if len(columns) == 1 else names
+    table = pd.DataFrame(rows, range(len(rows)), list(columns), object)
     return table.iloc[taken].reset_index(drop=True).infer_objects()

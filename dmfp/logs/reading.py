@@ -16,21 +16,23 @@ from .allowed import Allowed, with_allowed
 from .cells import flags, rewards
 from .columns import Columns
 from .datasets import is_dataset, read_dataset
-from .episodes import episode_order, last_rows, unflagged_ends
+from .episodes import Rows, in_episodes, linked, with_ends
 from .files import read_file, reading
-from .labels import numbered, require_discrete
-from .log import UNNAMED, Log
-from .sheet import Sheet, from_frame, require_pairs
+from .headers import asked, no_state
+from .labels import UNNAMED
+from .log import Log
+from .numbering import episode_numbers, numbered
+from .resets import count_streams, without_resets
+from .sheet import Sheet, from_frame, require_few
+from .totals import require_no_totals
+from .unused import require_no_hidden_role, spare_cells
 
 
-def read_log(
-    source: Any, *, allowed: Allowed | None = None, continuous: bool = False, **columns: Any
-) -> Log:
+def read_log(source: Any, *, allowed: Allowed | None = None, **columns: Any) -> Log:
     """Check and number a log: a data frame, a CSV or Parquet file, or a local Minari data set.
 
     `allowed` gives the actions that exist in a state, as a mapping, a function of the state, or a
     table of pairs. The other keywords are the fields of `Columns`. A `Log` is taken as it is.
-    States and actions that look `continuous` are refused, unless that is true.
     """
     options = _options(columns)
     if isinstance(source, Log):
@@ -38,7 +40,7 @@ def read_log(
             return source
         return with_allowed(source, allowed, options, lambda row: f"row {row} of the log")
     sheet = _open(source, options)
-    log, order = _assemble(sheet, continuous)
+    log, order = _assemble(sheet)
     if allowed is None:
         return log
     return with_allowed(log, allowed, options, lambda row: sheet.where(order[row]))
@@ -76,42 +78,49 @@ def _open(source: Any, options: Columns) -> Sheet:
     )
 
 
-def _assemble(sheet: Sheet, continuous: bool) -> tuple[Log, Ints]:
+def _assemble(sheet: Sheet) -> tuple[Log, Ints]:
     """The log, and for each of its rows the row of the sheet."""
     n, given = len(sheet), "next_state" in sheet.cells
     require(n, f"{sheet.name} has no rows")
-    reward = rewards(sheet)
-    terminated, truncated = flags(sheet, "terminated"), flags(sheet, "truncated")
-    order, last = episode_order(sheet)
+    reward, truncated = rewards(sheet), flags(sheet, "truncated")
+    terminated = flags(sheet, "terminated") | _are_single_decisions(sheet)
     actions, action = numbered(sheet, "action")
-    states, codes = numbered(sheet, "state", terminated if given else None)
-    if not continuous:
-        require_discrete(sheet, "action", actions, action)
-        require_discrete(sheet, "state", states, codes[:n])
-        require_pairs(len(states), len(actions))
+    require_few(len(actions), "action", actions.names)
+    points, codes = numbered(sheet, "state", terminated if given else None)
+    arrived = codes[n:] if given else np.full(n, UNNAMED, np.int32)
+    position = np.arange(n, dtype=np.int32)
+    rows = Rows(position, codes[:n], action, reward, arrived, terminated, truncated, terminated)
+    require_no_totals(sheet, rows)
+    streams = count_streams(rows)
+    rows = without_resets(sheet, in_episodes(sheet, rows, streams), points, streams)
+    rows = linked(sheet, rows, points)
+    spare = spare_cells(sheet, rows)
+    require_no_hidden_role(sheet, rows, points, spare)
+    stated = points.names or asked(sheet.columns, "state") == [""] or rows.terminated.all()
+    require(stated, no_state(sheet.name))
+    rows = with_ends(sheet, rows)
 
-    state, terminated, truncated = codes[:n][order], terminated[order], truncated[order]
-    following = np.roll(state, -1)
-    next_state = codes[n:][order] if given else following
-    last = last_rows(sheet, order, last, terminated | truncated, next_state, following)
-    if "terminated" not in sheet.cells:
-        terminated = unflagged_ends(sheet, last, truncated)
-    next_state[terminated if given else last] = UNNAMED
-
-    shown = np.zeros(len(states) + 1, bool)  # leave out names that are only the ends of episodes
-    shown[state] = shown[next_state] = True
-    kept, moved = np.flatnonzero(shown[:-1]), np.cumsum(shown, dtype=np.int32) - 1
+    shown = np.zeros(len(points) + 1, bool)  # leave out names that are only the ends of episodes
+    shown[rows.state] = shown[rows.next_state] = True
+    moved = np.cumsum(shown, dtype=np.int32) - 1
     moved[UNNAMED] = UNNAMED
     log = Log(
-        episode=np.cumsum(last, dtype=np.int32) - last,
-        state=moved[state],
-        action=action[order],
-        reward=reward[order],
-        next_state=moved[next_state],
-        terminated=terminated,
-        states=[states[i] for i in kept.tolist()],
-        actions=actions,
-        state_columns=tuple(str(x.name) for x in sheet.cells["state"]),
-        action_columns=tuple(str(x.name) for x in sheet.cells["action"]),
+        episode=np.cumsum(rows.last, dtype=np.int32) - rows.last,
+        state=moved[rows.state],
+        action=rows.action,
+        reward=rows.reward,
+        next_state=moved[rows.next_state],
+        terminated=rows.terminated,
+        points=points.take(shown[:-1]),
+        actions=list(actions),
+        action_columns=actions.names,
+        spare=spare,
     )
-    return log, order
+    return log, rows.position
+
+
+def _are_single_decisions(sheet: Sheet) -> bool:
+    """As in a bandit's log, which has no state, and says nothing of longer episodes."""
+    if sheet.cells["state"] or "terminated" in sheet.cells or sheet.columns.episodes_end:
+        return False
+    return "episode" not in sheet.cells or episode_numbers(sheet).max() + 1 == len(sheet)

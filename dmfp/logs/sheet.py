@@ -1,9 +1,8 @@
 """A log's cells as they were found, and where each row came from."""
 
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,83 +10,105 @@ import pandas as pd
 from dmfp_core.errors import InputError, require
 from dmfp_core.numerics.arrays import Bools, Ints
 
-from .columns import Columns, Mark
-from .headers import find_roles
+from .columns import Columns
+from .headers import SPARE, find_roles
 
 MAX_ROWS = 100_000_000
 MAX_STATES = 1_000_000
 MAX_PAIRS = 20_000_000
+SAMPLE = 200_000
+"""The most rows of the unused columns that are looked at."""
 
 
-@dataclass(eq=False)
-class Sheet:
-    cells: dict[str, list[pd.Series]]
-    """The columns of each role that the log has. Rows without content are left out."""
-    name: str
-    place: Callable[[Any], str]
-    """Words for the row with this label, such as "line 7 of log.csv"."""
-    columns: Columns
-    decimal: Mark | None = None
-    """The decimal mark, if it was given or the first rewards show it."""
-    separator: str = ""
-    """That of a text file. Such a file has no types, so its "3" stands for a number."""
+class Column(NamedTuple):
+    name: Hashable
+    codes: Ints
+    """Each row's index among the `values`."""
+    values: np.ndarray
+    """Numbers, or else objects. They may repeat."""
 
-    def __post_init__(self) -> None:
-        empty = np.ones(len(self), bool)
-        for column in (x for group in self.cells.values() for x in group):
-            if empty.any():
-                empty[empty] = blanks(column if empty.all() else column[empty])
-        if empty.any():
-            self.cells = {role: [x[~empty] for x in group] for role, group in self.cells.items()}
+    @classmethod
+    def of(cls, cells: pd.Series) -> "Column":
+        try:
+            codes, found = pd.factorize(cells)
+        except (TypeError, NotImplementedError):  # lists or arrays, which cannot be hashed
+            codes, found = pd.factorize(cells.astype(object).map(_hashable))
+        values = np.asarray(found)
+        values = values if values.dtype.kind in "iuf" else found.to_numpy(object)
+        if (codes < 0).any():
+            values = values if values.dtype.kind == "f" else values.astype(object)
+            values = np.append(values, np.nan if values.dtype.kind == "f" else "")
+        return cls(cells.name, codes.astype(np.int32) % max(len(values), 1), values)
 
-    def __len__(self) -> int:
-        return len(self.cells["state"][0])
+    def only(self, rows: Bools | Ints) -> "Column":
+        """Without the values that these rows lack."""
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.values)) > 0
+        return Column(self.name, (used.cumsum(dtype=np.int32) - 1)[codes], self.values[used])
 
-    def where(self, row: int | np.integer) -> str:
-        return self.place(self.cells["state"][0].index[[int(row)]].tolist()[0])
-
-    def refuse(self, bad: Bools, problem: str, column: pd.Series | None = None) -> None:
-        """Name the first bad row, if there is one, and quote its cell in `column`."""
-        if bad.any():
-            raise InputError(self._message(np.flatnonzero(bad), problem, column))
-
-    def warn(self, rows: Ints, problem: str, column: pd.Series | None = None) -> None:
-        """As `refuse`, for rows that may be meant as they stand. It names the first one listed."""
-        if rows.size:
-            warnings.warn(self._message(rows, problem, column), stacklevel=2)
-
-    def _message(self, rows: Ints, problem: str, column: pd.Series | None) -> str:
-        row, others = int(rows[0]), rows.size - 1
-        if column is not None:
-            (value,) = (cell := column.iloc[[row]]).tolist()
-            shown = "is blank" if blanks(cell)[0] else f"{value!r:.60} {problem}"
-            problem = f"{column.name} {shown}"
-        more = f" (and {others:,} more)" if others else ""
-        return f"{self.where(row)}{more}: {problem}"
-
-
-def blanks(column: pd.Series) -> Bools:
-    if column.dtype.kind in "biufmM":
-        return column.isna().to_numpy()
-    codes, values = distinct(column)
-    return np.asarray(np.append(values.astype(str).str.strip() == "", True)[codes])
-
-
-def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Each row's index among the column's distinct values, or -1 where it has none."""
-    try:
-        codes, values = pd.factorize(column)
-    except (TypeError, NotImplementedError):  # lists or arrays, which cannot be hashed
-        codes, values = pd.factorize(column.astype(object).map(_hashable))
-    if isinstance(values, pd.CategoricalIndex):
-        values = values.categories[values.codes]
-    return codes.astype(np.int32), values
+    def blank(self, rows: Bools | slice = np.s_[:]) -> Bools:
+        _, codes, values = self.only(rows)  # type: ignore[arg-type]
+        if values.dtype != object:
+            return np.asarray(np.isnan(values)[codes])
+        return np.array([isinstance(x, str) and not x.strip() for x in values], bool)[codes]
 
 
 def _hashable(cell: object) -> object:
     if isinstance(cell, dict):
         cell = list(cell.values())
     return tuple(map(_hashable, cell)) if isinstance(cell, list | tuple | np.ndarray) else cell
+
+
+@dataclass(eq=False)
+class Sheet:
+    cells: dict[str, list[Column]]
+    """The columns of each role that the log has. Those of `SPARE` have only the `sampled` rows."""
+    name: str
+    place: Callable[[int], str]
+    """Words for the row that stood at this position, such as "line 7 of log.csv"."""
+    columns: Columns
+    separator: str = ""
+    """That of a text file. Such a file has no types, so its "3" stands for a number."""
+    rows: Ints = field(init=False)
+    """Where each row stood. Empty ones are left out."""
+
+    def __post_init__(self) -> None:
+        self.rows = np.arange(len(self.cells["action"][0].codes), dtype=np.int32)
+        self.sampled, self.spare = sampled(len(self)), self.cells.pop(SPARE, [])
+        empty = np.ones(len(self), bool)
+        for role in sorted(self.cells, key=lambda role: role != "action"):
+            for column in self.cells[role] if empty.any() else ():
+                empty[empty] = column.blank(empty)
+        if empty.any():
+            self.keep(~empty)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def keep(self, rows: Bools) -> None:
+        self.cells = {role: [x.only(rows) for x in group] for role, group in self.cells.items()}
+        self.spare = [x.only(rows[self.sampled]) for x in self.spare]
+        self.rows, self.sampled = self.rows[rows], self.sampled[rows]
+
+    def where(self, row: int | np.integer) -> str:
+        return self.place(int(self.rows[row]))
+
+    def refuse(self, bad: Bools | Ints, problem: str, column: Column | None = None) -> None:
+        """Name the first bad row, if there is one, and quote its cell in `column`."""
+        rows = np.flatnonzero(bad) if bad.dtype == bool else bad
+        if not rows.size:
+            return
+        if column is not None:
+            cell = column.only(rows[:1])
+            shown = "is blank" if cell.blank()[0] else f"{cell.values.tolist()[0]!r:.60} {problem}"
+            problem = f"{column.name} {shown}"
+        more = f" (and {rows.size - 1:,} more)" * (rows.size > 1)
+        raise InputError(f"{self.where(rows[0])}{more}: {problem}")
+
+
+def sampled(n_rows: int) -> Bools:
+    """Stretches of a thousand rows, spread evenly."""
+    return np.resize(np.arange(1000 * -(-n_rows // SAMPLE)) < 1000, n_rows)
 
 
 def require_rows(n_rows: int, what: str) -> None:
@@ -101,7 +122,15 @@ def require_pairs(n_states: int, n_actions: int) -> None:
     require(
         n_states * n_actions <= MAX_PAIRS,
         f"{n_states:,} states and {n_actions:,} actions make more than {MAX_PAIRS:,} pairs, which "
-        "is the limit; merge or bin them, or name other columns with `state` and `action`",
+        "is the limit; merge them, or name other columns with `state` and `action`",
+    )
+
+
+def require_few(count: int, role: str, columns: tuple[str, ...]) -> None:
+    require(
+        count <= MAX_STATES,
+        f"{', '.join(columns):.80} has more than {MAX_STATES:,} different values, which is the "
+        f"limit for {role}s; merge them, or name other columns with `{role}`",
     )
 
 
@@ -110,13 +139,14 @@ def from_frame(frame: pd.DataFrame, columns: Columns, what: str, pairs: bool = F
     require_rows(len(frame), what)
     if levels := [x for x in frame.index.names if x is not None and x not in frame.columns]:
         frame = frame.reset_index(levels)
-    labels = frame.index
-    frame = frame.set_axis(pd.RangeIndex(len(frame)))
+    labels, some = frame.index, sampled(len(frame))
 
     def place(row: Any) -> str:
         label = labels[[row]].tolist()[0] if labels.is_unique else row
         return f"row {label!r}{'' if labels.is_unique else ' by position'} of {what}"
 
-    roles = find_roles(list(frame.columns), columns, what, pairs)
-    cells = {role: [frame.iloc[:, i] for i in group] for role, group in roles.items()}
-    return Sheet(cells, what, place, columns, columns.decimal)
+    cells = {
+        role: [Column.of(frame.iloc[some if role == SPARE else slice(None), i]) for i in group]
+        for role, group in find_roles(list(frame.columns), columns, what, pairs).items()
+    }
+    return Sheet(cells, what, place, columns)

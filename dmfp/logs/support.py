@@ -6,13 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dmfp_core.numerics.arrays import Bools, Floats
+from dmfp_core.numerics.arrays import Floats
 
 from .policies import Names
 
-FEW_ROWS = 10
-_OVERUSE = 2.0
-"""The log's own habits are supported, however seldom it was in some state."""
 _MOST_UNTRIED, _MOST_THIN = 0.01, 0.05
 """Shares of a policy's steps."""
 _NAMED = 3
@@ -35,45 +32,43 @@ class Support:
     """Of each pair, in the log."""
     use: Floats
     """The policy's discounted visits."""
-    logged_use: Floats
-    left_out: Bools
-    """The states that the policy does not name."""
+    weak: Floats
+    """Those of them that too few rows stand behind."""
+    untried: Floats
+    """Those that none do."""
+    unnamed: Floats
+    """By state, those in the states that the policy does not name."""
 
     def faults(self) -> Iterator[str]:
-        yield from too_short(self.rows.sum(), self.use.sum())
-        share, weak = self.use / self.use.sum(), self._weak
-        if share[self.rows == 0].sum() > _MOST_UNTRIED or share[weak].sum() > _MOST_THIN:
+        steps = self.use.sum()
+        yield from too_short(self.rows.sum(), steps)
+        if self.untried.sum() > _MOST_UNTRIED * steps or self.weak.sum() > _MOST_THIN * steps:
             places = [
                 f"{self.names.pair(s, a)} (support {self.rows[s, a]:.0f})"
-                for s, a in _top(share * weak)
+                for s, a in _top(self.weak)
             ]
             yield (
-                f"the policy leaves what the log supports in {share[weak].sum():.0%} of its steps, "
+                f"the policy leaves what the log supports in {self.weak.sum() / steps:.0%} of its steps, "
                 f"most of all with {', '.join(places)}; model.support(policy) lists all"
             )
-        if (unnamed := share.sum(axis=1) * self.left_out).sum() > _MOST_UNTRIED:
-            worst = self.names.state(int(unnamed.argmax()))
+        if (unnamed := self.unnamed / steps).sum() > _MOST_UNTRIED:
+            worst = self.names.states[int(unnamed.argmax())]
             yield (
                 f"the policy spends {unnamed.sum():.0%} of its steps in states that it does not "
-                f"name, such as {worst}; there it acts as the log did"
+                f"name, such as {worst!r}; there it acts as the log did"
             )
 
     def table(self) -> pd.DataFrame:
-        share = self.use / self.use.sum()
+        share, weak = self.use / self.use.sum(), self.weak > self.use / 4
         states, actions = np.nonzero(share)
-        order = np.argsort(-(share / (self.rows + 1) + self._weak)[states, actions], kind="stable")
+        order = np.argsort(-(share / (self.rows + 1) + weak)[states, actions], kind="stable")
         pairs = states[order], actions[order]
         return self.names.frame(
             *pairs,
             support=self.rows[pairs].astype(int),
             share_of_steps=share[pairs],
-            supported=~self._weak[pairs],
+            supported=~weak[pairs],
         )
-
-    @property
-    def _weak(self) -> Bools:
-        overused = self.use > _OVERUSE * self.logged_use
-        return np.asarray((self.rows == 0) | (self.rows < FEW_ROWS) & overused)
 
 
 def too_short(rows: float, steps: float) -> Iterator[str]:
@@ -82,7 +77,7 @@ def too_short(rows: float, steps: float) -> Iterator[str]:
         cure = "use a longer log" + " or a lower `gamma`" * int(steps > 2)
         yield (
             f"the log has too few rows ({rows:,.0f}) for the discounted steps of an episode "
-            f"({steps:.3g}), so neither the estimate nor its interval can be trusted; {cure}"
+            f"({steps:.3g}), so the interval is all that the rewards allow; {cure}"
         )
 
 

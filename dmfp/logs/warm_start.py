@@ -16,7 +16,8 @@ from dmfp_core.numerics.arrays import Bools, Ints
 from dmfp_core.spaces import Codec, Levels, codec, has_reals
 
 from .elements import element_of
-from .log import UNNAMED, Log
+from .labels import UNNAMED
+from .log import Log
 from .reading import read_log
 from .sheet import require_pairs
 
@@ -37,7 +38,7 @@ def warm_start(agent: Agent, log: Any, **columns: Any) -> None:
             that exist in each state.
     """
     _require_tabular(agent)
-    log, space = _read(log, **columns), agent.task.observation_space
+    log, space = _read(log, **columns).evenly_known(), agent.task.observation_space
     states = Coordinates(space) if has_reals(space) else codec(space)
     actions = codec(agent.task.action_space, "action")
     is_near = isinstance(agent, TabularAgent) and has_reals(space)
@@ -67,7 +68,7 @@ def _require_tabular(agent: object) -> None:
 def _read(source: Any, allowed: Any = None, **columns: Any) -> Log:
     """The agent may have actions that are named nowhere. One more action stands for them, which
     only the states that `allowed` leaves out will have."""
-    log = read_log(source, continuous=True, **columns)
+    log = read_log(source, **columns)
     if allowed is None:
         return log
     require_pairs(len(log.states), len(log.actions))
@@ -142,7 +143,7 @@ def _show(
 def _rows(log: Log) -> Iterator[tuple[Any, ...]]:
     """An episode that did not terminate is truncated at its last row with a known outcome."""
     last = np.append(np.diff(log.episode) != 0, True)
-    unknown = (log.next_state == UNNAMED) & ~log.terminated
+    unknown = ~log.known
     cut = (last | np.roll(last & unknown, -1)) & ~log.terminated
     columns = log.state, log.action, log.reward, log.next_state, log.terminated, cut
     for first in range(0, last.size, _ROWS_AT_ONCE):

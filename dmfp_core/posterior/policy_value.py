@@ -13,20 +13,17 @@ model come from the other parts, and the expectations from this one.
 """
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
-from .. import checks
 from ..belief.pooled import Pooled
-from ..errors import require
 from ..numerics.arrays import Floats
 from .chain import Chain
+from .value import ValuePosterior
 
 MODEL_MASS = 1.0
 """The most that a given policy's model shares between actions."""
@@ -49,63 +46,29 @@ class _Term(NamedTuple):
     """None for the whole log."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ValuePosterior:
-    """A normal posterior over a policy's expected discounted return.
-
-    Subtract two of the same model to get the posterior of their difference, in which the errors
-    that they share cancel.
-    """
-
-    mean: float
-    """The posterior mean, which is the estimate of the value."""
-    _pooled: Pooled
-    _terms: tuple[_Term, ...]
-    _loads: Floats
+@dataclass(frozen=True, eq=False)
+class _RowError:
+    source: Pooled
+    terms: tuple[_Term, ...]
+    loads: Floats
     """On independent errors of unit variance."""
-    _gaps: Floats
+    gaps: Floats
     """The deviation that each untried pair adds. They may all err the same way."""
-    _own: Mapping[object, float] = field(default_factory=dict)
-    """Loads on errors that belong to one recommendation each."""
 
-    @cached_property
-    def std(self) -> float:
-        """The posterior standard deviation."""
-        variance = self._loads @ self._loads + np.abs(self._gaps).sum() ** 2
-        variance += sum(load**2 for load in self._own.values())
-        unbiased = 1 + 1 / np.maximum(self._pooled.concentration, 1)
-        for a, b in combinations_with_replacement(self._terms, 2):
+    def variance(self) -> float:
+        variance = self.loads @ self.loads + np.abs(self.gaps).sum() ** 2
+        unbiased = 1 + 1 / np.maximum(self.source.concentration, 1)
+        for a, b in combinations_with_replacement(self.terms, 2):
             if None in (a.part, b.part) or a.part == b.part:
                 shared = np.minimum(a.rows, b.rows) * a.weight * b.weight * unbiased
-                both = (shared * self._pooled.covariance(a.later, b.later)).sum()
+                both = (shared * self.source.covariance(a.later, b.later)).sum()
                 variance += both if a is b else 2 * both
-        return float(np.sqrt(max(variance, 0)))
+        return float(variance)
 
-    def interval(self, level: float = 0.9) -> tuple[float, float]:
-        """The ends of the central interval that holds `level` of the probability."""
-        require(0 < checks.number("level", level) < 1, f"`level` must lie in (0, 1), not {level}")
-        reach = float(scipy.special.ndtri((1 + level) / 2)) * self.std
-        return self.mean - reach, self.mean + reach
-
-    def probability_above(self, value: float = 0.0) -> float:
-        """The posterior probability that the true value exceeds `value`."""
-        gap = self.mean - checks.number("value", value)
-        return float(scipy.special.ndtr(gap / self.std) if self.std else gap > 0)
-
-    def __sub__(self, other: "ValuePosterior") -> "ValuePosterior":
-        if not isinstance(other, ValuePosterior):
-            return NotImplemented
-        require(other._pooled is self._pooled, "only values of the same model can be subtracted")
-        terms = self._terms + tuple(term._replace(weight=-term.weight) for term in other._terms)
+    def less(self, other: "_RowError") -> "_RowError":
+        terms = self.terms + tuple(term._replace(weight=-term.weight) for term in other.terms)
         terms = () if other is self else terms  # they would cancel only up to rounding
-        rest = self._loads - other._loads, self._gaps - other._gaps
-        own = {k: self._own.get(k, 0) - other._own.get(k, 0) for k in {**self._own, **other._own}}
-        return ValuePosterior(self.mean - other.mean, self._pooled, terms, *rest, own)
-
-    def __repr__(self) -> str:
-        return "ValuePosterior(mean={:.6g}, 90% interval=[{:.6g}, {:.6g}])".format(
-            self.mean, *self.interval()
-        )
+        return _RowError(self.source, terms, self.loads - other.loads, self.gaps - other.gaps)
 
 
 class Valued(NamedTuple):
@@ -159,8 +122,7 @@ def cross_fitted(pooled: Pooled, gamma: float, chains: Iterable[Chain], start: S
     found = _assembled(
         pooled, gamma, start, value, occupancy, correction - untested, terms, choices
     )
-    own = {object(): math.sqrt(untested**2 + instability)}
-    return Valued(replace(found, _own=own), occupancy)
+    return Valued(found.widened(math.sqrt(untested**2 + instability)), occupancy)
 
 
 def _assembled(
@@ -179,4 +141,5 @@ def _assembled(
     modelled = start.law @ values
     starts = np.sqrt(start.law / start.episodes) * (values - modelled)
     loads = np.concatenate([starts, choices, doubt[tried]], None)
-    return ValuePosterior(float(modelled + correction), pooled, tuple(terms), loads, doubt[~tried])
+    error = _RowError(pooled, tuple(terms), loads, doubt[~tried])
+    return ValuePosterior(float(modelled + correction), error)

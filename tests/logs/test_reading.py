@@ -12,7 +12,7 @@ import tyro
 from dmfp import InputError
 from dmfp.logs import labels, sheet
 from dmfp.logs.columns import Columns
-from dmfp.logs.log import UNNAMED
+from dmfp.logs.labels import UNNAMED
 from dmfp.logs.reading import read_log
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -8,7 +8,7 @@ import pytest
 
 from dmfp import InputError
 from dmfp.logs import delimited
-from dmfp.logs.log import UNNAMED
+from dmfp.logs.labels import UNNAMED
 from dmfp.logs.reading import read_log
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -12,7 +12,7 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
 from dmfp import InputError
-from dmfp.logs.log import UNNAMED
+from dmfp.logs.labels import UNNAMED
 from dmfp.logs.reading import read_log
 
 

@@ -1,0 +1,149 @@
+"""The model that `dmfp.fit` returns: what it is asked, whatever kind its states are."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from dmfp_core import checks
+from dmfp_core.belief import Belief
+from dmfp_core.belief.ranges import Range, RewardRanges
+from dmfp_core.errors import InputError
+from dmfp_core.numerics.arrays import Floats, Ints
+from dmfp_core.posterior.value import ValuePosterior
+
+from .advice import Advice
+from .log import Log
+from .policies import Policy
+from .support import Support, SupportWarning, too_short
+
+
+class Judged(NamedTuple):
+    value: ValuePosterior
+    support: Support
+
+
+class Chosen(NamedTuple):
+    policy: Any
+    judged: Judged
+    logged: Judged
+    table: pd.DataFrame
+
+
+class FittedModel(ABC):
+    """What `fit` returns: all that a log says about the value of any policy.
+
+    `actions` lists the log's actions, and `gamma` is the discount. Only a model whose states are
+    not continuous has `states`, `belief` and `logged_policy`.
+    """
+
+    def __init__(self, log: Log, gamma: float, declared: Range | None) -> None:
+        self.log, self.gamma, self.actions, self._declared = log, gamma, log.actions, declared
+        self._ranges = RewardRanges.of(log.reward, log.terminated).widened(declared)
+        self._advised: list[Chosen] = []
+
+    @property
+    def states(self) -> list[Hashable]:
+        """The log's states, in the order of the rows of `belief`."""
+        raise _continuous("list of states")
+
+    @property
+    def belief(self) -> Belief:
+        """The belief about the MDP. `q_posterior` takes it."""
+        raise _continuous("table of a belief")
+
+    @property
+    def logged_policy(self) -> dict[Hashable, dict[Hashable, float]]:
+        """How often each state's actions were taken, as {state: {action: probability}}."""
+        raise _continuous("table of the logged policy")
+
+    def value(self, policy: Policy = "logged", start: Any = None) -> ValuePosterior:
+        """The posterior of a policy's expected return. It warns where the log cannot support it.
+
+        Args:
+            policy: a function of the state that gives an action or {action: probability}; a
+                mapping from states to either; one action; or "logged". In a state that it leaves
+                out, it acts as the log did.
+            start: a state, or {state: probability}. Default: as the log's episodes start.
+        """
+        judged = self._judged(policy, start)
+        value, faults = self._bounded(judged), list(judged.support.faults())
+        for chosen in self._advised if start is None else ():
+            honest = chosen.judged.value
+            high = honest.interval(0.5)[1] + 1e-6 * abs(honest.mean)
+            if value.mean > high and self._follows(policy, judged.support, chosen.policy):
+                faults.append(
+                    "the policy was chosen from this log, which inflates its value; the "
+                    f"advice's cross-fitted value is {honest.mean:.4g}"
+                )
+        for fault in faults:
+            warnings.warn(fault, SupportWarning, stacklevel=2)
+        return value
+
+    def support(self, policy: Policy = "logged", start: Any = None) -> pd.DataFrame:
+        """A row for each state and action that a policy uses, with the least supported first.
+
+        `support` counts the pair's rows in the log, and `share_of_steps` is its share of the
+        policy's discounted steps. `supported` is false where the log has too few rows for that use.
+        Continuous states are grouped by rules. The arguments are those of `value`.
+        """
+        return self._judged(policy, start).support.table()
+
+    def recommend(
+        self, caution: float = 1.0, near: float = 0.0, *, start: Any = None, seed: int = 0
+    ) -> Advice:
+        """A policy among the actions that the log has tried, and what it is worth.
+
+        Args:
+            caution: the posterior deviations that a poorly known step gives up. 0 is plain, 1
+                cautious and 3 pessimistic.
+            near: keeps to actions that were taken at least this share as often as their state's
+                most common one. 0 allows all, and 1 only the most common.
+            start: as for `value`.
+            seed: deals the episodes out for cross-fitting. The policy does not depend on it.
+        """
+        seed, near = checks.whole("`seed`", seed, 0), checks.number("`near`", near, 0, 1)
+        chosen = self._chosen(checks.number("`caution`", caution, 0, 100), near, start, seed)
+        steps = max(x.support.use.sum() for x in (chosen.judged, chosen.logged))
+        for fault in too_short(chosen.judged.support.rows.sum(), steps):
+            warnings.warn(fault, SupportWarning, stacklevel=2)
+        if start is None:
+            self._advised.append(chosen)
+        logged = self._bounded(chosen.logged)
+        value = logged if chosen.judged is chosen.logged else self._bounded(chosen.judged)
+        return Advice(chosen.policy, value, logged, chosen.table)
+
+    def __repr__(self) -> str:
+        return f"FittedModel({self.log}, gamma={self.gamma:g})"
+
+    def _bounded(self, judged: Judged) -> ValuePosterior:
+        """From a log that is too short, the interval spans all that the rewards allow."""
+        value, steps = judged.value, judged.support.use.sum()
+        if any(too_short(judged.support.rows.sum(), steps)):
+            low, high = self._ranges.returns(1, max(steps, 1))
+            value = value.widened(high - low)
+        return value.within(self._ranges.returns(self.gamma))
+
+    @abstractmethod
+    def _judged(self, policy: Policy, start: Any) -> Judged: ...
+
+    @abstractmethod
+    def _chosen(self, caution: float, near: float, start: Any, seed: int) -> Chosen: ...
+
+    @abstractmethod
+    def _follows(self, policy: Policy, support: Support, advised: Any) -> bool:
+        """Whether a policy, of this support, is all but the advised one."""
+
+    @abstractmethod
+    def unexplained(self, rows: Ints, values: Floats, by_action: bool) -> Floats:
+        """`values` [rows, k] less their means given the state, or the state and the action."""
+
+    @abstractmethod
+    def worth(self, states: Ints) -> Floats:
+        """Roughly, under the logged policy."""
+
+
+def _continuous(what: str) -> InputError:
+    return InputError(f"continuous states have no {what}; use the model's value and recommend")

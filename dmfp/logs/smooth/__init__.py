@@ -1,0 +1,1 @@
+"""Values and advice from a log whose states have continuous columns."""
