@@ -8,58 +8,53 @@ import numpy as np
 import pandas as pd
 
 import dmfp
+from dmfp import Mdp
+from dmfp_core.numerics.arrays import Ints
 
 from .families import FAMILIES
 from .simulated import as_table, simulate
 
-GAMMA, LEVEL, WELL_VISITED = 0.95, 0.9, 30
+GAMMA, LEVEL = 0.95, 0.9
 STRAYS = {"exploring": 0.5, "nearly fixed": 0.05}
 """How often the logged policy takes a random action."""
-COLUMNS = "given policy", "logged policy", "difference", "recommended", "Q*", "no worse"
-"""Whether each of five intervals holds the truth, and the advice is no worse than the log."""
-_ROUNDING = 1e-6
+COLUMNS = "given policy", "logged policy", "difference", "recommended", "no worse"
+"""Whether each of four intervals holds the truth, and the advice is no worse than the log."""
+ROUNDING = 1e-6
+
+
+def drawn_log(
+    mdp: Mdp, limit: int, stray: float, rng: np.random.Generator
+) -> tuple[Ints, pd.DataFrame]:
+    """The usual actions, which are best in most states, and a log of 2,000 to 50,000 rows."""
+    n, k, q = mdp.n_states, mdp.n_actions, mdp.optimal_q(None, GAMMA)
+    habit = np.where(rng.random(n) < 0.8, q.argmax(axis=1), rng.integers(k, size=n))
+    logged = (1 - stray) * np.eye(k)[habit] + stray / k
+    return habit, simulate(mdp, logged, round(2000 * 25 ** rng.random() / limit), limit, rng)
 
 
 def trial(family: str, stray: float, seed: int) -> dict[str, Any]:
-    """A value for each of `COLUMNS`; absent if the model warns of its support."""
+    """A value for each of `COLUMNS`, with a warning or without; none if the log is refused."""
     rng = np.random.default_rng([seed, 1])
     mdp, limit, _ = FAMILIES[family](rng)
-    n, k, q = mdp.n_states, mdp.n_actions, mdp.optimal_q(None, GAMMA)
-    habit = np.where(rng.random(n) < 0.8, q.argmax(axis=1), rng.integers(k, size=n))
+    n, k, (habit, log) = mdp.n_states, mdp.n_actions, drawn_log(mdp, limit, stray, rng)
     given = dict(enumerate(np.where(rng.random(n) < 0.7, habit, rng.integers(k, size=n)).tolist()))
     logged = (1 - stray) * np.eye(k)[habit] + stray / k
-    log = simulate(mdp, logged, round(2000 * 25 ** rng.random() / limit), limit, rng)
-    found: dict[str, Any] = {}
-
-    def judge(name: str, interval: tuple[Any, Any], truth: Any) -> None:
-        slack = _ROUNDING * np.abs(q).max()
-        found[name] = np.mean((interval[0] - slack <= truth) & (truth <= interval[1] + slack))
-
-    def worth(policy: dict[Any, Any]) -> float:
-        return mdp.evaluate(as_table(policy, logged), None, GAMMA)
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", dmfp.SupportWarning)
-        warnings.simplefilter("ignore", RuntimeWarning)  # an unsettled Q* is judged as it is
-        try:
-            model = dmfp.fit(log, GAMMA)
-            pairs = np.ix_(np.array(model.states), np.array(model.actions))
-            visits = pd.crosstab(log["state"], log["action"]).reindex(model.states, fill_value=0)
-            well = visits.to_numpy() >= WELL_VISITED
-            low, high = dmfp.q_posterior(model.belief, GAMMA).interval(LEVEL)
-            judge("Q*", (low[well], high[well]), q[pairs][well])
-            usual, usual_truth = model.value("logged"), mdp.evaluate(logged, None, GAMMA)
-            judge("logged policy", usual.interval(LEVEL), usual_truth)
-            value = model.value(given)
-            judge("given policy", value.interval(LEVEL), worth(given))
-            judge("difference", (value - usual).interval(LEVEL), worth(given) - usual_truth)
-        except dmfp.SupportWarning:
-            pass
-    if found:
-        advice = model.recommend()
-        judge("recommended", advice.value.interval(LEVEL), truth := worth(advice.policy))
-        found["no worse"] = truth >= usual_truth if "logged policy" in found else np.nan
-    return found
+    try:
+        model = dmfp.fit(log, GAMMA)
+    except dmfp.InputError:
+        return {}
+    with warnings.catch_warnings(action="ignore", category=dmfp.SupportWarning):
+        value, advice = model.value(given), model.recommend()
+    plan, usual, advised = (
+        mdp.evaluate(as_table(x, logged), None, GAMMA) for x in (given, {}, advice.policy)
+    )
+    slack = ROUNDING * abs(mdp.optimal_value(None, GAMMA))
+    found = value, advice.logged, value - advice.logged, advice.value
+    held = [
+        x.interval(LEVEL)[0] - slack <= truth <= x.interval(LEVEL)[1] + slack
+        for x, truth in zip(found, (plan, usual, plan - usual, advised), strict=True)
+    ]
+    return dict(zip(COLUMNS, [*held, advised >= usual], strict=True))
 
 
 def rows(trials: pd.DataFrame) -> Iterator[list[str]]:

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,8 @@ import dmfp
 from dmfp_core.errors import require
 
 from ..cli.console import number, print_table
-from . import log_coverage, sepsis
+from . import continuous_logs, log_coverage, q_coverage, sepsis
+from .confounded import PROCESSES, log_of
 from .families import FAMILIES
 from .flags import FIRST_SEED, Saved, seed_range
 from .simulated import simulate
@@ -29,14 +30,15 @@ _CLEARLY_BETTER = 0.785
 class Args(Saved):
     """Judge values and advice from logs against the truth."""
 
-    part: Literal["coverage", "sepsis", "size"] = "coverage"
-    """coverage uses the task families, sepsis ICU-Sepsis, and size one long random log."""
+    part: Literal["coverage", "q", "continuous", "sepsis", "size"] = "coverage"
+    """coverage judges values and q judges Q*, on the task families. continuous has confounders,
+    sepsis is ICU-Sepsis, and size times two long logs."""
     logs: int | None = None
-    """Logs of each family or size. Default: 100 for coverage and 10 for sepsis."""
+    """Logs of each family or size. Default: 10 for sepsis, and otherwise 100."""
     episodes: tuple[int, ...] = (2000, 20_000, 100_000)
     """The sizes of the ICU-Sepsis logs."""
     rows: int = 10_000_000
-    """The length of the long log."""
+    """The length of the long log. The one with continuous columns has a tenth of it."""
     first_seed: int = FIRST_SEED
     """Seeds below the default were used to design the method."""
 
@@ -47,7 +49,8 @@ def run(args: Args) -> int:
     require(all(0 < x <= 10**6 for x in args.episodes), "--episodes must be from 1 to 1,000,000")
     require(1000 <= args.rows <= 10**8, "--rows must be from 1,000 to 100,000,000")
     with threadpool_limits(1):
-        {"coverage": _coverage, "sepsis": _sepsis, "size": _size}[args.part](args)
+        parts = {"coverage": _coverage, "q": _q, "continuous": _continuous}
+        (parts | {"sepsis": _sepsis, "size": _size})[args.part](args)
     return 0
 
 
@@ -63,13 +66,37 @@ def _coverage(args: Args) -> None:
         print_table(
             ["family", *columns],
             log_coverage.rows(trials),
-            f"Coverage of 90% intervals (and logs that gave no warning); the log is {name}.",
+            f"Coverage of 90% intervals (and logs that got an answer); the log is {name}.",
         )
         spans.append(log_coverage.spans(trials))
     print_table(
         ["share of the logs", *log_coverage.STRAYS],
         zip(columns, *spans, strict=True),
         "Over all families (and the least and most of one family):",
+    )
+
+
+def _q(args: Args) -> None:
+    seeds = seed_range(args.logs or 100, args.first_seed)
+    print_table(
+        q_coverage.HEADER,
+        [q_coverage.row(x, seeds) for x in tqdm(FAMILIES, disable=None, leave=False)],
+        "Tried pairs whose 90% interval holds Q* (and cases refused, or with no upper end).",
+    )
+
+
+def _continuous(args: Args) -> None:
+    seeds, rows = seed_range(args.logs or 100, args.first_seed), []
+    for name in PROCESSES:
+        trials = [
+            continuous_logs.trial(name, x) for x in tqdm(seeds, name, disable=None, leave=False)
+        ]
+        rows.append(continuous_logs.row(name, pd.DataFrame(trials)))
+    print_table(
+        continuous_logs.HEADER,
+        rows,
+        "Coverage of 90% intervals, and the advice's share of the best simple rule's gain: its "
+        "mean (and 5th percentile).",
     )
 
 
@@ -101,18 +128,26 @@ def _sepsis(args: Args) -> None:
 
 
 def _size(args: Args) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "log.csv")
-        in_fresh_process(_write_long_log, path, args.rows, args.first_seed)
-        timed = (in_fresh_process(_seconds, path, advise) for advise in (False, True))
-        rows = [
-            [x, *map(number, y)] for x, y in zip(("fit", "fit and recommend"), timed, strict=True)
-        ]
+    rows = []
+    for write, n, columns in (
+        (_write_long_log, args.rows, {}),
+        (_write_measured_log, args.rows // 10, {"state": ["usage", "bill", "age", "plan"]}),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "log.csv")
+            in_fresh_process(write, path, n, args.first_seed)
+            for work in ("fit", "fit and recommend"):
+                timed = in_fresh_process(_seconds, path, columns, work != "fit")
+                rows.append([f"{n:,}" + ", continuous" * bool(columns), work, *map(number, timed)])
     print_table(
-        ["work", "seconds", "peak MB"],
+        ["rows of CSV", "work", "seconds", "peak MB"],
         rows,
-        f"A CSV file of {args.rows:,} rows: 10,000 states, 10 actions, 20 outcomes a pair.",
+        "The table has 10,000 states, 10 actions and 20 outcomes a pair.",
     )
+
+
+def _write_measured_log(path: Path, rows: int, seed: int) -> None:
+    log_of(PROCESSES["subscribers"], rows, np.random.default_rng(seed)).to_csv(path, index=False)
 
 
 def _write_long_log(path: Path, rows: int, seed: int) -> None:
@@ -125,9 +160,9 @@ def _write_long_log(path: Path, rows: int, seed: int) -> None:
     log.round(3).to_csv(path, index=False)
 
 
-def _seconds(path: Path, advise: bool) -> float:
+def _seconds(path: Path, columns: dict[str, Any], advise: bool) -> float:
     began = time.perf_counter()
-    model = dmfp.fit(path)
+    model = dmfp.fit(path, **columns)
     if advise:
         model.recommend()
     return time.perf_counter() - began

@@ -12,6 +12,7 @@ from dmfp.logs.columns import Columns
 from dmfp_core.errors import require
 
 from .console import interval, print_table
+from .fit_folders import SOURCE, claim, is_taken, own_folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +27,12 @@ class _Own:
     """Keep to actions taken at least this share as often as their state's most common one."""
     allowed: Path | None = None
     """A file with the state and action columns, and a row for each pair that exists."""
+    continuous: bool | None = None
+    """Whether the state's numbers are quantities, not labels. Default: if states seldom recur."""
+    reward_range: tuple[float, float] | None = None
+    """The lowest and highest mean reward, if the log may not have met them."""
     out: Path | None = None
-    """Where to write; earlier files of those names are replaced. Default: fits/NAME."""
+    """Where to write. Default: fits/NAME, with a number if another log has that folder."""
     level: float = 0.9
     """The probability that an interval holds."""
     seed: int = 0
@@ -42,14 +47,19 @@ class Args(Columns, _Own):
 def run(args: Args) -> int:
     require(0 < args.level < 1, f"`level` must lie between 0 and 1, not {args.level}")
     stem = re.sub(r"(\.[a-z][a-z0-9]*)?(\.(gz|bz2|xz|zip))?$", "", Path(args.log).name, flags=re.I)
-    out = (args.out or Path("fits", stem)).expanduser()
+    out = args.out.expanduser() if args.out else own_folder(Path("fits", stem), args.log)
+    taken = f"{out} holds the advice from another log; change `out`, or delete that folder"
+    require(not is_taken(out, args.log), taken)
     inputs = {Path(x).expanduser().resolve() for x in (args.log, args.allowed) if x}
-    for name in FILES:
+    for name in (*FILES, SOURCE):
         require((out / name).resolve() not in inputs, f"{out / name} is an input; change `out`")
     columns = {field.name: getattr(args, field.name) for field in fields(Columns)}
-    model = dmfp.fit(args.log, args.gamma, allowed=args.allowed, **columns)
+    options = {x: getattr(args, x) for x in ("allowed", "continuous", "reward_range")}
+    model = dmfp.fit(args.log, args.gamma, **options, **columns)
     advice = model.recommend(args.caution, args.near, seed=args.seed)
     print(f"{model.log.size}, discount {args.gamma:g}.")
+    if not isinstance(advice.policy, dict):
+        print(advice.policy)
     print_table(
         ["value", f"mean [{100 * args.level:g}% interval]"],
         [
@@ -58,5 +68,8 @@ def run(args: Args) -> int:
         ],
     )
     print(f"The probability of a gain is {advice.gain.probability_above(0):.2f}.")
+    while not claim(out, args.log):  # another command has taken it meanwhile
+        require(not args.out, taken)
+        out = own_folder(Path("fits", stem), args.log)
     print("Wrote", *advice.save(out, args.level), sep="\n  ")
     return 0

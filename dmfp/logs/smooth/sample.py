@@ -15,6 +15,7 @@ from .inputs import Inputs
 MAX_ACTIONS, FEWEST_ROWS = 50, 100
 LEARNED_FROM = 100_000
 """The most rows that models are fitted to. All rows then correct their errors."""
+BATCH = 50_000
 _FEWEST_UNITS = 200
 
 
@@ -99,7 +100,7 @@ class Sample:
         """Of all the rows whose outcome is known."""
         if len(self.known) == len(self.learned.rows):
             return iter([self.learned])
-        return map(self.batch, np.array_split(self.known, len(self.known) // 50_000 + 1))
+        return map(self.batch, np.array_split(self.known, len(self.known) // BATCH + 1))
 
     def _stand_ins(self) -> Floats:
         """A row whose outcome is unknown did not terminate, so others like it count for it."""

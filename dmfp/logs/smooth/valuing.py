@@ -17,13 +17,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 
-from dmfp_core.numerics.arrays import Floats, Ints
+from dmfp_core.numerics.arrays import Bools, Floats, Ints
 from dmfp_core.posterior.value import ValuePosterior
 
-from .sample import Batch, Places, Sample
+from .sample import BATCH, Batch, Places, Sample
 
 PARTS = 5
-_RIDGE = 1.0
+_RIDGE = 5.0
 """In rows."""
 
 
@@ -55,9 +55,9 @@ class Origin(NamedTuple):
 class Equation:
     """The Bellman equation of one policy, over the actions that it uses."""
 
-    def __init__(self, sample: Sample, policy: Floats) -> None:
+    def __init__(self, sample: Sample, policy: Floats, also: Bools | bool = False) -> None:
         self._sample, self._policy = sample, policy
-        self.used = np.flatnonzero(policy.any(axis=0))
+        self.used = np.flatnonzero(policy.any(axis=0) | also)
 
     def ratios(self, rows: Ints) -> Floats:
         """[rows, used actions]."""
@@ -123,60 +123,78 @@ class Estimate(NamedTuple):
     """Those of them that the log does not support, [regions, A]."""
 
 
+class _Judge:
+    """One policy, with its equation summed over each part of the log."""
+
+    def __init__(
+        self, sample: Sample, policy: Floats, first: Floats, origin: Origin, parts: list[Batch]
+    ) -> None:
+        self.follows = Followed.of(sample, sample.places, policy)
+        self.first = Followed.of(sample, origin.places, first)
+        self.equation = Equation(sample, self.follows.policy, self.first.policy.any(axis=0))
+        self._sums, self._sizes = (
+            [self.equation.sums(x) for x in parts],
+            [len(x.rows) for x in parts],
+        )
+        self.chances = self.first.policy[:, self.equation.used]
+        weights = self.chances * origin.law[:, None]
+        self._start = sum(x.T @ weights[some] for some, x in _described(sample, origin.places))
+
+    def without(self, part: int) -> tuple[Floats, Floats]:
+        """Two pairs of Q and w, for one row's share of the log. Each takes its Q from one half of
+        the other parts and its w from the other half, or the product of errors would be a bias."""
+        others = [(part + i) % PARTS for i in range(1, PARTS)]
+        found = []
+        for half in (others[::2], others[1::2]):
+            q, w = self.equation.solved(np.sum([self._sums[i] for i in half], axis=0), self._start)
+            found.append((q, w * sum(self._sizes[i] for i in half)))
+        q, w = np.swapaxes(found, 0, 1)
+        return q, w[::-1]
+
+
+def _described(sample: Sample, places: Places) -> Iterator[tuple[Ints, Floats]]:
+    for some in np.array_split(np.arange(len(places.region)), len(places.region) // BATCH + 1):
+        yield some, sample.features.of(places.inputs[some], places.region[some])
+
+
 def estimate(
     sample: Sample, policies: Sequence[Floats], firsts: Sequence[Floats], origin: Origin, part: Ints
 ) -> Estimate:
     """With one policy for all parts, or one for each. `firsts` are their rows at the `origin`."""
-    log, learned, places, n_units = sample.log, sample.learned, sample.places, sample.unit[-1] + 1
-    follows = [Followed.of(sample, places, x) for x in policies]
-    starts = [Followed.of(sample, origin.places, x) for x in firsts]
-    equations = [
-        Equation(sample, np.vstack([x.policy, y.policy]))
-        for x, y in zip(follows, starts, strict=True)
-    ]
-    own = [learned.take(part[learned.rows] == k) for k in range(PARTS)]
-    sums = [[equation.sums(x) for x in own] for equation in equations]
-    shape = len(sample.features.regions), sample.n_actions + 1
-    first_values, use, moved = np.zeros(len(origin.law)), np.zeros(shape), np.zeros(shape)
-    solutions = []
-
-    def count(where: Places, followed: Followed, steps: Floats) -> None:
-        for a in range(shape[1]):
-            use[:, a] += np.bincount(where.region, steps * followed.policy[:, a], shape[0])
-        for a in range(shape[1] - 1):
-            moved[:, a] += np.bincount(where.region, steps * followed.unsupported[:, a], shape[0])
-
-    def at_origin() -> Iterator[tuple[Ints, Floats]]:
-        for some in np.array_split(np.arange(len(origin.law)), len(origin.law) // 50_000 + 1):
-            yield some, sample.features.of(origin.places.inputs[some], origin.places.region[some])
-
-    chances = np.hstack([x.policy for x in starts]) * origin.law[:, None]
-    start = np.hsplit(sum(x.T @ chances[some] for some, x in at_origin()), len(starts))
+    log, learned, n_units = sample.log, sample.learned, sample.unit[-1] + 1
+    parts = [learned.take(part[learned.rows] == k) for k in range(PARTS)]
+    judges = [_Judge(sample, *x, origin, parts) for x in zip(policies, firsts, strict=True)]
+    judges *= PARTS // len(judges)
+    solved = [judge.without(k) for k, judge in enumerate(judges)]
     sizes = np.bincount(part[sample.known], minlength=PARTS) / len(sample.known)
-    for k, share in enumerate(sizes):
-        i = k % len(policies)
-        rest = np.sum(sums[i], axis=0) - sums[i][k]
-        q, w = equations[i].solved(rest, start[i][:, equations[i].used])
-        solutions.append((q, w * (len(learned.rows) - len(own[k].rows)) / len(sample.known)))
-        count(origin.places, starts[i], share * origin.law)
-    for some, features in at_origin():
-        for k, (q, _) in enumerate(solutions):
-            first = starts[k % len(starts)].policy[some][:, equations[k % len(starts)].used]
-            first_values[some] += sizes[k] * (features @ q * first).sum(axis=1)
+    use, moved = np.zeros((2, len(sample.features.regions), sample.n_actions + 1))
+
+    def count(region: Ints, followed: Followed, steps: Floats) -> None:
+        for total, shares in zip((use, moved), followed, strict=True):
+            for a, share in enumerate(shares.T):
+                total[:, a] += np.bincount(region, steps * share, len(total))
+
+    first_values = np.zeros(len(origin.law))
+    for some, features in _described(sample, origin.places):
+        for judge, (q, _), size in zip(judges, solved, sizes, strict=True):
+            first_values[some] += size * (features @ q.mean(axis=0) * judge.chances[some]).sum(
+                axis=1
+            )
+    for judge, size in zip(judges, sizes, strict=True):
+        count(origin.places.region, judge.first, size * origin.law)
 
     shares, squares = np.zeros(n_units), 0.0
     for whole in sample.batches():
-        for k, (q, w) in enumerate(solutions):
-            i, batch = k % len(policies), whole.take(part[whole.rows] == k)
-            arrived, ratios = log.next_state[batch.rows], equations[i].ratios(batch.rows)
-            target = log.reward[batch.rows] + (batch.after @ q * equations[i].at(arrived)).sum(
-                axis=1
-            )
-            errors, weights = target[:, None] - batch.before @ q, batch.before @ w * ratios
-            shares += np.bincount(sample.unit[batch.rows], (weights * errors).sum(axis=1), n_units)
-            squares += (ratios * errors**2).sum() / len(sample.known)
-            later = Followed._make(x[arrived] for x in follows[i])
-            count(places.take(arrived), later, weights.sum(axis=1) * batch.after[:, 0])
+        for k, (judge, (q, w)) in enumerate(zip(judges, solved, strict=True)):
+            rows, before, after = whole.take(part[whole.rows] == k)
+            arrived, ratios = log.next_state[rows], judge.equation.ratios(rows)
+            later = (after @ q * judge.equation.at(arrived)).sum(axis=2, keepdims=True)
+            errors = log.reward[rows, None] + later - before @ q
+            weights = before @ w * ratios / (2 * len(sample.known))
+            shares += np.bincount(sample.unit[rows], (weights * errors).sum(axis=(0, 2)), n_units)
+            squares += (ratios * errors.mean(axis=0) ** 2).sum() / len(sample.known)
+            followed = Followed._make(x[arrived] for x in judge.follows)
+            count(sample.places.region[arrived], followed, weights.sum(axis=(0, 2)) * after[:, 0])
     modelled = origin.law @ first_values
     mean, moved = float(modelled + shares.sum()), moved.clip(0)
     if origin.units is not None:
