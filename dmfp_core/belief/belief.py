@@ -219,8 +219,10 @@ class Belief:
         if not self.transition_prior and not isinstance(self.reward_model, NormalRewards):
             declared = self._declared if self._known is None else self.reward_range
             ranges = tables.observed_ranges(experience, declared)
-            averages = self.reward_statistics()[0]
-            observed = tables.Observed(averages, hierarchy.fork_mass, ranges, bool(declared))
+            averages, waiting = self.reward_statistics()[0], experience.survey()[0].waiting > 0
+            unpaid = bool(declared and declared[1] > max(experience.extremes, default=-np.inf))
+            facts = hierarchy.fork_mass, ranges, bool(declared), unpaid, waiting
+            observed = tables.Observed(averages, *facts)
         return tables.write_out(model, experience, observed)
 
     def state_dict(self) -> State:

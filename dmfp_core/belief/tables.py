@@ -42,6 +42,10 @@ class Observed(NamedTuple):
     ranges: RewardRanges
     """Of the rewards seen, and of those that were declared."""
     declared: bool
+    unpaid: bool
+    """Whether a declared top is above every reward seen."""
+    waiting: bool
+    """Whether the space has states that have never been met."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,10 @@ rows, but for a share that goes to the least or the most that the rewards allow:
 
     target = (1 - w) average(reward + gamma V(next)) + w limit,   w = f / (n + f) (2 / (n + 2))^2
 
-f is the learned rate of new outcomes. Each end takes the better of two policies. A policy's value
+f is the learned rate of new outcomes, and the second factor stands for such an outcome being
+extreme. While a declared top is unpaid and some state is unseen, the upper end takes w = 1 / (n + 1).
+
+Each end takes the better of two policies. A policy's value
 is normal to first order: each pair's sampling error, carried along the policy's chain.
 
 Above, the policies are the best one and one that favours noisy pairs. Below, a policy that is
@@ -23,6 +26,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from ..belief.own_rows import by_state
+from ..belief.ranges import RewardRanges
 from ..belief.tables import Observed
 from ..errors import require_memory
 from ..numerics.arrays import Bools, Floats
@@ -31,9 +35,9 @@ from .pair_matrix import PairMatrix
 from .problem import ALMOST_ONE, Problem
 
 BELOW, ABOVE = 0, 1
-_LEANINGS = (0.0, -2.0), (0.0, 1.0)
+_LEANINGS = (0.0, -2.0), (0.0, 1.5)
 """For each end, the deviations that its policies add to a target before they choose."""
-_THIN, _SOFTNESS = 2.0, 0.4
+_SOFTNESS = 0.4
 _SECOND_LOOK = 1.15
 """Widens the lower end, because taking the better of two policies is one more lucky choice."""
 _REFINEMENTS = 3
@@ -56,14 +60,18 @@ class Ends(NamedTuple):
 
 
 class _Rows:
-    """One layer's own frequencies, less the share that goes to a limit."""
+    """One layer's own frequencies, less the share that goes to the limit of one end."""
 
-    def __init__(self, problem: Problem, observed: Observed, layer: Layer, index: int) -> None:
-        counts, shape = problem.tables.counts[index], problem.allowed.shape
+    def __init__(
+        self, problem: Problem, observed: Observed, stage: int, layer: Layer, end: int
+    ) -> None:
+        index, shape = stage % problem.layers, problem.allowed.shape
+        counts = problem.tables.counts[index]
         self._layer, self._gamma, self.allowed = layer, problem.gamma, problem.allowed
         n = self.visits = counts.sum(axis=1).reshape(shape)
         f = min(observed.fork_mass, 1.0)
-        self._doubt = f / (n + f) * (_THIN / (n + _THIN)) ** 2
+        hidden = end == ABOVE and observed.waiting and observed.unpaid
+        self._doubt = 1 / (n + 1) if hidden else f / (n + f) * (2 / (n + 2)) ** 2
         self._weight = (1 - self._doubt) / np.maximum(n, 1)
         self._reward = (1 - self._doubt) * observed.reward[index]
         self.step = csr_array(diags_array(self._gamma * self._weight.ravel()) @ counts[:, :-1])
@@ -144,14 +152,14 @@ def has_top(problem: Problem, observed: Observed, values: Floats) -> bool:
     low, top = observed.ranges.going_on or (0.0, 0.0)
     visits = np.reshape([x.sum(axis=1) for x in problem.tables.counts], observed.reward.shape)
     pay = np.where(visits > 0, observed.reward, low).max(axis=(0, 2)) - low
-    least, most = observed.ranges.returns(problem.gamma, problem.horizon or math.inf)
+    steps = RewardRanges((1, 1), None).returns(problem.gamma, problem.horizon or math.inf)[1]
     f, rows = min(observed.fork_mass, 1.0), visits.sum(axis=0)
     return not (
-        top > 0
+        top != 0
         and np.count_nonzero(pay > 0.99 * (top - low)) == 1
-        and values.max() > 0.2 * least + 0.8 * most
+        and values.max() > (0.2 * low + 0.8 * top) * steps
         and f / (rows[problem.allowed].min() + f) > _SETTLED
-        and (np.count_nonzero(pay > 0.01 * (top - low)) == 1 or not rows.any(axis=1).all())
+        and (np.count_nonzero(pay > 0.01 * (top - low)) == 1 or observed.waiting)
     )
 
 
@@ -165,11 +173,11 @@ def bracket(problem: Problem, observed: Observed, stage: int | None, seed: int) 
 
 
 def _discounted(problem: Problem, observed: Observed, probes: Floats) -> Ends:
-    rows, ends = _Rows(problem, observed, problem.layer, 0), _empty(problem)
-    steps = math.inf
+    ends, steps, counts = _empty(problem), math.inf, problem.tables.counts[0]
     if problem.gamma == ALMOST_ONE:  # rewards at every step would have no limit
-        steps = _LONGEST * rows.visits.sum() / problem.tables.counts[0][:, [-1]].sum()
+        steps = _LONGEST * counts.sum() / counts[:, [-1]].sum()
     for end, limit in enumerate(observed.ranges.returns(problem.gamma, steps)):
+        rows = _Rows(problem, observed, 0, problem.layer, end)
         paid = rows.targets(np.zeros(problem.n_states), limit)
         best = _best_values(rows, paid, problem.max_iterations)
         for i, leaning in enumerate(_LEANINGS[end]):
@@ -208,10 +216,11 @@ def _staged(
     loads = np.zeros((2, 2, *probes.shape))
     for stage, layer in problem.backwards():
         if problem.layers > 1 or stage == horizon - 1:
-            rows = _Rows(problem, observed, layer, stage if problem.layers > 1 else 0)
+            both = [_Rows(problem, observed, stage, layer, end) for end in (BELOW, ABOVE)]
             probes = _probes(problem, rng)
         wanted, ends = only in (None, stage), _empty(problem)
         for end, limit in enumerate(observed.ranges.returns(problem.gamma, horizon - stage)):
+            rows = both[end]
             noise = rows.noise(values[end, 0])
             for i, leaning in enumerate(_LEANINGS[end]):
                 targets = rows.targets(values[end, i], limit)

@@ -170,7 +170,7 @@ def log_of(process: Process, rows: int, rng: Rng) -> pd.DataFrame:
     return pd.concat(map(pd.DataFrame, steps), ignore_index=True)
 
 
-def true_value(process: Process, rule: Rule | None, episodes: int) -> float:
-    """By simulation, always with the same luck."""
-    steps = _steps(process, rule, episodes, 70, np.random.default_rng(0))
+def true_value(process: Process, rule: Rule | None, episodes: int, seed: int = 0) -> float:
+    """By simulation."""
+    steps = _steps(process, rule, episodes, 70, np.random.default_rng(seed))
     return float(sum(GAMMA**t * x["reward"].sum() for t, x in enumerate(steps)) / episodes)

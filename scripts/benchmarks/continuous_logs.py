@@ -36,7 +36,7 @@ def trial(name: str, seed: int, episodes: int = 40_000) -> dict[str, Any]:
         warnings.simplefilter("always", dmfp.SupportWarning)
         model = dmfp.fit(log, GAMMA, state=list(log.columns[1:-3]))
         value, advice = model.value(process.given), model.recommend()
-    advised = true_value(process, lambda s: advice.policy(pd.DataFrame(s)), effort)
+    advised = true_value(process, lambda s: advice.policy(pd.DataFrame(s)), effort, seed)
     pairs = (value, given), (advice.logged, logged), (value - advice.logged, given - logged)
     found = {
         what: (x.mean - truth) / x.std

@@ -241,10 +241,42 @@ def test_logs_that_say_next_to_nothing():
     assert dmfp.fit(rare_end, 0.9).value().mean == pytest.approx(-1 / (1 - 0.9 * 199 / 200))
     with pytest.warns(dmfp.SupportWarning, match=r"steps of an episode \(200\).* lower `gamma`"):
         dmfp.fit(rare_end, 1).value()
-    with pytest.warns(dmfp.SupportWarning, match="every reward"):
-        dmfp.fit(bandit(a=[0, 0]))
-    with pytest.warns(dmfp.SupportWarning, match="every reward in the log is -1"):
-        dmfp.fit(rare_end.assign(terminated=False))
+    for alike in (bandit(a=[0, 0]), rare_end.assign(terminated=False)):
+        with pytest.raises(dmfp.InputError, match="every reward in the log is"):
+            dmfp.fit(alike)
+    belief = dmfp.fit(bandit(a=[0, 0]), reward_range=(0, 1)).belief
+    assert 0 < dmfp.q_posterior(belief, 0.9).interval()[1].item() <= 10
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 1000))
+@pytest.mark.filterwarnings("ignore::dmfp.SupportWarning")
+def test_a_tiny_log_keeps_to_what_its_rewards_allow(seed):
+    rng = np.random.default_rng(seed)
+    s, reward = rng.integers(5, size=11), rng.permutation(10) % 2
+    log = {"state": s[:-1], "action": rng.integers(2, size=10), "next_state": s[1:]}
+    value = dmfp.fit(pd.DataFrame(log).assign(reward=reward), 0.99).recommend().value
+    assert 0 <= value.mean <= 100 and value.interval() == pytest.approx((0, 100))
+
+
+def test_last_rows_without_an_outcome_do_not_overstate_the_endings():
+    """Each step pays 1 and ends with chance 1/2, and the record stops after two."""
+    lengths = [(1, True)] * 200 + [(2, True), (2, False)] * 100
+    rows = [
+        (e, 0, 0, 1, end and t == n - 1) for e, (n, end) in enumerate(lengths) for t in range(n)
+    ]
+    log = pd.DataFrame(rows, columns=["episode", "state", "action", "reward", "terminated"])
+    assert dmfp.fit(log, 1).value().mean == pytest.approx(2, abs=0.01)
+
+
+def test_a_log_needs_no_state():
+    log = bandit(a=noisy(1, 400), b=noisy(3, 100))
+    for stateless in (log[["action", "reward"]], log.drop(columns="state")):
+        model = dmfp.fit(stateless)
+        values = [model.value(x).mean for x in ("b", {"a": 0.5, "b": 0.5}, lambda state: "a")]
+        assert values == pytest.approx([3, 2, 1]) and model.recommend().policy == {(): "b"}
+    with pytest.raises(dmfp.InputError, match="no column 'state'"):
+        dmfp.fit(log.rename(columns={"state": "kind"}).assign(terminated=False))
 
 
 def test_the_command_writes_the_policy_and_a_figure(here, capsys):
@@ -267,7 +299,11 @@ def test_each_log_gets_a_folder_of_its_own(here):
     for name in ("sales.2024.csv", "sales.2025.csv.gz"):
         bandit(a=[1, 2] * 5).to_csv(name)
         assert main(["fit", name]) == 0
-    assert {x.name for x in (here / "fits").iterdir()} == {"sales.2024", "sales.2025"}
+    bandit(b=[1, 2] * 5).to_csv("sales.2024.txt")
+    assert main(["fit", "sales.2024.txt"]) == main(["fit", "./sales.2024.csv"]) == 0
+    assert main(["fit", "sales.2024.txt", "--out", "fits/sales.2024"]) == 2
+    advised = {x.parent.name: pd.read_csv(x).action[0] for x in here.glob("fits/*/policy.csv")}
+    assert advised == {"sales.2024": "a", "sales.2025": "a", "sales.2024-2": "b"}
 
 
 def test_the_command_never_overwrites_its_log(here, capsys):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import tyro
 
-from dmfp import InputError
+from dmfp import InputError, fit
 from dmfp.logs import labels, sheet
 from dmfp.logs.columns import Columns
 from dmfp.logs.labels import UNNAMED
@@ -150,8 +150,8 @@ def test_episodes_follow_from_flags_breaks_and_steps(data, episodes):
 
 
 @pytest.mark.parametrize("data", [frame().drop(1), frame("next_state", step=[0, 2, 3, 0, 1])])
-def test_a_gap_in_an_episode_gets_a_warning(data):
-    with pytest.warns(UserWarning, match="row 0 .* missing"):
+def test_a_gap_in_an_episode_is_refused(data):
+    with pytest.raises(InputError, match=r"row 0 .*`step"):
         read_log(data)
 
 
@@ -198,20 +198,17 @@ def test_a_bad_log_gets_one_line_that_names_the_cause(data, options, message):
     assert "\n" not in str(error.value)
 
 
-def test_continuous_states_are_refused_but_recurring_fractions_are_not():
-    data = pd.DataFrame({"state": np.linspace(0, 1, 100), "action": 0, "reward": 0})
-    with pytest.raises(InputError, match=r"continuous.*bin"):
-        read_log(data)
-    assert len(read_log(data.round(1)).states) == 11
-
-
-@pytest.mark.parametrize(
-    ("module", "limit"), [(sheet, "MAX_ROWS"), (sheet, "MAX_PAIRS"), (labels, "MAX_STATES")]
-)
-def test_limits(module, limit, monkeypatch):
-    monkeypatch.setattr(module, limit, 3)
+@pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_PAIRS", "MAX_STATES"])
+def test_limits(limit, monkeypatch):
+    monkeypatch.setattr(sheet, limit, 3)
     with pytest.raises(InputError, match=r"more than 3 .*limit"):
-        read_log(frame())
+        fit(frame())
+
+
+def test_a_state_may_have_many_columns():
+    cells = {f"{x}cell{i}": [1 + bool(x), 2] for i in range(149) for x in ("", "next_")}
+    data = pd.DataFrame(cells).assign(action=0, reward=1)
+    assert read_log(data, state=list(cells)[::2]).states == [(1,) * 149, (2,) * 149]
 
 
 def test_allowed_actions_in_each_form(tmp_path):

@@ -17,7 +17,7 @@ NAMES = [
     [0, 1, 2, 3],
     [-1, 0.25, 2, 10],
     ["NA", "None", "a, b; c", "café"],
-    ["007", "07", "1", "x"],
+    ["007", "08", "1", "x"],
     [2**62, 2**62 + 1, 2**62 + 2, 2**62 + 3],
 ]
 HEADER = "state,action,reward\n"
@@ -122,7 +122,7 @@ def test_decimal_marks(cells, options, expected, read):
 @pytest.mark.parametrize(
     ("text", "states"),
     [
-        (HEADER + "3,a,1\n3.0,a,1\n\uff13,a,1\n 3 ,a,1,\n", [3]),
+        (HEADER + "3,a,1\n3.0,a,1\n\uff13,a,1\n 3 ,a,1\n", [3]),
         (HEADER + '"1,1",a,1\n"1,10",a,1\n', ["1,1", "1,10"]),
         (HEADER + "TRUE,a,1\nfalse,a,1\n", [False, True]),
         (HEADER + "1,a,1\n" * 300 + "goal,a,1\n" * 2, ["1", "goal"]),
@@ -140,19 +140,45 @@ def test_the_types_of_names(text, states, read, monkeypatch):
     [
         ("1O,0,1,1,no,", "state '1O' is text among numbers"),
         ("1,O,1,1,no,", "action 'O' is text among numbers"),
-        ("1,0,1,yes", "terminated is blank and counts as false"),
-        ("60,0,60,60,no,", "reward 60 is the sum of those above it"),
-        ('1,0,1,1,no,"\n1,0,1,1,no,"', "a quote makes one cell of the rows below it"),
+        ("1,0,1,yes", "4 cells, and the header has 6"),
+        ("1,0,1,1,,", "terminated is blank, but other rows"),
+        ("1,0,1,9,1,no,", "7 cells, and the header has 6"),
+        ("01,0,1,1,no,", "state '01' differs from '1' only by zeros"),
+        ('1,0",1,1,no,', "only by zeros or quotes"),
+        ("Total,Total,60,,yes,", "state 'Total' is text among numbers|action 'Total' is text"),
+        ("60,0,60,60,no,", "a row of totals"),
+        ('1,0,1,1,no,"\n1,0,1,1,no,"', "a stray quote"),
     ],
 )
-def test_a_slip_that_could_be_meant_is_read_with_a_warning(line, message, read):
+def test_a_slip_that_could_be_meant_is_refused_with_its_line(line, message, read):
     text = "state,action,reward,next_state,terminated,note\n" + "1,0,1,1,no,\n" * 60
-    with pytest.warns(UserWarning, match=f"line 62 of .*{message}"):
-        assert len(read(text + line).reward) == 61
+    with pytest.raises(InputError, match=f"line 62 of .*({message})"):
+        read(text + line)
+
+
+@pytest.mark.parametrize("totals", [["Total,Total,25"], ["Subtotal,b,25"] * 2, ["z,b,25"]])
+def test_totals_among_words_are_refused_but_a_large_reward_is_not(totals, read):
+    rows = "a,b,1\n" * 25
+    with pytest.raises(InputError, match=r"line 27 of .*totals"):
+        read(HEADER + "".join(f"{rows}{x}\n" for x in totals))
+    assert read(HEADER + rows + "a,b,25\n" + "total,b,1\n" * 2).states == ["a", "total"]
+
+
+def test_measurements_are_read_exactly_or_refused(read):
+    values = np.random.default_rng(0).normal(0, 1000, 50)
+    rows = [f"{x!r};a;1\n".replace(".", ",") for x in values.tolist()]
+    text = "state;action;reward\n" + "".join(rows)
+    assert read(text).states == sorted(values)
+    with pytest.raises(InputError, match=r"line 52 .*'<0,1' is not a finite number"):
+        read(text + "<0,1;a;1\n" * 3)
+
+
+def test_a_separator_may_end_every_row(read):
+    assert read(HEADER + "a,b,1,\n" * 3).reward.tolist() == [1] * 3
 
 
 def test_spaces_cannot_separate_a_blank_cell(read):
-    with pytest.raises(InputError, match=r"line 3 of .* fewer cells"):
+    with pytest.raises(InputError, match=r"line 3 of .* has 4 cells"):
         read("state action reward next_state terminated\na x 1 b no\nb x 1  yes\n")
 
 
@@ -161,13 +187,13 @@ def test_spaces_cannot_separate_a_blank_cell(read):
     [
         ("", "is empty"),
         (HEADER, "no rows"),
-        ("x;y;z\n1;2;3\n", "no column 'state' among 'x', 'y', 'z'"),
+        ("x;y;z\n1;2;3\n", "no column 'action' among 'x', 'y', 'z'"),
         ("Title\n\n" + HEADER + '"a\nb",c,1\n\n,,\na,b,\n', "line 8 .*reward is blank"),
         (HEADER + "a,b,1\na,b,inf\n", "line 3 .*not a finite number"),
         (HEADER + "1,b,1\n#N/A,b,1\n", "line 3 .*missing"),
-        (HEADER + "a,b,1\na,b,0,5\n", "line 3 .*more cells"),
-        (HEADER + "a,b,1\n" * 300 + "a,b,0,5,5,5\n", "line 302 .*more cells"),
-        (HEADER + "a,b,1\n" * 303 + "a,b,0,5,5,5\n", "line 305 .*more cells"),
+        (HEADER + "a,b,1\na,b,0,5\n", "line 3 .*cells, and the header has 3"),
+        (HEADER + "a,b,1\n" * 300 + "a,b,0,5,5,5\n", "line 302 .*cells, and the header has 3"),
+        (HEADER + "a,b,1\n" * 303 + "a,b,0,5,5,5\n", "line 305 .*cells, and the header has 3"),
         (HEADER + 'a,b,1\n"a,b,1\na,b,1\n', "line 3 .*quote"),
         (HEADER + 'a,b,1\na,b,"1,234"\n', "line 3 .*`decimal=','`"),
         ("state;action;reward\na;b;1\na;b;1.234\n", "line 3 .*`decimal=','`"),

@@ -66,9 +66,10 @@ def test_a_data_set_is_read_by_object_id_or_folder(space, observations, states, 
         assert log.terminated.tolist() == [False, True, False, False]
 
 
-def test_continuous_observations_are_refused(write):
-    with pytest.raises(InputError, match="not discrete"):
-        read_log(write(spaces.Box(0, 1, (1,)), np.zeros((3, 1), np.float32)))
+def test_continuous_observations_are_read(write):
+    observations = np.array([[0.5, 1], [0.25, 2], [0, 3]], np.float32)
+    log = read_log(write(spaces.Box(0, 3, (2,)), observations))
+    assert [log.states[i] for i in log.state[:2]] == [(0.5, 1), (0.25, 2)]
 
 
 def test_messages_name_the_step_the_id_and_the_extra(write, monkeypatch):

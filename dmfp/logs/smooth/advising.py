@@ -18,7 +18,7 @@ from .sample import Batch, Sample
 from .valuing import Equation, Followed
 
 MOST_RULES = 8
-_ROUNDS, _RIDGES = 3, np.geomspace(0.01, 3000, 20)
+_ROUNDS, _RIDGES = 3, np.geomspace(0.01, 8000, 20)
 _CONSTANT, _LINEAR, _PROSPECT = 4.0, 2.0, 6.0
 """The prior deviations of these slopes, where a feature's is 1."""
 _SMALLEST_RULE, _LEAST_GAIN, _UNSUPPORTED = 0.02, 0.01, 0.02

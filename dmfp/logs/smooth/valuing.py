@@ -23,7 +23,7 @@ from dmfp_core.posterior.value import ValuePosterior
 from .sample import BATCH, Batch, Places, Sample
 
 PARTS = 5
-_RIDGE = 5.0
+_RIDGE = 0.5
 """In rows."""
 
 
