@@ -55,7 +55,7 @@ def find_roles(header: Sequence[Hashable], columns: Columns, what: str, pairs: b
     if wanted["state"] == ["state"] and "state" not in names and not pairs:
         wanted["state"] = [
             "state"
-            if _nearest("state", "state", dict(zip(names, header, strict=True)), 0.8)
+            if _nearest("state", "state", dict(zip(names, header, strict=True)), 0.85)
             else ""
         ]
     for name in asked(columns, "ignore") * (not pairs):

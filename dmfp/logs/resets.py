@@ -78,7 +78,9 @@ def _are_resets(rows: Rows, idle: Bools, given: bool, streams: int) -> bool:
         np.mean(arrived == rows.state[0]),
     )
     if not given:
-        return bool(len(begins) >= 10 and (rows.reward[0] != 0 or (not starts and arrivals > 0.5)))
+        return bool(
+            len(begins) >= 10 and (rows.reward[0] != 0 or (starts < 0.5 and arrivals > 0.9))
+        )
     by_position = np.argsort(rows.position)
     before = by_position[rows.position[begins] - streams]
     adjacent = (rows.next_state[before] == rows.state[begins]).all()

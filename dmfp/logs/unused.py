@@ -27,8 +27,9 @@ def _typed(values: np.ndarray, codes: Ints, mark: Mark = ".") -> np.ndarray:
         return found[codes]
     text = words(values)
     filled = ~text.isin(["", "na", "nan", "n/a", "null"])[codes]
-    times = pd.to_datetime(text.str.upper(), format="ISO8601", errors="coerce", utc=True)
-    seconds = (times - pd.Timestamp(0, tz="UTC")).total_seconds()
+    dates = text.str.upper().where(text.str.match(r"\d{4}-\d\d"))
+    times = pd.to_datetime(dates, format="ISO8601", errors="coerce", utc=True).as_unit("s")
+    seconds = np.where(times.isna(), np.nan, times.to_numpy(np.int64))
     for kind in (text.map(FLAGS), found, seconds):
         typed = np.asarray(kind, float)[codes]
         if np.isnan(typed[filled]).sum() <= 0.1 * filled.sum():
@@ -101,7 +102,8 @@ class _Sample:
         if self._named:
             return
         changes = (cells != later) & ~pd.isna(cells)
-        if numeric and np.mean(later > cells) > 0.4 and self._restarts(later <= cells, cells):
+        counts = numeric and np.mean(later > cells) > 0.4 and np.ptp(later[later <= cells]) == 0
+        if counts and self._restarts(later <= cells, cells):
             yield "step"
         if pd.unique(cells).size > 0.5 * changes.sum() and self._restarts(changes, None):
             yield "episode"
@@ -125,7 +127,7 @@ class _Sample:
             return False
         filled = ~pd.isna(cells) & (cells != "") & ~self._rows.terminated
         shared = pd.Index(cells[filled]).isin(own).sum() / max(filled.sum(), 1)
-        if pd.unique(cells[filled]).size < 2:
+        if pd.unique(cells[filled]).size <= max(min(pd.unique(own).size, filled.sum() / 4) / 2, 1):
             return False
         measured = has_fractions(own) and pd.unique(own).size > len(own) / 2
         if shared > (0.2 if measured else 0.7) and (own.dtype == object or measured):

@@ -65,7 +65,7 @@ def test_a_process_of_many_steps():
 def test_what_the_log_never_does_is_named_and_not_advised():
     log = treated().query("x > 0 or action == 'wait'")
     model = dmfp.fit(log, state="x", ignore="site")
-    with pytest.warns(dmfp.SupportWarning, match="action 'treat' in state 'x <="):
+    with pytest.warns(dmfp.SupportWarning, match="action 'treat' in state 'x "):
         assert model.value("treat").std > 5 * model.value().std
     assert not model.support("treat").supported.iloc[0] and model.recommend().policy(-1) == "wait"
 

@@ -250,12 +250,12 @@ def test_logs_that_say_next_to_nothing():
 
 @settings(max_examples=8)
 @given(st.integers(0, 1000))
-@pytest.mark.filterwarnings("ignore::dmfp.SupportWarning")
 def test_a_tiny_log_keeps_to_what_its_rewards_allow(seed):
     rng = np.random.default_rng(seed)
     s, reward = rng.integers(5, size=11), rng.permutation(10) % 2
     log = {"state": s[:-1], "action": rng.integers(2, size=10), "next_state": s[1:]}
-    value = dmfp.fit(pd.DataFrame(log).assign(reward=reward), 0.99).recommend().value
+    with pytest.warns(dmfp.SupportWarning, match="too few rows"):
+        value = dmfp.fit(pd.DataFrame(log).assign(reward=reward), 0.99).recommend().value
     assert 0 <= value.mean <= 100 and value.interval() == pytest.approx((0, 100))
 
 

@@ -23,8 +23,8 @@ from dmfp_core.posterior.value import ValuePosterior
 from .sample import BATCH, Batch, Places, Sample
 
 PARTS = 5
-_RIDGE = 0.5
-"""In rows."""
+_RIDGE = 3.0
+"""In rows, for a single step. The equation of a longer episode is that much weaker."""
 
 
 class Followed(NamedTuple):
@@ -58,6 +58,14 @@ class Equation:
     def __init__(self, sample: Sample, policy: Floats, also: Bools | bool = False) -> None:
         self._sample, self._policy = sample, policy
         self.used = np.flatnonzero(policy.any(axis=0) | also)
+        state, squares = sample.log.state[sample.learned.rows], sample.learned.before**2
+        chances = np.pad(sample.places.chances[state], ((0, 0), (0, 1)), constant_values=1)
+        shares = self.at(state)
+        ratios = shares / chances[:, self.used].clip(sample.least_chance)
+        unit = _RIDGE * (1 - sample.learned.after[:, 0].mean())
+        self.ridge = unit * (squares.T @ ratios + 1e-9) / (squares.T @ shares + 1e-9)
+        """[features, used actions]. It weighs as a row does where that feature is large."""
+        self.ridge[0] = unit
 
     def ratios(self, rows: Ints) -> Floats:
         """[rows, used actions]."""
@@ -92,8 +100,8 @@ class Equation:
         """The coefficients of Q, and those of w for these features of the start. Both are
         [features, used actions]. The ridge draws each action's Q to a constant that all share."""
         k, size = len(self.used), len(sums) // len(self.used)
-        ridge = _RIDGE * np.eye(len(sums))
-        ridge[::size, ::size] -= _RIDGE * (1 - 1e-9) / k
+        ridge = np.diag(self.ridge.T.ravel())
+        ridge[::size, ::size] -= self.ridge[0, 0] * (1 - 1e-9) / k
         factors = lu_factor(sums[:, :-1] + ridge)
         q = lu_solve(factors, sums[:, -1])
         w = q if start is None else lu_solve(factors, start.T.ravel(), trans=1)
@@ -108,11 +116,23 @@ class _UnitError:
     gaps: Floats
     """The deviation that unsupported steps add, by region and action. They may all err alike."""
 
+    loads: Floats
+    """The deviation that the ridge adds, by feature and action."""
+
     def variance(self) -> float:
-        return float(len(self.shares) * self.shares.var(ddof=1) + np.abs(self.gaps).sum() ** 2)
+        return float(
+            len(self.shares) * self.shares.var(ddof=1)
+            + np.abs(self.gaps).sum() ** 2
+            + np.sum(self.loads**2)
+        )
 
     def less(self, other: "_UnitError") -> "_UnitError":
-        return _UnitError(self.source, self.shares - other.shares, self.gaps - other.gaps)
+        return _UnitError(
+            self.source,
+            self.shares - other.shares,
+            self.gaps - other.gaps,
+            self.loads - other.loads,
+        )
 
 
 class Estimate(NamedTuple):
@@ -200,5 +220,14 @@ def estimate(
     if origin.units is not None:
         shares += np.bincount(origin.units, origin.law * (first_values - modelled), n_units)
     use[:, -1] -= moved.sum(axis=1)
-    error = _UnitError(sample, shares, moved * np.sqrt(squares))
+    half = len(learned.rows) * (PARTS // 2) / PARTS
+    loads = np.zeros((sample.features.size, sample.n_actions + 1))
+    for judge, (q, w) in zip(judges, solved, strict=True):
+        # The ridge leaves steps that no row stands for. They are worth what any state may be.
+        unmatched = (judge.equation.ridge * w.mean(axis=0))[1:] / half
+        values = (
+            learned.before[::10] @ q.mean(axis=0) * judge.equation.at(log.state[learned.rows[::10]])
+        )
+        loads[1:, judge.equation.used] += unmatched * 2 * values.sum(axis=1).std() / PARTS
+    error = _UnitError(sample, shares, moved * np.sqrt(squares), loads)
     return Estimate(ValuePosterior(mean, error), use.clip(0) + moved, moved[:, :-1])
