@@ -24,7 +24,7 @@ class Advice:
     logged: ValuePosterior
     """The value of the policy that made the log."""
     table: pd.DataFrame = field(repr=False)
-    """A row for each action of each state or rule, with its support and its probability of being best."""
+    """A row for each action of each state or rule, with its support and chance to be best."""
 
     @property
     def gain(self) -> ValuePosterior:

@@ -44,9 +44,9 @@ def _shown_mark(column: Column) -> Mark | None:
     return None
 
 
-def decimal_mark(sheet: Sheet, column: Column) -> Mark | None:
-    """As given, or as the rewards or the column show it."""
-    shown = (_shown_mark(x) for x in (*sheet.cells.get("reward", ()), column))
+def decimal_mark(sheet: Sheet, *columns: Column) -> Mark | None:
+    """As given, or as the rewards or these columns show it."""
+    shown = (_shown_mark(x) for x in (*sheet.cells.get("reward", ()), *columns))
     return sheet.columns.decimal or next(filter(None, shown), None)
 
 
@@ -123,7 +123,7 @@ def steps(sheet: Sheet) -> np.ndarray:
         given = pd.Index(pd.Timestamp(0) + pd.to_timedelta(given))
     times = pd.to_datetime(given, format="ISO8601", errors="coerce", utc=True)
     sheet.refuse(
-        times.isna()[column.codes],
+        np.asarray(times.isna())[column.codes],
         "is neither a number nor a time such as 2024-01-31 09:30; "
         "pass `step=''` to keep the order of the rows",
         column,

@@ -24,7 +24,7 @@ def coarse(values: np.ndarray, most: int = 30) -> Ints:
 
 def _table(x: Ints, y: Ints) -> Floats:
     shape = x.max(initial=0) + 1, y.max(initial=0) + 1
-    return np.bincount(x * shape[1] + y, minlength=shape[0] * shape[1]).reshape(shape) * 1.0
+    return np.bincount(x * shape[1] + y, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
 
 
 def information(x: Ints, y: Ints) -> tuple[float, float]:
@@ -55,4 +55,4 @@ def restarts(marked: Bools, moves: list[Ints]) -> bool:
         table += (table.sum(axis=0) + 1) / (table.sum() + width)
         chance = table[before[marked], fresh] / table.sum(axis=1)[before[marked]]
         surprise += np.log((counts[fresh] - 1 + 1 / width) / len(fresh) / chance).sum()
-    return surprise > 2 * SURE + 0.1 * marked.sum()
+    return bool(surprise > 2 * SURE + 0.1 * marked.sum())

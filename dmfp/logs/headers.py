@@ -53,11 +53,8 @@ def find_roles(header: Sequence[Hashable], columns: Columns, what: str, pairs: b
         if parts and wanted[role] == [role] and role not in names:
             wanted[role] = [parts[number] for number in sorted(parts)]
     if wanted["state"] == ["state"] and "state" not in names and not pairs:
-        wanted["state"] = [
-            "state"
-            if _nearest("state", "state", dict(zip(names, header, strict=True)), 0.85)
-            else ""
-        ]
+        if _nearest("state", "state", dict(zip(names, header, strict=True)), 0.85) is None:
+            wanted["state"] = [""]
     for name in asked(columns, "ignore") * (not pairs):
         require(plain(name) in names, f"{what} has no column {name!r} to ignore")
     taken = {plain(name) for name in asked(columns, "ignore")}

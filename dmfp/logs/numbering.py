@@ -66,6 +66,7 @@ def _one_column(
         if following is not None:
             sheet.refuse(later[following.codes] & needed, problem, following)
 
+    at: Ints
     if _is_numeric(sheet, both):
         found = np.concatenate(
             [x.values if x.values.dtype != object else numbers(sheet, x) for x in both]
@@ -117,8 +118,11 @@ def _labels(
     at = np.full(len(cells), UNNAMED)
     at[needs], distinct = pd.factorize(cells[needs])
     require_few(len(distinct), role, (str(column.name),))
-    spelt, rows = list(map(plain_value, distinct)), np.bincount(at[needs], uses[needs])
-    mark = sheet.columns.decimal or "."
+    spelt, rows = (
+        list(map(plain_value, distinct)),
+        np.bincount(at[needs], uses[needs]).astype(float),
+    )
+    mark = (decimal_mark(sheet) if sheet.separator else sheet.columns.decimal) or "."
     if sheet.separator not in ("", ",") and all(_FIGURES.fullmatch(x) for x in column.values):
         numbers(sheet, column)  # refuses 1.000, unless the log shows its mark
         mark = decimal_mark(sheet, column) or mark

@@ -42,17 +42,17 @@ class Names(NamedTuple):
         return done + f" in state {self.states[state]!r}" * bool(self.state_columns)
 
 
-def policy_table(log: Log, policy: Policy) -> Floats:
+def policy_table(log: Log, policy: Any) -> Floats:
     """Probabilities, with the spare action. A state that the policy does not name has none."""
     if isinstance(policy, pd.DataFrame):
         policy = dict(policy.iterrows())
     elif callable(policy):
         policy = dict(zip(log.states, map(policy, log.points.named()), strict=True))
-    elif isinstance(policy, Hashable) or not (log.state_columns or () in policy):
-        if isinstance(policy, Hashable) and positions(log.actions, [policy]) == [UNNAMED]:
-            policy = [policy]
-        else:
+    elif isinstance(policy, Hashable):
+        if positions(log.actions, [policy]) != [UNNAMED]:
             policy = dict.fromkeys(log.states, policy)
+    elif not log.state_columns and () not in policy:  # a bandit's {action: probability}
+        policy = {(): policy}
     if not hasattr(policy, "items"):
         raise InputError(
             "a policy is {state: action}, {state: {action: probability}}, a function of the state, "
@@ -88,9 +88,9 @@ def action_chances(actions: list[Hashable], choices: Iterable[Any]) -> Floats:
                 chances.append(chance)
     at = np.array(positions(actions, named))
     for name in (x for x, a in zip(named, at, strict=True) if a == UNNAMED):
-        require(pd.isna(name) is True, f"the policy takes {name!r}, which the log never does")  # type: ignore[call-overload]
+        require(pd.isna(name) is True, f"the policy takes {name!r}, which the log never does")
     table = np.zeros((rows[-1] + 1, len(actions) + 1), np.float32)
-    np.add.at(table, (rows, at[codes]), chances)
+    np.add.at(table, (np.array(rows), at[codes]), chances)
     return table  # type: ignore[return-value]
 
 

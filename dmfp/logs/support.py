@@ -48,8 +48,8 @@ class Support:
                 for s, a in _top(self.weak)
             ]
             yield (
-                f"the policy leaves what the log supports in {self.weak.sum() / steps:.0%} of its steps, "
-                f"most of all with {', '.join(places)}; model.support(policy) lists all"
+                f"the policy leaves what the log supports in {self.weak.sum() / steps:.0%} of its "
+                f"steps, most of all with {', '.join(places)}; model.support(policy) lists all"
             )
         if (unnamed := self.unnamed / steps).sum() > _MOST_UNTRIED:
             worst = self.names.states[int(unnamed.argmax())]

@@ -19,12 +19,8 @@ def require_no_totals(sheet: Sheet, rows: Rows) -> None:
     above = np.cumsum(np.where(called, 0, reward))[marked]
     sums = [above - np.append(0, above[:-1]), reward[called == 0].sum()]
     summed = np.any([np.isclose(reward[marked], x, 1e-3, 0) for x in sums], axis=0)
-    found = (
-        list(marked)
-        if (summed.all() and reward[marked].any())
-        or (len(marked) < len(sheet) / 20 and (called[marked] > 1).all())
-        else []
-    )
+    named = len(marked) < len(sheet) / 20 and (called[marked] > 1).all()
+    found = marked.tolist() if named or (summed.all() and reward[marked].any()) else []
     for row in (0, len(reward) - 1) if len(reward) > 11 else ():
         others = np.delete(reward, row)
         large = abs(reward[row]) > np.abs(others).max() and np.count_nonzero(others) > 3

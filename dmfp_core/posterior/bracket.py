@@ -7,10 +7,10 @@ rows, but for a share that goes to the least or the most that the rewards allow:
     target = (1 - w) average(reward + gamma V(next)) + w limit,   w = f / (n + f) (2 / (n + 2))^2
 
 f is the learned rate of new outcomes, and the second factor stands for such an outcome being
-extreme. While a declared top is unpaid and some state is unseen, the upper end takes w = 1 / (n + 1).
+extreme. While a declared top is unpaid and a state is unseen, the upper end takes w = 1 / (n + 1).
 
-Each end takes the better of two policies. A policy's value
-is normal to first order: each pair's sampling error, carried along the policy's chain.
+Each end takes the better of two policies. A policy's value is normal to first order: it has each
+pair's sampling error, carried along the policy's chain.
 
 Above, the policies are the best one and one that favours noisy pairs. Below, a policy that is
 chosen for its luck would be overrated, by more than its deviation once many states have near ties.

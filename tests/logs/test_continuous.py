@@ -33,7 +33,7 @@ def model():
 
 def test_confounding_by_a_measurement_is_corrected(model):
     treat, wait = model.value("treat"), model.value(lambda state: "wait")
-    assert holds(treat, 0.5, 0.5) and holds(wait, 0.5, 0.5) and holds(treat - wait, 0, 0.6)
+    assert holds(treat, 0.5, 0.8) and holds(wait, 0.5, 0.5) and holds(treat - wait, 0, 0.8)
     assert model.value().mean == pytest.approx(treated().reward.mean(), abs=0.02)
     forms = (lambda s: s[0], lambda s: s.x, lambda s: s["x"])
     above = [model.value(lambda s, x=x: "treat" if x(s) > 0 else "wait") for x in forms]

@@ -131,8 +131,8 @@ class SmoothModel(FittedModel):
     def _support(self, found: Estimate) -> Support:
         sample, log = self._sample, self.log
         region, shape = sample.places.region[log.state], found.use.shape
-        rows = np.bincount(region.astype(int) * shape[1] + log.action, minlength=found.use.size)
-        rows = rows.reshape(shape)
+        pairs = region.astype(int) * shape[1] + log.action
+        rows = np.bincount(pairs, minlength=found.use.size).reshape(shape).astype(float)
         use = found.use[:, -1:] * rows / rows.sum(axis=1, keepdims=True).clip(1)
         use[:, :-1] += found.use[:, :-1]
         names = self._names([sample.inputs.words(x) for x in sample.features.regions])

@@ -151,14 +151,17 @@ class _Judge:
     ) -> None:
         self.follows = Followed.of(sample, sample.places, policy)
         self.first = Followed.of(sample, origin.places, first)
-        self.equation = Equation(sample, self.follows.policy, self.first.policy.any(axis=0))
+        self.equation = Equation(
+            sample, self.follows.policy, np.asarray(self.first.policy.any(axis=0))
+        )
         self._sums, self._sizes = (
             [self.equation.sums(x) for x in parts],
             [len(x.rows) for x in parts],
         )
         self.chances = self.first.policy[:, self.equation.used]
         weights = self.chances * origin.law[:, None]
-        self._start = sum(x.T @ weights[some] for some, x in _described(sample, origin.places))
+        described = _described(sample, origin.places)
+        self._start = np.sum([x.T @ weights[some] for some, x in described], axis=0)
 
     def without(self, part: int) -> tuple[Floats, Floats]:
         """Two pairs of Q and w, for one row's share of the log. Each takes its Q from one half of
@@ -228,6 +231,6 @@ def estimate(
         values = (
             learned.before[::10] @ q.mean(axis=0) * judge.equation.at(log.state[learned.rows[::10]])
         )
-        loads[1:, judge.equation.used] += unmatched * 2 * values.sum(axis=1).std() / PARTS
+        loads[1:, judge.equation.used] += unmatched * values.sum(axis=1).std() / PARTS
     error = _UnitError(sample, shares, moved * np.sqrt(squares), loads)
     return Estimate(ValuePosterior(mean, error), use.clip(0) + moved, moved[:, :-1])
