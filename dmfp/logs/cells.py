@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -60,7 +61,8 @@ def as_numbers(values: np.ndarray, mark: Mark) -> Floats:
     found = np.concatenate([np.array(text.split("\n"), float) for text in texts])
     for i in np.flatnonzero(np.isnan(found)):
         if isinstance(values[i], int | float | np.number | Decimal):
-            found[i] = values[i]
+            with suppress(OverflowError):
+                found[i] = values[i]
     return found
 
 

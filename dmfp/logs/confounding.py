@@ -24,10 +24,12 @@ _GROUPS = 12
 def require_unconfounded(model: FittedModel) -> None:
     log = model.log
     spare = log.spare[log.known[log.spare.index]]
-    spare = spare.loc[:, spare.nunique(dropna=False) > 1]
+    rows, last = spare.index.to_numpy(), np.diff(log.episode, append=-1) != 0
+    outcomes = (log.reward, log.terminated, last)  # a copy of one, such as `done`, decided nothing
+    copies = [any(np.mean(x == y[rows]) > 0.999 for y in outcomes) for _, x in spare.items()]
+    spare = spare.loc[:, (spare.nunique(dropna=False) > 1) & ~np.array(copies, bool)]
     if len(log.actions) < 2 or not spare.size:
         return
-    rows = spare.index.to_numpy()
     action, state = _commonest(log.action[rows]), _commonest(log.state[rows])
     later = model.worth(log.next_state[rows]) * ~log.terminated[rows]
     reward = log.reward[rows]

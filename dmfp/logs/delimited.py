@@ -82,7 +82,7 @@ def read_delimited(path: Path, columns: Columns, pairs: bool) -> Sheet:
     require(n_rows, f"{path} has no rows")
     some = sampled(n_rows)
     parts: dict[int, list[Column]] = {i: [] for group in roles.values() for i in group}
-    with body.opened() as file:
+    with body.opened() as file, _closing_quotes(body, n_rows):
         for chunk in pd.read_csv(
             file,
             sep=separator,
@@ -98,6 +98,15 @@ def read_delimited(path: Path, columns: Columns, pairs: bool) -> Sheet:
                 found.append(Column.of(chunk[i] if i in used else chunk[i][some[chunk.index]]))
     cells = {role: [_joined(header[i], parts.pop(i)) for i in x] for role, x in roles.items()}
     return Sheet(cells, str(path), body.place, columns, separator)
+
+
+@contextmanager
+def _closing_quotes(body: _Body, n_rows: int) -> Iterator[None]:
+    """Once the rows have been counted, this is all that pandas can object to."""
+    try:
+        yield
+    except pd.errors.ParserError:
+        raise InputError(f"{body.place(n_rows - 1)}: a quote is never closed") from None
 
 
 def _header(lines: list[str], columns: Columns) -> tuple[list[str], str, int]:
@@ -125,7 +134,7 @@ def _counted(body: _Body, header: list[str], ends_in_use: bool) -> tuple[int, in
         try:
             for count, row in enumerate(reader, 1):
                 if reader.line_num > above + 1 and any(
-                    "\n" in x and x.count(body.separator) >= len(header) - 1 for x in row
+                    _holds_rows(x, body.separator, len(header)) for x in row
                 ):
                     raise InputError(f"{body.line(above)}: a stray quote joins it to the next")
                 if len(row) != width or (width > len(header) and row[-1]):
@@ -144,10 +153,16 @@ def _counted(body: _Body, header: list[str], ends_in_use: bool) -> tuple[int, in
     return count, widest
 
 
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    """Two ditto marks make one cell of the lines between them, and an open quote of all below."""
+    breaks = len([x for x in cell.split("\n")[1:] if x.strip()])
+    return 0 < breaks * (width - 1) <= cell.count(separator)
+
+
 def _ragged(place: str, cells: int, named: int, above: int) -> InputError:
     other = f"the header has {named}" if cells != named else f"the rows above have {above}"
     return InputError(
-        f"{place} has {cells} cells, and {other}; give each row a cell for each column, put a "
+        f"{place} has {cells} cell{'s' * (cells != 1)}, and {other}; give each row a cell for each column, put a "
         "value in quotes if it holds the separator, and remove stray quotes and notes"
     )
 

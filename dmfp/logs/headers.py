@@ -52,9 +52,9 @@ def find_roles(header: Sequence[Hashable], columns: Columns, what: str, pairs: b
         parts = {int(x[1]): x[0] for name in names if (x := re.fullmatch(rf"{role}_(\d+)", name))}
         if parts and wanted[role] == [role] and role not in names:
             wanted[role] = [parts[number] for number in sorted(parts)]
-    if wanted["state"] == ["state"] and "state" not in names and not pairs:
-        if _nearest("state", "state", dict(zip(names, header, strict=True)), 0.85) is None:
-            wanted["state"] = [""]
+    unnamed = wanted["state"] == ["state"] and not pairs and "next_state" not in names
+    if unnamed and _nearest("state", "state", dict(zip(names, header, strict=True)), 0.85) is None:
+        wanted["state"] = [""]
     for name in asked(columns, "ignore") * (not pairs):
         require(plain(name) in names, f"{what} has no column {name!r} to ignore")
     taken = {plain(name) for name in asked(columns, "ignore")}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dmfp_core.errors import require
 from dmfp_core.numerics.arrays import Bools, Floats, Ints
 
 from .cells import as_numbers, decimal_mark, numbers, words
@@ -21,13 +22,13 @@ GAPS |= {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
 """What programs write in place of a number."""
 FEW_VALUES = 20
 """With more different fractions than this, a column holds measurements."""
-_PADDING = re.compile(r"""^["']*(?:0+(?=\d+["']*$))?|["']+$""")
+_PADDING = re.compile(r"""^(?:["']|\*\*)*(?:0+(?=\d+$))?|(?:["'.]|\*\*)+$|</?\w+>|\x1b\[[\d;]*m""")
 _FIGURES = re.compile("[0-9 \u00a0\u202f.,+-]*")
 _CASE = (
     "only by the case or form of its letters; pass `letter_case='ignore'` if they are one, or "
     "`letter_case='keep'` if they are two"
 )
-_PADDED = "only by zeros or quotes; write them alike if they are one, or more unlike if not"
+_PADDED = "only by zeros or marks; write them alike if they are one, or more unlike if not"
 
 
 def numbered(sheet: Sheet, role: str, ended: Bools | None = None) -> tuple[Points, Ints]:
@@ -38,6 +39,7 @@ def numbered(sheet: Sheet, role: str, ended: Bools | None = None) -> tuple[Point
     """
     columns, n = sheet.cells[role], len(sheet)
     later = [None] * len(columns) if ended is None else sheet.cells["next_state"]
+    require(len(later) == len(columns), "the next state has more or fewer parts than the state")
     parts = [_one_column(sheet, role, x, y, ended) for x, y in zip(columns, later, strict=True)]
     names = tuple(str(x.name) for x in columns)
     if len(parts) < 2:

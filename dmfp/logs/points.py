@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,10 @@ from dmfp_core.numerics.arrays import Bools, Ints
 
 
 class _Named(tuple[Any, ...]):
-    at: dict[str, int]
+    __names__: tuple[str, ...]
 
     def __getitem__(self, key: Any) -> Any:
-        return super().__getitem__(self.at[key] if isinstance(key, str) else key)
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self.at:
-            raise AttributeError(f"the state has no {name!r}, only {', '.join(self.at)}")
-        return self[name]
+        return super().__getitem__(self.__names__.index(key) if isinstance(key, str) else key)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +38,8 @@ class Points:
         """As iterating does, but the parts of a tuple can also be got by their columns' names."""
         if len(self.names) < 2:
             return iter(self)
-        return map(type("State", (_Named,), {"at": {x: i for i, x in enumerate(self.names)}}), self)
+        parts: dict[str, Any] = {x: property(itemgetter(x)) for x in self.names if x[:2] != "__"}
+        return map(type("State", (_Named,), parts | {"__names__": self.names}), self)
 
     def take(self, which: Ints | Bools) -> "Points":
         return Points(self.names, [x[which] for x in self.columns])

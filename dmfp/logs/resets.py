@@ -70,8 +70,9 @@ def _are_resets(rows: Rows, idle: Bools, given: bool, streams: int) -> bool:
     """Judged on the later half of the episodes, since each copy's first has no reset before it."""
     begins = np.flatnonzero((rows.flagged | rows.last)[:-1]) + 1
     begins = begins[rows.position[begins] >= np.median(rows.position)]
-    if len(begins) < 2 or not idle[begins].all():
+    if len(begins) < 2 or idle[begins].mean() < (0.8 if given else 1):
         return False
+    begins = begins[idle[begins]]
     arrived = rows.next_state[begins] if given else np.roll(rows.state, -1)[begins]
     starts, arrivals = (
         np.mean(rows.state[begins] == rows.state[0]),
@@ -83,7 +84,7 @@ def _are_resets(rows: Rows, idle: Bools, given: bool, streams: int) -> bool:
         )
     by_position = np.argsort(rows.position)
     before = by_position[rows.position[begins] - streams]
-    adjacent = (rows.next_state[before] == rows.state[begins]).all()
+    adjacent = (rows.next_state[before] == rows.state[begins]).mean() > 0.8
     final = np.setdiff1d(rows.next_state[rows.terminated], rows.next_state[~rows.flagged])
     return bool(
         starts <= arrivals and (adjacent or np.isin(rows.state[begins], final).mean() > 0.5)

@@ -56,7 +56,22 @@ class Column(NamedTuple):
 def _hashable(cell: object) -> object:
     if isinstance(cell, dict):
         cell = list(cell.values())
-    return tuple(map(_hashable, cell)) if isinstance(cell, list | tuple | np.ndarray) else cell
+    if isinstance(cell, list | tuple | np.ndarray) and np.iterable(cell):
+        return tuple(map(_hashable, cell))
+    return cell if isinstance(cell, Hashable) else str(cell)
+
+
+def _unpacked(column: Column) -> list[Column]:
+    """A column of arrays of measurements is a column for each of their numbers."""
+    first = next((x for x in column.values[:100] if isinstance(x, tuple)), ())
+    sample = (y for x in column.values[:100] if isinstance(x, tuple) for y in x)
+    if not any(isinstance(x, float | np.floating) and x % 1 > 0 for x in sample):
+        return [column]
+    parts = [x if isinstance(x, tuple) and len(x) == len(first) else () for x in column.values]
+    return [
+        Column(f"{column.name}_{i}", column.codes, x.to_numpy())
+        for i, x in pd.DataFrame(parts).items()
+    ]
 
 
 @dataclass(eq=False)
@@ -75,6 +90,8 @@ class Sheet:
     def __post_init__(self) -> None:
         self.rows = np.arange(len(self.cells["action"][0].codes), dtype=np.int32)
         self.sampled, self.spare = sampled(len(self)), self.cells.pop(SPARE, [])
+        for role in {"state", "next_state"} & self.cells.keys():
+            self.cells[role] = [y for x in self.cells[role] for y in _unpacked(x)]
         empty = np.ones(len(self), bool)
         for role in sorted(self.cells, key=lambda role: role != "action"):
             for column in self.cells[role] if empty.any() else ():

@@ -7,6 +7,7 @@ from .episodes import Rows
 from .sheet import Sheet
 
 _WORDS = r"(?:grand |sub-?)?totals?:?|sum:?"
+_SUMMARIES = r"(?:average|avg|mean|median|count):?"
 
 
 def require_no_totals(sheet: Sheet, rows: Rows) -> None:
@@ -26,4 +27,7 @@ def require_no_totals(sheet: Sheet, rows: Rows) -> None:
         large = abs(reward[row]) > np.abs(others).max() and np.count_nonzero(others) > 3
         if large and np.isclose(reward[row], others.sum(), 1e-3, 0):
             found += [row] * any(np.sum(x == x[row]) == 1 for x in (rows.state, rows.action))
+    last = sheet.cells["action"][0].only(np.array([-1])).values
+    if words(last).str.fullmatch(_SUMMARIES)[0] and np.sum(rows.action == rows.action[-1]) == 1:
+        found += [len(reward) - 1] * (len(reward) > 11)
     sheet.refuse(np.array(found, int), "it looks like a row of totals; remove it")

@@ -38,13 +38,16 @@ def _typed(values: np.ndarray, codes: Ints, mark: Mark = ".") -> np.ndarray:
 
 
 def spare_cells(sheet: Sheet, rows: Rows) -> pd.DataFrame:
-    """The unused columns and the step, labelled by their index among `rows`."""
+    """The unused columns, the step and the episode, labelled by their index among `rows`."""
     ruled_out = {str(x).strip().casefold() for x in asked(sheet.columns, "ignore")}
     step = [x.only(sheet.sampled) for x in sheet.cells.get("step", ())]
     columns = sheet.spare + [x for x in step if str(x.name).casefold() not in ruled_out]
     index = np.flatnonzero(sheet.sampled[rows.position])
     at = (sheet.sampled.cumsum() - 1)[rows.position[index]]
     cells = {x.name: _typed(x.values, x.codes[at], decimal_mark(sheet, x) or ".") for x in columns}
+    for column in sheet.cells.get("episode", ()):  # habits and outcomes may both drift
+        if str(column.name).casefold() not in ruled_out:
+            cells[column.name] = rows.last.cumsum()[index] - 1.0 * rows.last[index]
     return pd.DataFrame({k: pd.Series(x, index, x.dtype) for k, x in cells.items()}, index)
 
 

@@ -33,9 +33,10 @@ UNEXPORTED = (
     "dmfp_core.run.history:History",
     "dmfp.experiments.inspecting:Inspection",
     "dmfp.logs.columns:Columns",
-    "dmfp.logs.fitting:FittedModel",
+    "dmfp.logs.model:FittedModel",
+    "dmfp.logs.smooth.rules:Rules",
     "dmfp.logs.advice:Advice",
-    "dmfp_core.posterior.policy_value:ValuePosterior",
+    "dmfp_core.posterior.value:ValuePosterior",
     "dmfp_core.maxima.normals:MaxMoments",
     "dmfp_core.maxima.normals:Estimate",
 )
@@ -54,14 +55,18 @@ MEMBERS = {
     "History": "steps returns regret regret_kind",
     "Trained": "steps returns regret regret_kind agent title seconds optimal_value folder figure "
     "judge",
-    "FittedModel": "value recommend support logged_policy belief",
+    "FittedModel": "value recommend support states logged_policy belief",
+    "Rules": "conditions actions",
+    "ValuePosterior": "mean std interval probability_above",
+    "QPosterior": "method mean variance std interval probability_best iterates converged states "
+    "allowed samples standard_error feedback at_stage",
 }
 """The members that are shown, of the classes whose other ones serve the library itself."""
 
 TOPICS = {
     "Experiments": ("experiments.md", ("dmfp.experiments", "dmfp_core.run", "dmfp_core.errors")),
     "Environments": ("your-own.md#an-mdp-from-arrays", ("dmfp_envs", "dmfp_core.mdp")),
-    "Logs": ("logs.md", ("dmfp.logs", "dmfp_core.posterior.policy_value")),
+    "Logs": ("logs.md", ("dmfp.logs", "dmfp_core.posterior.value")),
     "Making agents": ("your-own.md", ("dmfp_core.belief.model",)),
     "Beliefs and posteriors": ("posterior.md", ("dmfp_core.belief", "dmfp_core.posterior")),
     "Expected maxima": ("mathematics.md", ("dmfp_core.maxima",)),

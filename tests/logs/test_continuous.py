@@ -1,5 +1,6 @@
 """Logs with continuous columns, against closed forms and simulated values."""
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,6 +69,27 @@ def test_what_the_log_never_does_is_named_and_not_advised():
     with pytest.warns(dmfp.SupportWarning, match="action 'treat' in state 'x "):
         assert model.value("treat").std > 5 * model.value().std
     assert not model.support("treat").supported.iloc[0] and model.recommend().policy(-1) == "wait"
+
+
+def test_a_policy_that_strays_beyond_the_logs_states_gets_a_warning_and_a_wide_interval():
+    """Always pushing left earns 7.6. The log has arrays in one column, as a plain loop writes."""
+    env, rng, rows = gym.make("CartPole-v1"), np.random.default_rng(0), []
+    state = env.reset(seed=0)[0]
+    for action in rng.integers(2, size=8000):
+        after, reward, ended, _, _ = env.step(action)
+        rows.append((state, action, reward, after, ended, ended))
+        state = env.reset()[0] if ended else after
+    names = "state action reward next_state terminated done"
+    model = dmfp.fit(pd.DataFrame(rows, columns=names.split()))
+    with pytest.warns(dmfp.SupportWarning, match="leaves what the log supports"):
+        assert holds(model.value(0), 7.6, 19.1)
+
+
+def test_drift_over_the_episodes_is_a_confounder():
+    rng, time = np.random.default_rng(0), np.arange(2000)
+    log = pd.DataFrame({"episode": time, "action": rng.random(2000) < time / 2000})
+    with pytest.raises(dmfp.InputError, match="'episode' predicts both"):
+        dmfp.fit(log.assign(reward=rng.normal(time / 2000)))
 
 
 @pytest.mark.parametrize(

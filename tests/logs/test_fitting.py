@@ -269,6 +269,12 @@ def test_last_rows_without_an_outcome_do_not_overstate_the_endings():
     assert dmfp.fit(log, 1).value().mean == pytest.approx(2, abs=0.01)
 
 
+def test_a_policy_reads_a_state_by_its_columns_names():
+    log = bandit(a=[0] * 20, b=[1] * 20).assign(count=2, index=3)
+    model = dmfp.fit(log, state=["count", "index"], ignore="episode")
+    assert model.value(lambda s: "b" if s.count + s.index == 5 else "a").mean == pytest.approx(1)
+
+
 def test_a_log_needs_no_state():
     log = bandit(a=noisy(1, 400), b=noisy(3, 100))
     for stateless in (log[["action", "reward"]], log.drop(columns="state")):

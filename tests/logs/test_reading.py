@@ -64,6 +64,7 @@ def test_a_log_is_numbered_by_its_sorted_names():
         (frame().set_axis(range(6), axis=1), dict(zip(frame(), range(6), strict=True))),
         (frame().set_index("episode"), {}),
         (frame().astype("category"), {}),
+        (frame(tags=[{1}] * 5, huge=pd.Series([10**400] * 5, dtype=object)), {}),
         (frame().convert_dtypes(), {}),
         (frame().astype(str), {}),
         (frame().reindex([0, 1, 9, 2, 3, 4]), {}),

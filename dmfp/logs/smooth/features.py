@@ -32,7 +32,8 @@ class Features:
         tree = DecisionTreeRegressor(
             max_leaf_nodes=leaves, min_samples_leaf=len(inputs) // (4 * leaves), random_state=0
         )
-        tree.fit(self.scaled(inputs), targets / np.maximum(targets.std(axis=0), 1e-100))
+        spread = np.where(np.ptp(targets, axis=0) > 0, targets.std(axis=0), np.inf)
+        tree.fit(self.scaled(inputs), (targets - targets.mean(axis=0)) / spread)
         self.regions = list(self.paths(tree.tree_, inputs))
         """The questions that lead to each leaf."""
         ranked = np.argsort(-tree.feature_importances_, kind="stable")

@@ -136,8 +136,9 @@ class SmoothModel(FittedModel):
         use = found.use[:, -1:] * rows / rows.sum(axis=1, keepdims=True).clip(1)
         use[:, :-1] += found.use[:, :-1]
         names = self._names([sample.inputs.words(x) for x in sample.features.regions])
-        weak = np.pad(found.unsupported, ((0, 0), (0, 1)))
-        return Support(names, rows, use, weak, weak, found.use[:, -1] * 0)
+        weak, unnamed = found.unsupported + found.beyond, np.zeros(len(use))
+        weak[:, -1] = 0  # the log's own habits are supported
+        return Support(names, rows, use, weak, found.unsupported, unnamed)
 
     def _names(self, conditions: list[str]) -> Names:
         return Names(list(conditions), ("rule",), self.log.actions, self.log.action_columns)

@@ -11,7 +11,7 @@ A policy is [states, A + 1]. Its last action is to do as the log did.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -140,7 +140,9 @@ class Estimate(NamedTuple):
     use: Floats
     """The policy's discounted steps, [regions, A + 1]."""
     unsupported: Floats
-    """Those of them that the log does not support, [regions, A]."""
+    """Those of them with an action that the log does not support."""
+    beyond: Floats
+    """The negative weights. They show how far the policy strays beyond the log's states."""
 
 
 class _Judge:
@@ -149,6 +151,7 @@ class _Judge:
     def __init__(
         self, sample: Sample, policy: Floats, first: Floats, origin: Origin, parts: list[Batch]
     ) -> None:
+        self._sample = sample
         self.follows = Followed.of(sample, sample.places, policy)
         self.first = Followed.of(sample, origin.places, first)
         self.equation = Equation(
@@ -174,6 +177,16 @@ class _Judge:
         q, w = np.swapaxes(found, 0, 1)
         return q, w[::-1]
 
+    def unmatched(self, q: Floats, w: Floats) -> Floats:
+        """The ridge leaves steps that no row stands for. They may be worth what any state is."""
+        sample, used = self._sample, self.equation.used
+        rows, before, _ = sample.learned.take(np.arange(len(sample.learned.rows)) % 10 == 0)
+        values = (before @ q.mean(axis=0) * self.equation.at(sample.log.state[rows])).sum(axis=1)
+        steps = self.equation.ridge * w.mean(axis=0) / (sum(self._sizes) * (PARTS // 2) / PARTS)
+        loads = np.zeros((sample.features.size - 1, sample.n_actions + 1))
+        loads[:, used] = steps[1:] * values.std()
+        return loads
+
 
 def _described(sample: Sample, places: Places) -> Iterator[tuple[Ints, Floats]]:
     for some in np.array_split(np.arange(len(places.region)), len(places.region) // BATCH + 1):
@@ -197,16 +210,14 @@ def estimate(
             for a, share in enumerate(shares.T):
                 total[:, a] += np.bincount(region, steps * share, len(total))
 
-    first_values = np.zeros(len(origin.law))
+    values = np.zeros((PARTS, len(origin.law)))
     for some, features in _described(sample, origin.places):
-        for judge, (q, _), size in zip(judges, solved, sizes, strict=True):
-            first_values[some] += size * (features @ q.mean(axis=0) * judge.chances[some]).sum(
-                axis=1
-            )
+        for k, (judge, (q, _)) in enumerate(zip(judges, solved, strict=True)):
+            values[k, some] = (features @ q.mean(axis=0) * judge.chances[some]).sum(axis=1)
     for judge, size in zip(judges, sizes, strict=True):
         count(origin.places.region, judge.first, size * origin.law)
 
-    shares, squares = np.zeros(n_units), 0.0
+    shares, squares, beyond = np.zeros(n_units), 0.0, np.zeros(use.shape)
     for whole in sample.batches():
         for k, (judge, (q, w)) in enumerate(zip(judges, solved, strict=True)):
             rows, before, after = whole.take(part[whole.rows] == k)
@@ -218,19 +229,20 @@ def estimate(
             squares += (ratios * errors.mean(axis=0) ** 2).sum() / len(sample.known)
             followed = Followed._make(x[arrived] for x in judge.follows)
             count(sample.places.region[arrived], followed, weights.sum(axis=(0, 2)) * after[:, 0])
-    modelled = origin.law @ first_values
-    mean, moved = float(modelled + shares.sum()), moved.clip(0)
+            places = sample.places.region[log.state[rows], None], judge.equation.used
+            np.add.at(beyond, places, -weights.sum(axis=0).clip(max=0))
+    modelled, moved = values @ origin.law, moved.clip(0)
+    mean = float(sizes @ modelled + shares.sum())
     if origin.units is not None:
-        shares += np.bincount(origin.units, origin.law * (first_values - modelled), n_units)
-    use[:, -1] -= moved.sum(axis=1)
-    half = len(learned.rows) * (PARTS // 2) / PARTS
-    loads = np.zeros((sample.features.size, sample.n_actions + 1))
-    for judge, (q, w) in zip(judges, solved, strict=True):
-        # The ridge leaves steps that no row stands for. They are worth what any state may be.
-        unmatched = (judge.equation.ridge * w.mean(axis=0))[1:] / half
-        values = (
-            learned.before[::10] @ q.mean(axis=0) * judge.equation.at(log.state[learned.rows[::10]])
+        shares += np.bincount(
+            origin.units, origin.law * (sizes @ values - sizes @ modelled), n_units
         )
-        loads[1:, judge.equation.used] += unmatched * values.sum(axis=1).std() / PARTS
-    error = _UnitError(sample, shares, moved * np.sqrt(squares), loads)
-    return Estimate(ValuePosterior(mean, error), use.clip(0) + moved, moved[:, :-1])
+    use[:, -1] -= moved.sum(axis=1)
+    use = np.maximum(use.clip(0) + moved, beyond)
+    loads = np.mean([x.unmatched(*y) for x, y in zip(judges, solved, strict=True)], axis=0)
+    value = ValuePosterior(
+        mean, _UnitError(sample, shares, (moved + beyond / 2) * squares**0.5, loads)
+    )
+    if beyond.sum() > use.sum() / 2:  # the weights are then too wild to correct anything
+        value = replace(value, mean=float(np.median(modelled)))
+    return Estimate(value, use, moved, beyond)
