@@ -1,5 +1,6 @@
 """How often the default intervals for Q* hold the truth, from logs and from runs."""
 
+import logging
 import tempfile
 import warnings
 from collections.abc import Iterable
@@ -60,6 +61,7 @@ def _cell(cases: list[Floats], refusals: bool = True) -> str:
 
 def row(family: str, seeds: Iterable[int]) -> list[str]:
     """Every fourth seed also has a run."""
+    logging.getLogger("dmfp").setLevel(logging.ERROR)  # some tasks hide their time limit
     cases: dict[str, list[Floats]] = {x: [] for x in HEADER[1:-1]}
     with warnings.catch_warnings(action="ignore"):
         for i, seed in enumerate(seeds):

@@ -237,6 +237,8 @@ def estimate(
         shares += np.bincount(
             origin.units, origin.law * (sizes @ values - sizes @ modelled), n_units
         )
+    usual = np.linalg.norm(origin.law)  # a regression reaches one state with some negative weights
+    beyond *= max(1 - usual / max(beyond.sum(), 1e-100), 0)
     use[:, -1] -= moved.sum(axis=1)
     use = np.maximum(use.clip(0) + moved, beyond)
     loads = np.mean([x.unmatched(*y) for x, y in zip(judges, solved, strict=True)], axis=0)
