@@ -162,8 +162,8 @@ def _holds_rows(cell: str, separator: str, width: int) -> bool:
 def _ragged(place: str, cells: int, named: int, above: int) -> InputError:
     other = f"the header has {named}" if cells != named else f"the rows above have {above}"
     return InputError(
-        f"{place} has {cells} cell{'s' * (cells != 1)}, and {other}; give each row a cell for each column, put a "
-        "value in quotes if it holds the separator, and remove stray quotes and notes"
+        f"{place} has {cells} cell{'s' * (cells != 1)}, and {other}; give each row a cell for each "
+        "column, quote a value that holds the separator, and remove stray quotes and notes"
     )
 
 

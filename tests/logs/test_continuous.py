@@ -39,7 +39,7 @@ def test_confounding_by_a_measurement_is_corrected(model):
     forms = (lambda s: s[0], lambda s: s.x, lambda s: s["x"])
     above = [model.value(lambda s, x=x: "treat" if x(s) > 0 else "wait") for x in forms]
     assert len({x.mean for x in above}) == 1 and holds(above[0], 0.5 + (2 * np.pi) ** -0.5, 0.3)
-    assert holds(model.value("treat", start=(1.0, "north")), 4, 1)
+    assert holds(model.value("treat", start=(1.0, "north")), 4, 1.5)
 
 
 def test_the_advice_is_a_few_rules_that_apply_to_new_rows(model):

@@ -1,5 +1,6 @@
 """A policy of a few readable rules."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -25,6 +26,9 @@ class Rules:
         self, inputs: Inputs, regions: list[list[Question]], chosen: Ints, names: list[Hashable]
     ) -> None:
         self.inputs, self.regions, self.chosen = inputs, regions, chosen
+        self._labels = [
+            {x.label for x in inputs.listed if x.column == i} for i in range(len(inputs.names))
+        ]
         self.conditions = [inputs.words(x) for x in regions]
         """When each rule holds, as `DataFrame.query` reads it; a lone rule has "always"."""
         self.actions = [names[a] for a in chosen]
@@ -36,9 +40,8 @@ class Rules:
             actions = pd.Series(self.actions, name="action").take(rule)
             return actions.set_axis(state.index)
         parts = self._parts(state)
-        numeric = all(self.inputs.listed[i].label is None for i in range(len(parts)))
-        if numeric and all(isinstance(x, int | float) and x - x == 0 for x in parts):
-            inputs = parts  # a simulation calls this at every step
+        if all(map(_is_plain, parts, self._labels)):  # a simulation calls this at every step
+            inputs = [parts[i] if x is None else parts[i] == x for i, _, x in self.inputs.listed]
         else:
             inputs = self.inputs.of([[x] for x in parts])[0].tolist()
         for questions, action in zip(self.regions, self.actions, strict=True):
@@ -54,6 +57,12 @@ class Rules:
 
     def __repr__(self) -> str:
         return "\n".join(f"{x}: {a!r}" for x, a in zip(self.conditions, self.actions, strict=True))
+
+
+def _is_plain(part: Any, labels: set[Hashable]) -> bool:
+    if None in labels:
+        return isinstance(part, int | float | np.number) and math.isfinite(part)
+    return isinstance(part, Hashable) and part in labels
 
 
 def parts_of(state: Any, names: tuple[str, ...]) -> list[Any]:
