@@ -121,7 +121,7 @@ def inspect(
         trusted = any(episode.regret is not None for episode in read_episodes(folder))
         prior = prior if agent.belief.model().visits.any() else "agent"
         belief = agent.belief.neutral(agent.gamma) if prior == "neutral" else agent.belief
-        mdp, tables = read_table(env) if trusted else None, belief.tables()
+        mdp, tables = read_table(env) if trusted else None, belief.tables(agent.horizon or 1)
         truth = (
             _truth(env, mdp, agent, tables.states, settings.action_masks, stage) if mdp else None
         )

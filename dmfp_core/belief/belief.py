@@ -210,12 +210,13 @@ class Belief:
             return self.experience.reward_statistics()
         return self._known[0], np.zeros_like(self._known[0])
 
-    def tables(self) -> "BeliefTables":
+    def tables(self, stages: int = 1) -> "BeliefTables":
+        """Unseen states are listed one by one only if that is cheap for so many `stages`."""
         from . import tables  # training does not need SciPy's matrices
 
         hierarchy, experience, observed = self._up_to_date(), self.experience, None
         fitted = Fitted(experience, self._priors(hierarchy))
-        model = fitted.model(tables.stand_ins(self.n_states, experience.width))
+        model = fitted.model(tables.stand_ins(self.n_states, experience.width * -(-stages // 10)))
         if not self.transition_prior and not isinstance(self.reward_model, NormalRewards):
             declared = self._declared if self._known is None else self.reward_range
             ranges = tables.observed_ranges(experience, declared)
