@@ -150,6 +150,8 @@ def has_top(problem: Problem, observed: Observed, values: Floats) -> bool:
     if observed.declared or observed.ranges.are_one:
         return observed.declared
     low, top = observed.ranges.going_on or (0.0, 0.0)
+    if observed.ranges.ending and observed.ranges.ending[1] >= top:
+        return True
     visits = np.reshape([x.sum(axis=1) for x in problem.tables.counts], observed.reward.shape)
     pay = np.where(visits > 0, observed.reward, low).max(axis=(0, 2)) - low
     steps = RewardRanges((1, 1), None).returns(problem.gamma, problem.horizon or math.inf)[1]

@@ -87,6 +87,12 @@ def test_the_only_pay_ever_met_may_be_a_decoy(declared, top):
     assert low[0, 0] == pytest.approx(0.1, abs=0.01) and high[1, 1] == pytest.approx(top)
 
 
+def test_a_goal_that_has_been_reached_is_the_top():
+    state, reward, outcome = np.repeat([[0, 1], [-1, 5], [1, END]], 50, axis=1)
+    high = q_posterior(learned(state, 0, reward, outcome, (2, 2)), 0.9).interval()[1]
+    assert high.max() == 5
+
+
 @given(st.integers(0, 10**6), st.sampled_from(["bracket", "linear-response", "monte-carlo"]))
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_nothing_leaves_the_range_of_the_rewards(seed, method):
