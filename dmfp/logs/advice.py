@@ -18,7 +18,7 @@ class Advice:
     """What `FittedModel.recommend` returns: a policy, and what it is worth."""
 
     policy: Any = field(repr=False)
-    """{state: action}, for every state of the log. For continuous states, it is `Rules`."""
+    """{state: action}, for every state of the log. For continuous states, it is `DecisionRules`."""
     value: ValuePosterior
     """The value of `policy`, judged on rows that were held out from choosing it (cross-fitted)."""
     logged: ValuePosterior

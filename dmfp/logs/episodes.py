@@ -14,7 +14,7 @@ from .points import Points
 from .sheet import Sheet
 
 
-class Rows(NamedTuple):
+class LogRows(NamedTuple):
     """A log's rows, with states as indices."""
 
     position: Ints
@@ -28,15 +28,15 @@ class Rows(NamedTuple):
     last: Bools
     """Whether the episode and step columns make it the last of an episode."""
 
-    def take(self, which: Ints | Bools) -> "Rows":
-        return Rows._make(x[which] for x in self)
+    def take(self, which: Ints | Bools) -> "LogRows":
+        return LogRows._make(x[which] for x in self)
 
     @property
     def flagged(self) -> Bools:
         return self.terminated | self.truncated
 
 
-def in_episodes(sheet: Sheet, rows: Rows, streams: int) -> Rows:
+def in_episodes(sheet: Sheet, rows: LogRows, streams: int) -> LogRows:
     """Without an episode column, the rows of so many `streams` take turns."""
     named = "episode" in sheet.cells
     ids = episode_numbers(sheet) if named else rows.position % streams
@@ -67,7 +67,7 @@ def _stalls(step: np.ndarray, last: Bools) -> Bools:
     return np.asarray(np.append(step[1:] <= step[:-1], False) & ~last)
 
 
-def linked(sheet: Sheet, rows: Rows, points: Points) -> Rows:
+def linked(sheet: Sheet, rows: LogRows, points: Points) -> LogRows:
     """With the next states that follow from the order, and every last row of an episode."""
     following, given = np.roll(rows.state, -1), "next_state" in sheet.cells
     goes_on, blank = ~rows.last & ~rows.flagged, rows.next_state == UNNAMED
@@ -106,7 +106,7 @@ def linked(sheet: Sheet, rows: Rows, points: Points) -> Rows:
     return rows._replace(next_state=next_state, last=last)
 
 
-def with_ends(sheet: Sheet, rows: Rows) -> Rows:
+def with_ends(sheet: Sheet, rows: LogRows) -> LogRows:
     """With the terminations of a log that has no column for them."""
     if "terminated" not in sheet.cells and not rows.terminated.all():
         require(

@@ -16,7 +16,7 @@ from .allowed import Allowed, with_allowed
 from .cells import flags, rewards
 from .columns import Columns
 from .datasets import is_dataset, read_dataset
-from .episodes import Rows, in_episodes, linked, with_ends
+from .episodes import LogRows, in_episodes, linked, with_ends
 from .files import read_file, reading
 from .headers import asked, no_state
 from .labels import UNNAMED
@@ -89,7 +89,7 @@ def _assemble(sheet: Sheet) -> tuple[Log, Ints]:
     points, codes = numbered(sheet, "state", terminated if given else None)
     arrived = codes[n:] if given else np.full(n, UNNAMED, np.int32)
     position = np.arange(n, dtype=np.int32)
-    rows = Rows(position, codes[:n], action, reward, arrived, terminated, truncated, terminated)
+    rows = LogRows(position, codes[:n], action, reward, arrived, terminated, truncated, terminated)
     require_no_totals(sheet, rows)
     streams = count_streams(rows)
     rows = without_resets(sheet, in_episodes(sheet, rows, streams), points, streams)

@@ -10,7 +10,7 @@ import numpy as np
 from dmfp_core.numerics.arrays import Bools
 
 from .dependence import coarse, restarts
-from .episodes import Rows
+from .episodes import LogRows
 from .labels import UNNAMED
 from .points import Points
 from .sheet import Sheet
@@ -23,7 +23,7 @@ _MODES = (
 )
 
 
-def count_streams(rows: Rows) -> int:
+def count_streams(rows: LogRows) -> int:
     """The least distance at which every row's next state is the state of a later row, else 1."""
     head = rows.take(np.arange(min(len(rows.state), _LOOKED_AT)))
     going = np.flatnonzero(~head.flagged & (head.next_state != UNNAMED))
@@ -34,7 +34,7 @@ def count_streams(rows: Rows) -> int:
     return 1
 
 
-def without_resets(sheet: Sheet, rows: Rows, points: Points, streams: int) -> Rows:
+def without_resets(sheet: Sheet, rows: LogRows, points: Points, streams: int) -> LogRows:
     """`rows` are in the order of their episodes."""
     mode, given = sheet.columns.autoreset, "next_state" in sheet.cells
     ends = rows.flagged | rows.last
@@ -66,7 +66,7 @@ def without_resets(sheet: Sheet, rows: Rows, points: Points, streams: int) -> Ro
     return rows
 
 
-def _are_resets(rows: Rows, idle: Bools, given: bool, streams: int) -> bool:
+def _are_resets(rows: LogRows, idle: Bools, given: bool, streams: int) -> bool:
     """Judged on the later half of the episodes, since each copy's first has no reset before it."""
     begins = np.flatnonzero((rows.flagged | rows.last)[:-1]) + 1
     begins = begins[rows.position[begins] >= np.median(rows.position)]

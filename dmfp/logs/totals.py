@@ -3,14 +3,14 @@
 import numpy as np
 
 from .cells import words
-from .episodes import Rows
+from .episodes import LogRows
 from .sheet import Sheet
 
 _WORDS = r"(?:grand |sub-?)?totals?:?|sum:?"
 _SUMMARIES = r"(?:average|avg|mean|median|count):?"
 
 
-def require_no_totals(sheet: Sheet, rows: Rows) -> None:
+def require_no_totals(sheet: Sheet, rows: LogRows) -> None:
     """A row is one if its reward sums others, and it is called so or has a name of its own."""
     reward, called = rows.reward, np.zeros(len(sheet), np.int16)
     for column in (x for role in ("episode", "state", "action") for x in sheet.cells.get(role, ())):

@@ -11,7 +11,7 @@ from dmfp_core.numerics.arrays import Bools, Ints
 from .cells import FLAGS, as_numbers, decimal_mark, words
 from .columns import Mark
 from .dependence import SURE, coarse, information, restarts
-from .episodes import Rows
+from .episodes import LogRows
 from .headers import asked
 from .points import Points, has_fractions
 from .sheet import Sheet
@@ -37,7 +37,7 @@ def _typed(values: np.ndarray, codes: Ints, mark: Mark = ".") -> np.ndarray:
     return np.asarray(text)[codes]
 
 
-def spare_cells(sheet: Sheet, rows: Rows) -> pd.DataFrame:
+def spare_cells(sheet: Sheet, rows: LogRows) -> pd.DataFrame:
     """The unused columns, the step and the episode, labelled by their index among `rows`."""
     ruled_out = {str(x).strip().casefold() for x in asked(sheet.columns, "ignore")}
     step = [x.only(sheet.sampled) for x in sheet.cells.get("step", ())]
@@ -51,7 +51,9 @@ def spare_cells(sheet: Sheet, rows: Rows) -> pd.DataFrame:
     return pd.DataFrame({k: pd.Series(x, index, x.dtype) for k, x in cells.items()}, index)
 
 
-def require_no_hidden_role(sheet: Sheet, rows: Rows, points: Points, spare: pd.DataFrame) -> None:
+def require_no_hidden_role(
+    sheet: Sheet, rows: LogRows, points: Points, spare: pd.DataFrame
+) -> None:
     spare = spare.iloc[:, : len({x.name for x in sheet.spare})]
     lacking = {x for x in _ROLES if x not in sheet.cells and not asked(sheet.columns, x)}
     if not (points.names and lacking and spare.size):
@@ -83,7 +85,7 @@ def _message(what: str, name: Hashable, role: str) -> str:
 class _Sample:
     """Rows for which the unused columns were read."""
 
-    def __init__(self, sheet: Sheet, rows: Rows, points: Points, index: Ints) -> None:
+    def __init__(self, sheet: Sheet, rows: LogRows, points: Points, index: Ints) -> None:
         self._named, self._given = "episode" in sheet.cells, "next_state" in sheet.cells
         self._rows = rows = rows.take(index)
         self._adjacent = np.append(np.diff(index) == 1, False)

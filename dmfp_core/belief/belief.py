@@ -223,7 +223,7 @@ class Belief:
             averages, waiting = self.reward_statistics()[0], experience.survey()[0].waiting > 0
             unpaid = bool(declared and declared[1] > max(experience.extremes, default=-np.inf))
             facts = hierarchy.fork_mass, ranges, bool(declared), unpaid, waiting
-            observed = tables.Observed(averages, *facts)
+            observed = tables.OwnEvidence(averages, *facts)
         return tables.write_out(model, experience, observed)
 
     def state_dict(self) -> State:

@@ -33,7 +33,7 @@ class Payoffs(NamedTuple):
     ending: tuple[float, float]
 
 
-class Observed(NamedTuple):
+class OwnEvidence(NamedTuple):
     """What a belief whose prior is learned has seen, apart from that prior."""
 
     reward: Floats
@@ -77,7 +77,7 @@ class BeliefTables:
     """The counts plus the prior mass that lies on their state's outcomes; None for the counts."""
     payoffs: list[Payoffs] | None = None
     """For the entries of each of `weights`, where rewards are tied to outcomes."""
-    observed: Observed | None = None
+    observed: OwnEvidence | None = None
     """None if the user has fixed a prior."""
 
     def sparse_part(self, layer: int) -> csr_array:
@@ -113,7 +113,7 @@ def observed_ranges(experience: Experience, declared: Range | None) -> RewardRan
     return RewardRanges(going_on, ending).widened(declared)
 
 
-def write_out(model: Model, experience: Experience, observed: Observed | None) -> BeliefTables:
+def write_out(model: Model, experience: Experience, observed: OwnEvidence | None) -> BeliefTables:
     """The rewards of `observed` are as the experience has them, [L, A, states seen]."""
     (layers, _, n), codes, rows = model.visits.shape, experience.codes, model.rows
     states = codes + [-1] * (n - model.n_seen)

@@ -27,7 +27,7 @@ from scipy.sparse import csr_array, diags_array
 
 from ..belief.own_rows import by_state
 from ..belief.ranges import RewardRanges
-from ..belief.tables import Observed
+from ..belief.tables import OwnEvidence
 from ..errors import require_memory
 from ..numerics.arrays import Bools, Floats
 from .layer import Layer
@@ -63,7 +63,7 @@ class _Rows:
     """One layer's own frequencies, less the share that goes to the limit of one end."""
 
     def __init__(
-        self, problem: Problem, observed: Observed, stage: int, layer: Layer, end: int
+        self, problem: Problem, observed: OwnEvidence, stage: int, layer: Layer, end: int
     ) -> None:
         index, shape = stage % problem.layers, problem.allowed.shape
         counts = problem.tables.counts[index]
@@ -140,7 +140,7 @@ def _probes(problem: Problem, rng: np.random.Generator) -> Floats:
     return probes
 
 
-def has_top(problem: Problem, observed: Observed, values: Floats) -> bool:
+def has_top(problem: Problem, observed: OwnEvidence, values: Floats) -> bool:
     """Whether the rewards bound Q*, given its `values` in the mean MDP at the first stage.
 
     Those seen do not if they are all alike. Nor do they if the best could be a decoy: one state
@@ -165,7 +165,7 @@ def has_top(problem: Problem, observed: Observed, values: Floats) -> bool:
     )
 
 
-def bracket(problem: Problem, observed: Observed, stage: int | None, seed: int) -> Ends:
+def bracket(problem: Problem, observed: OwnEvidence, stage: int | None, seed: int) -> Ends:
     """Of one `stage`, or else of all."""
     rng = np.random.default_rng(seed)
     if problem.horizon is None:
@@ -174,7 +174,7 @@ def bracket(problem: Problem, observed: Observed, stage: int | None, seed: int) 
     return found[0] if stage is not None else Ends(*np.stack(found[::-1], axis=3))
 
 
-def _discounted(problem: Problem, observed: Observed, probes: Floats) -> Ends:
+def _discounted(problem: Problem, observed: OwnEvidence, probes: Floats) -> Ends:
     ends, steps, counts = _empty(problem), math.inf, problem.tables.counts[0]
     if problem.gamma == ALMOST_ONE:  # rewards at every step would have no limit
         steps = _LONGEST * counts.sum() / counts[:, [-1]].sum()
@@ -210,7 +210,7 @@ def _best_values(rows: _Rows, paid: Floats, most_iterations: int) -> Floats:
 
 
 def _staged(
-    problem: Problem, observed: Observed, only: int | None, rng: np.random.Generator
+    problem: Problem, observed: OwnEvidence, only: int | None, rng: np.random.Generator
 ) -> Iterator[Ends]:
     """From the last stage back."""
     horizon, probes = problem.horizon or 0, _probes(problem, rng)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import checks
-from ..belief.tables import Observed
+from ..belief.tables import OwnEvidence
 from ..errors import require, require_memory, unknown
 from ..maxima.formulas import CORRELATED, formula, moments_formula
 from .bracket import ABOVE, bracket, has_top
@@ -115,7 +115,7 @@ def q_posterior(
 
 
 def _bracketed(
-    problem: Problem, observed: Observed, posterior: QPosterior, stage: int | None, seed: int
+    problem: Problem, observed: OwnEvidence, posterior: QPosterior, stage: int | None, seed: int
 ) -> QPosterior:
     ends = bracket(problem, observed, stage, seed)
     if not has_top(problem, observed, posterior.mean[0] if problem.horizon else posterior.mean):

@@ -34,7 +34,7 @@ UNEXPORTED = (
     "dmfp.experiments.inspecting:Inspection",
     "dmfp.logs.columns:Columns",
     "dmfp.logs.model:FittedModel",
-    "dmfp.logs.smooth.rules:Rules",
+    "dmfp.logs.smooth.rules:DecisionRules",
     "dmfp.logs.advice:Advice",
     "dmfp_core.posterior.value:ValuePosterior",
     "dmfp_core.maxima.normals:MaxMoments",
@@ -56,7 +56,7 @@ MEMBERS = {
     "Trained": "steps returns regret regret_kind agent title seconds optimal_value folder figure "
     "judge",
     "FittedModel": "value recommend support states logged_policy belief",
-    "Rules": "conditions actions",
+    "DecisionRules": "conditions actions",
     "ValuePosterior": "mean std interval probability_above",
     "QPosterior": "method mean variance std interval probability_best iterates converged states "
     "allowed samples standard_error feedback at_stage",

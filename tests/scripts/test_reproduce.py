@@ -103,7 +103,7 @@ def test_the_calibration_benchmark_prints_coverage(capsys):
     rows = [line.split("|") for line in capsys.readouterr().out.splitlines() if "visits" in line]
     assert len(rows) == 2
     for row in rows:
-        mean_field, _, response = (float(cell.strip(" %")) for cell in row[6:9])
+        mean_field, response = (float(cell.strip(" %")) for cell in row[5:7])
         assert mean_field < 40 and response > 75
 
 

@@ -13,8 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 from dmfp_core.numerics.arrays import Bools, Floats
 
 from .inputs import Question
-from .rules import Rules
-from .sample import Batch, Sample
+from .rules import DecisionRules
+from .sample import RowFeatures, Sample
 from .valuing import Equation, Followed
 
 MOST_RULES = 8
@@ -59,7 +59,9 @@ class _Shrunk:
         return np.asarray(self._x @ (self._axes @ shares[:, cost.argmin()]))
 
 
-def advise(sample: Sample, batch: Batch, caution: float, near: float) -> tuple[Rules, Scores]:
+def advise(
+    sample: Sample, batch: RowFeatures, caution: float, near: float
+) -> tuple[DecisionRules, Scores]:
     log, places, k = sample.log, sample.places, sample.n_actions
     arrived = log.next_state[batch.rows]
     advantages = _Advantages(sample, batch, near)
@@ -81,7 +83,7 @@ class _Advantages:
     (Nie and Wager, 2021). Effects tend to follow a state's prospects and the logged habit, so those
     are features too, and the freest."""
 
-    def __init__(self, sample: Sample, batch: Batch, near: float) -> None:
+    def __init__(self, sample: Sample, batch: RowFeatures, near: float) -> None:
         state, least = sample.log.state[batch.rows], sample.least_chance
         self._inputs, self._chances = sample.places.inputs[state], sample.places.chances[state]
         self._offered = self._chances >= (near * self._chances.max(axis=1, keepdims=True)).clip(
@@ -113,7 +115,7 @@ class _Advantages:
         return Scores(self._inputs, fitted, robust, self._offered)
 
 
-def _grown(sample: Sample, scores: Scores, caution: float) -> Rules:
+def _grown(sample: Sample, scores: Scores, caution: float) -> DecisionRules:
     worth = np.where(scores.offered, scores.fitted, -np.inf)
     stake = (scores.fitted.max(axis=1) - scores.fitted.mean(axis=1)) + 1e-100
     tree = DecisionTreeClassifier(
@@ -151,4 +153,4 @@ def _grown(sample: Sample, scores: Scores, caution: float) -> Rules:
         )
 
     regions, chosen = zip(*pruned(tree.tree_, 0, scores)[1], strict=True)
-    return Rules(sample.inputs, list(regions), np.array(chosen), sample.log.actions)
+    return DecisionRules(sample.inputs, list(regions), np.array(chosen), sample.log.actions)

@@ -35,7 +35,7 @@ class Question(NamedTuple):
         return np.asarray((inputs[:, self.number] > self.threshold) == self.above)
 
 
-class Inputs:
+class StateInputs:
     def __init__(self, points: Points) -> None:
         self.names, self.listed = points.names, list[Input]()
         for i, (name, values) in enumerate(zip(points.names, points.columns, strict=True)):

@@ -18,9 +18,9 @@ from ..policies import Names, action_chances, law_of
 from ..support import Support
 from .advising import Scores, advise
 from .features import region_of
-from .rules import Rules, parts_of
+from .rules import DecisionRules, parts_of
 from .sample import Places, Sample
-from .valuing import PARTS, Equation, Estimate, Origin, estimate
+from .valuing import PARTS, Appraisal, Equation, Origin, estimate
 
 _Table = Callable[[Points, Places], Floats]
 """A policy, as [states, A + 1]."""
@@ -85,7 +85,7 @@ class SmoothModel(FittedModel):
         unit = self._sample.unit
         return (np.random.default_rng(seed).permutation(int(unit[-1]) + 1) % PARTS)[unit]
 
-    def _estimate(self, tables: list[_Table], start: Any, seed: int) -> Estimate:
+    def _estimate(self, tables: list[_Table], start: Any, seed: int) -> Appraisal:
         sample, log = self._sample, self.log
         policies = [table(log.points, sample.places) for table in tables]
         if start is None:
@@ -115,7 +115,7 @@ class SmoothModel(FittedModel):
 
     def _table(self, policy: Any) -> _Table:
         log, k = self.log, len(self.log.actions)
-        if isinstance(policy, Rules) and policy.inputs is self._sample.inputs:
+        if isinstance(policy, DecisionRules) and policy.inputs is self._sample.inputs:
             return lambda points, places: policy.table(places.inputs, k)
         if isinstance(policy, str) and policy == "logged":
             return lambda points, places: np.broadcast_to(np.eye(k + 1)[k], (len(points), k + 1))
@@ -128,7 +128,7 @@ class SmoothModel(FittedModel):
 
         return table
 
-    def _support(self, found: Estimate) -> Support:
+    def _support(self, found: Appraisal) -> Support:
         sample, log = self._sample, self.log
         region, shape = sample.places.region[log.state], found.use.shape
         pairs = region.astype(int) * shape[1] + log.action
@@ -143,7 +143,7 @@ class SmoothModel(FittedModel):
     def _names(self, conditions: list[str]) -> Names:
         return Names(list(conditions), ("rule",), self.log.actions, self.log.action_columns)
 
-    def _actions(self, rules: Rules, scores: Scores) -> pd.DataFrame:
+    def _actions(self, rules: DecisionRules, scores: Scores) -> pd.DataFrame:
         log, k = self.log, len(self.log.actions)
         rule = region_of(self._sample.places.inputs, rules.regions)[log.state].astype(int)
         rows = np.bincount(rule * k + log.action, minlength=len(rules.regions) * k).reshape(-1, k)

@@ -12,10 +12,10 @@ from dmfp_core.numerics.arrays import Floats, Ints
 
 from ..headers import plain
 from .features import region_of
-from .inputs import Inputs, Question
+from .inputs import Question, StateInputs
 
 
-class Rules:
+class DecisionRules:
     """The advice for continuous states. Just one of its rules holds for any state.
 
     Call it with a state to get an action, or with a data frame to get one for each row. A state is
@@ -23,7 +23,11 @@ class Rules:
     """
 
     def __init__(
-        self, inputs: Inputs, regions: list[list[Question]], chosen: Ints, names: list[Hashable]
+        self,
+        inputs: StateInputs,
+        regions: list[list[Question]],
+        chosen: Ints,
+        names: list[Hashable],
     ) -> None:
         self.inputs, self.regions, self.chosen = inputs, regions, chosen
         self._labels = [

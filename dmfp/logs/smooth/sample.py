@@ -10,7 +10,7 @@ from dmfp_core.numerics.arrays import Bools, Floats, Ints
 
 from ..log import Log
 from .features import Features, Propensity, region_of
-from .inputs import Inputs
+from .inputs import StateInputs
 
 MAX_ACTIONS, FEWEST_ROWS = 50, 100
 LEARNED_FROM = 100_000
@@ -31,7 +31,7 @@ class Places(NamedTuple):
         return Places._make(x[which] for x in self)
 
 
-class Batch(NamedTuple):
+class RowFeatures(NamedTuple):
     """Some rows whose outcome is known."""
 
     rows: Ints
@@ -40,8 +40,8 @@ class Batch(NamedTuple):
     after: Floats
     """Those of their next states, times the discount. They are 0 after a termination."""
 
-    def take(self, which: Bools) -> "Batch":
-        return Batch._make(x[which] for x in self)
+    def take(self, which: Bools) -> "RowFeatures":
+        return RowFeatures._make(x[which] for x in self)
 
 
 class Sample:
@@ -58,7 +58,7 @@ class Sample:
             f"continuous states need {FEWEST_ROWS} rows whose outcome is known, and the log has "
             f"{len(self.known)}",
         )
-        rng, self.inputs = np.random.default_rng(0), Inputs(log.points)
+        rng, self.inputs = np.random.default_rng(0), StateInputs(log.points)
         inputs = self.inputs.of(log.points.columns)
         some = np.sort(rng.permutation(len(log.state))[:LEARNED_FROM])
         state, action = log.state[some], log.action[some]
@@ -91,12 +91,12 @@ class Sample:
     def described(self, states: Ints) -> Floats:
         return self.features.of(self.places.inputs[states], self.places.region[states])
 
-    def batch(self, rows: Ints) -> Batch:
+    def batch(self, rows: Ints) -> RowFeatures:
         after = self.described(self.log.next_state[rows])
         after *= self.gamma * ~self.log.terminated[rows, None]
-        return Batch(rows, self.described(self.log.state[rows]), after)
+        return RowFeatures(rows, self.described(self.log.state[rows]), after)
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[RowFeatures]:
         """Of all the rows whose outcome is known."""
         if len(self.known) == len(self.learned.rows):
             return iter([self.learned])

@@ -20,7 +20,7 @@ from scipy.linalg import lu_factor, lu_solve
 from dmfp_core.numerics.arrays import Bools, Floats, Ints
 from dmfp_core.posterior.value import ValuePosterior
 
-from .sample import BATCH, Batch, Places, Sample
+from .sample import BATCH, Places, RowFeatures, Sample
 
 PARTS = 5
 _RIDGE = 3.0
@@ -80,7 +80,7 @@ class Equation:
     def at(self, states: Ints) -> Floats:
         return np.asarray(self._policy[states][:, self.used], float)
 
-    def sums(self, batch: Batch) -> Floats:
+    def sums(self, batch: RowFeatures) -> Floats:
         """The matrix, with the right-hand side as its last column."""
         log, size, ratios = self._sample.log, batch.before.shape[1], self.ratios(batch.rows)
         sums = np.zeros((len(self.used), size, len(self.used) * size + 1))
@@ -135,7 +135,7 @@ class _UnitError:
         )
 
 
-class Estimate(NamedTuple):
+class Appraisal(NamedTuple):
     value: ValuePosterior
     use: Floats
     """The policy's discounted steps, [regions, A + 1]."""
@@ -149,7 +149,12 @@ class _Judge:
     """One policy, with its equation summed over each part of the log."""
 
     def __init__(
-        self, sample: Sample, policy: Floats, first: Floats, origin: Origin, parts: list[Batch]
+        self,
+        sample: Sample,
+        policy: Floats,
+        first: Floats,
+        origin: Origin,
+        parts: list[RowFeatures],
     ) -> None:
         self._sample = sample
         self.follows = Followed.of(sample, sample.places, policy)
@@ -195,7 +200,7 @@ def _described(sample: Sample, places: Places) -> Iterator[tuple[Ints, Floats]]:
 
 def estimate(
     sample: Sample, policies: Sequence[Floats], firsts: Sequence[Floats], origin: Origin, part: Ints
-) -> Estimate:
+) -> Appraisal:
     """With one policy for all parts, or one for each. `firsts` are their rows at the `origin`."""
     log, learned, n_units = sample.log, sample.learned, sample.unit[-1] + 1
     parts = [learned.take(part[learned.rows] == k) for k in range(PARTS)]
@@ -247,4 +252,4 @@ def estimate(
     )
     if beyond.sum() > use.sum() / 2:  # the weights are then too wild to correct anything
         value = replace(value, mean=float(np.median(modelled)))
-    return Estimate(value, use, moved, beyond)
+    return Appraisal(value, use, moved, beyond)
