@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 import sys
@@ -11,6 +12,7 @@ os.environ["MPLBACKEND"] = "agg"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.fsync = lambda _: None  # no test cuts the power, and waiting for the disk is half of a small run
+gc.set_threshold(100_000, 20, 20)  # each collection walks all of Torch, Numba and the tests
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
 
