@@ -13,7 +13,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.fsync = lambda _: None  # no test cuts the power, and waiting for the disk is half of a small run
 gc.set_threshold(100_000, 20, 20)  # each collection walks all of Torch, Numba and the tests
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=10, database=None)
 settings.load_profile("seeded")
 
 

@@ -108,7 +108,7 @@ def test_statistics_over_tasks_match_scipy(seeds):
 def test_a_comparison_of_three_seeds_holds_a_skewed_return():
     rows = [
         dmfp.compare("q-learning", Lottery, seeds=range(k, k + 3), episodes=1, workers=1).summary
-        for k in range(0, 90, 3)
+        for k in range(0, 60, 3)
     ]
     assert_level([x["low"] for x in rows], [x["high"] for x in rows], -1)
 

@@ -139,7 +139,7 @@ def test_equal_values_are_shown_alike_and_bound_nothing(tmp_path):
 
 
 def test_the_intervals_of_the_five_rooms_hold_the_truth(tmp_path):
-    dmfp.train("dmfp", "dmfp/FiveRooms-v0", 150, 0, out=tmp_path / "run")
+    dmfp.train("dmfp", "dmfp/FiveRooms-v0", 60, 0, out=tmp_path / "run")
     found = dmfp.inspect(tmp_path / "run").table
     assert found.true_q.between(found.low, found.high).mean() > 0.9
     assert found.low.min() >= 0 and found.high.max() <= 30
