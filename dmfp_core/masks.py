@@ -15,13 +15,26 @@ from .spaces import Codec, codec
 
 MaskSource = Callable[[Any, dict[str, Any]], Any]
 """From an observation and its info, the mask."""
+_REMEMBERED_SIZE = 1024
 
 
 def checked_mask(mask: Any, actions: Codec) -> Bools:
     """One boolean for each action code, in a new array."""
+    if type(mask) is np.ndarray and mask.dtype.kind in "biuf" and mask.size <= _REMEMBERED_SIZE:
+        return _remembered(mask.tobytes(), mask.dtype, mask.shape, actions).copy()
+    return _checked(mask, actions)
+
+
+def _checked(mask: Any, actions: Codec) -> Bools:
     joint = _joint(mask, actions)
     require(joint.any(), "the action mask allows no action")
     return joint
+
+
+@functools.lru_cache(4096)
+def _remembered(data: bytes, dtype: Any, shape: tuple[int, ...], actions: Codec) -> Bools:
+    """A task has few distinct masks, and checking one costs more than a step."""
+    return _checked(np.frombuffer(data, dtype).reshape(shape), actions)
 
 
 def mask_after(mask: Any, actions: Codec, terminated: bool, truncated: bool) -> Bools | None:
@@ -46,7 +59,7 @@ def mask_source(env: gym.Env[Any, Any], observation: Any, info: dict[str, Any]) 
     space = env.action_space
     for key in ("legal_actions", "admissible_actions"):
         if key in info and isinstance(space, spaces.Discrete):
-            return lambda _, info: _listed(info, key, space)
+            return functools.partial(_from_list, key, space, {})
     raise InputError(
         "action masks were asked for, but the environment has no info['action_mask'], method "
         "action_masks(), observation['action_mask'], info['legal_actions'] or "
@@ -55,17 +68,25 @@ def mask_source(env: gym.Env[Any, Any], observation: Any, info: dict[str, Any]) 
 
 
 def _entry(info: dict[str, Any], key: str) -> Any:
-    require(
-        info.get(key) is not None,
-        f"action masks were asked for, but this step's info has no {key!r}",
-    )
+    if info.get(key) is None:
+        raise InputError(f"action masks were asked for, but this step's info has no {key!r}")
     return info[key]
 
 
-def _listed(info: dict[str, Any], key: str, space: spaces.Discrete[Any]) -> Any:
+def _from_list(key: str, space: Any, known: dict[Any, Any], _: Any, info: dict[str, Any]) -> Any:
+    given = _entry(info, key)
+    is_plain = type(given) in (list, tuple) and given and isinstance(given[0], int | np.integer)
+    if not is_plain or len(given) > _REMEMBERED_SIZE or len(known) > 4096:
+        return _listed(given, key, space)
+    if (same := (type(given[0]), *given)) not in known:
+        known[same] = _listed(given, key, space)
+    return known[same].copy()
+
+
+def _listed(actions: Any, key: str, space: spaces.Discrete[Any]) -> Any:
     """From a list of actions. Booleans are a mask, and so is a 0 or 1 for each action if they
     repeat or have Gymnasium's type for masks."""
-    given, n = np.ravel(list(_entry(info, key))), space.n
+    given, n = np.ravel(list(actions)), space.n
     listed = set(given.tolist())
     is_flags = given.size == n and listed <= {0, 1} and (len(listed) < n or given.dtype == np.int8)
     if is_flags or given.dtype == bool:
@@ -123,7 +144,8 @@ def _flags(mask: Any) -> Bools:
     """Refuses what only looks like a mask: logits to add, or a list of the legal actions."""
     values = np.array(unmasked("the action mask", mask))
     if values.dtype != bool:
-        require(values.dtype.kind in "iuf", f"the action mask {mask!r} is not an array of 0 and 1")
+        if values.dtype.kind not in "iuf":
+            raise InputError(f"the action mask {mask!r} is not an array of 0 and 1")
         low, high = values.min(initial=0), values.max(initial=0)
         listed = 1 < high < values.size and np.array_equal(
             np.sort(values, axis=None), np.arange(values.size)

@@ -55,16 +55,16 @@ class TableEnv(gym.Env[Any, Any]):
         self._start_edges = array("d", np.cumsum(mdp.start[starts])[:-1].tobytes())
         self._rows: dict[int, tuple[list[float], list[_Outcome]]] = {}
         self._room = _LISTED_OUTCOMES
-        self._uniforms: list[float] = []
-        self.state, self._steps = self._starts[0], 0
+        self.uniforms, self.unused = np.empty(0), 0
+        """Random numbers for the coming steps, which take them from the last unused one down."""
+        self.state, self.elapsed = self._starts[0], 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
-        self._uniforms = self.np_random.random(64).tolist()
-        self.state = self._starts[bisect_right(self._start_edges, self._uniforms.pop())]
-        self._steps = 0
+        self.uniforms, self.unused, self.elapsed = self.np_random.random(64), 63, 0
+        self.state = self._starts[bisect_right(self._start_edges, self.uniforms.item(63))]
         return self.state, {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
@@ -72,17 +72,21 @@ class TableEnv(gym.Env[Any, Any]):
             raise ValueError(f"the action {action!r} is outside {self.action_space}")
         pair = self.state * self._n_actions + int(action)
         if self._layer_pairs:
-            pair += self._steps % self.mdp.layers * self._layer_pairs
-        if not self._uniforms:
-            self._uniforms = self.np_random.random(256).tolist()
-        row, uniform = self._rows.get(pair), self._uniforms.pop()
+            pair += self.elapsed % self.mdp.layers * self._layer_pairs
+        if not self.unused:
+            self.uniforms, self.unused = self.np_random.random(256), 256
+        self.unused -= 1
+        row, uniform = self._rows.get(pair), self.uniforms.item(self.unused)
         self.state, reward, terminated, noise = (
             row[1][bisect_right(row[0], uniform)] if row else self._draw(pair, uniform)
         )
         if noise:
             reward += noise * self.np_random.standard_normal()
-        self._steps += 1
-        return self.state, reward, terminated, self._steps == self.horizon, {}
+        self.elapsed += 1
+        return self.state, reward, terminated, self.elapsed == self.horizon, {}
+
+    step_by_table = step
+    """While this is the task's `step`, the loop may take steps itself in compiled code."""
 
     def render(self) -> Any:
         if self.render_mode is None:

@@ -32,6 +32,7 @@ class _UntilKnown(EachEpisode):
     """A round also ends when a pair's count reaches B."""
 
     options: "Boss.Options"
+    in_words = "each episode and on new draws"
 
     @staticmethod
     def level(times: Any) -> Any:

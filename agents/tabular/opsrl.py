@@ -19,7 +19,7 @@ from dmfp_core.belief.model import Model
 from dmfp_core.belief.textbook import BetaRewards, FixedPriors
 from dmfp_core.errors import require, require_memory
 from dmfp_core.numerics.arrays import Floats
-from dmfp_core.planning.backward import Pass, Solved
+from dmfp_core.planning.backward import Solved
 from dmfp_core.planning.merged import merged, plan_merged
 
 from .constants import SettingOptions
@@ -69,7 +69,8 @@ class Opsrl(TabularAgent, chosen_by={"constants": "practical"}):
             mdps.append((model.rows._replace(**drawn), reward))
         values = np.zeros((stages.size + 1, 1, n + 2))
         values[1 if objective.horizon else 0 :, 0, -1] = max(top, 0) * stages
-        return plan_merged(*merged(mdps), self.actions.size, Pass(objective, values))
+        asked = self.pending_pass._replace(values=values)
+        return plan_merged(*merged(mdps), self.actions.size, asked)
 
     def drawn_rewards(self, model: Model) -> Floats:
         noise = self.rng.standard_normal(model.visits.shape)

@@ -82,7 +82,7 @@ class TiapkinRlsvi(TabularAgent, chosen_by={"constants": "tiapkin"}):
         def form(k: int, layer: int, mean: Floats, second: Floats) -> Floats:
             return np.asarray(reward[k] + gamma * mean)
 
-        return plan_clipped(model, self.objective, form, most_earned(self, model)).policy
+        return plan_clipped(model, self.pending_pass, form, most_earned(self, model)).policy
 
 
 def _noise_by_stage(agent: TabularAgent, variance: Floats) -> Floats:

@@ -93,7 +93,7 @@ class AzarUcbvi(TabularAgent, chosen_by={"constants": "paper"}):
             np.minimum(q[k], bound[layer] + gamma * ahead, out=q[k])
             return np.where(ruled_out[layer], -np.inf, q[k])
 
-        return plan_clipped(model, self.objective, form, most_earned(self, model)).policy
+        return plan_clipped(model, self.pending_pass, form, most_earned(self, model)).policy
 
     def bonuses(self, model: Model) -> tuple[Floats, Floats]:
         (n, root, h), pairs = _counts(self, model), self.belief.n_states * self.belief.n_actions
@@ -140,7 +140,7 @@ class TiapkinUcbvi(TabularAgent, chosen_by={"constants": "tiapkin"}):
                 added += spread[layer] * deviation(mean, second)
             return np.asarray(reward[layer] + gamma * mean + np.minimum(added, most[k]))
 
-        return plan_clipped(model, self.objective, form, most_earned(self, model)).policy
+        return plan_clipped(model, self.pending_pass, form, most_earned(self, model)).policy
 
     def bonuses(self, model: Model) -> tuple[Floats, Floats]:
         n, root, h = _counts(self, model)

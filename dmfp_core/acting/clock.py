@@ -37,9 +37,10 @@ class Clock:
         earlier = self.cuts >= _CUTS_TO_OVERRULE and self.longest < self.stated and not self.firm
         return self.longest if earlier else self.stated
 
-    def tick(self, terminated: bool, truncated: bool) -> None:
-        self.step += 1
-        self.total += 1
+    def tick(self, terminated: bool, truncated: bool, steps: int = 1) -> None:
+        """The flags are those of the last of the `steps`."""
+        self.step += steps
+        self.total += steps
         if self.step >= self.longest:
             if self.step > self.longest or not (terminated or truncated):
                 self.longest, self.cuts = self.step, 0

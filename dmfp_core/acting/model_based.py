@@ -30,8 +30,9 @@ from .lookahead import Lookahead
 from .nearby import Nearby, nearby_for
 from .on_news import OnNews, Patched
 from .options import PlanningOptions
+from .outlook import Outlook
 from .returned import checked_by_pair, checked_policy
-from .schedule import EachEpisode, Schedule
+from .schedule import Course, EachEpisode, Schedule
 
 
 class TabularAgent(Agent):
@@ -84,6 +85,7 @@ class TabularAgent(Agent):
         self.pending_pass = Pass(self.objective)
         """What `plan` is asked for: the stages that are left, and where to keep their values."""
         self._exploiter, self._discoveries = Exploiter(schedule), Discoveries()
+        self._outlook = Outlook()
         self.belief: Any = None if is_real else self._new_table()
         """The posterior over MDPs: a `Belief`, unless the observations are continuous."""
         redraws, is_fixed = not issubclass(self.plans_when, Patched), bool(self.fixed_priors)
@@ -207,19 +209,51 @@ class TabularAgent(Agent):
         self._plan_schedule.drop()
         self._close_episode()
 
+    @property
+    def can_coast(self) -> bool:
+        """Whether `course` and `observe_stretch` do all that `act` and `observe` would."""
+        is_plain = self._finite_spaces.plain and not self._nearby
+        return is_plain and type(self._plan_schedule).note is EachEpisode.note
+
+    def course(self) -> Course | None:
+        if not self._plan_schedule.is_open:
+            self._open_round()
+        return self._plan_schedule.course()
+
+    def observe_stretch(
+        self, evidence: list[float], arrived: int, terminated: bool, truncated: bool
+    ) -> None:
+        """Steps of the `course`, as `Experience.pending` lists them, and how the last ended."""
+        seen, schedule, steps = self.belief.experience, self._plan_schedule, len(evidence) // 3
+        seen.pending += evidence
+        if self.episode_clock.step == 0:
+            seen.starts[int(evidence[0]) // seen.width] += 1
+        if terminated:
+            seen.ended_in(arrived)
+        if news := schedule.news:
+            news.counted(steps)
+            if schedule.patches:
+                news.recent.extend(int(pair) // seen.width for pair in evidence[::3])
+        schedule.advance(steps, terminated, truncated)
+        if terminated or truncated:
+            self._close_episode()
+
     def _act_nearby(self, nearby: Nearby, code: Any, mask: Bools | None) -> Any:
         if mask is not None and not nearby.is_alone:
             self.belief.restrict(code, mask)
         action = nearby.plans.action(nearby.vector(code), mask, self.rng, self._plan_nearby)
         return self.actions.decode(action)
 
-    def _plan_nearby(self, model: Model, objective: Objective, is_new: bool) -> tuple[Any, Model]:
+    def _plan_nearby(
+        self, model: Model, objective: Objective, hold: int, is_new: bool
+    ) -> tuple[Any, Model]:
         self.objective, self.plans = objective, self._plan_schedule.rounds
         self.pending_pass = Pass(objective)
         if is_new:
             self._forget_states()
         self._prepare_round(hoped := self._hopeful(model))
-        return self._checked_plan(model, self.pending_pass), hoped
+        unit = Objective(hold, objective.gamma ** (1 / hold)).length
+        return self._watched_plan(model, self.pending_pass, unit), hoped
 
     def _open_round(self) -> None:
         schedule = self._plan_schedule
@@ -237,14 +271,19 @@ class TabularAgent(Agent):
         model = belief.model(self.stand_ins).first_layers(self.objective.horizon)
         if not self.reads_counts:
             model = model.without_counts()
-        if is_first:
+        if is_first and type(self)._prepare_round is not TabularAgent._prepare_round:
             self._prepare_round(self._hopeful(model))
-        schedule.renew(belief, model, self._checked_plan)
+        schedule.renew(belief, model, self._watched_plan)
 
     def _hopeful(self, model: Model) -> Model:
         if self.fixed_priors or not self.options.tail:
             return model
         return hopeful(model, self.options.tail, self.objective.length, self.plans)
+
+    def _watched_plan(self, model: Model, asked: Pass, unit: float = 1.0) -> Any:
+        table = self._checked_plan(model, asked := asked._replace(solved=[]))
+        self._outlook.note(model, asked, self.objective, self.plans, unit)
+        return table
 
     def _checked_plan(self, model: Model, asked: Pass) -> Any:
         self.pending_pass = asked
@@ -271,6 +310,28 @@ class TabularAgent(Agent):
     def by_neighbours(self) -> Nearby | None:
         """Its use of neighbours, if it may ever act by them."""
         return None if getattr(self.belief, "reward_model", None) else self._nearby
+
+    @property
+    def plans_made(self) -> int:
+        """Over all states, so that local updates do not count."""
+        return self._outlook.plans
+
+    @property
+    def schedule_in_words(self) -> str:
+        every = self.options.replan_every
+        return self._plan_schedule.in_words + f", within {every} steps" * bool(every)
+
+    def exploration(self) -> dict[str, float]:
+        """The states found, the pairs tried, the plans made and their optimism, by tag."""
+        if self._nearby and self._nearby.leads:
+            visits = self._nearby.plans.visits
+            states, tried = visits.shape[-1], np.count_nonzero(visits >= 0.5)
+        else:
+            states, visits = len(self.belief.codes), self.belief.experience.evidence().visits
+            tried = np.count_nonzero(visits)
+        found = {"states": states, "pairs_tried": tried, "plans": self.plans_made}
+        known = found | {"optimism": self._outlook.optimism}
+        return {f"explore/{name}": float(x) for name, x in known.items() if x is not None}
 
     def new_share(self) -> float | None:
         if self._nearby and self._nearby.leads:
@@ -334,6 +395,7 @@ class TabularAgent(Agent):
 
     def state_dict(self) -> State:
         state = {"rng": self.rng.bit_generator.state} | self._discoveries.state_dict()
+        state |= self._outlook.state_dict()
         state |= self.belief.state_dict() | self._plan_schedule.state_dict(self.belief)
         return state | (self._nearby.state_dict() if self._nearby else {})
 
@@ -344,6 +406,7 @@ class TabularAgent(Agent):
         self._plan_schedule.load_state_dict(state, self.belief)
         self.horizon, self.plans = self._plan_schedule.horizon, self._plan_schedule.rounds
         self._exploiter = Exploiter(self._plan_schedule)
+        self._outlook = Outlook(*state.get("outlook", [self.plans]))
         self._discoveries = Discoveries.restored(state, *self._steps_and_states())
         if self._nearby and "near_lead" in state:
             self._nearby.load_state_dict(state)

@@ -22,8 +22,8 @@ from ..planning.objective import Objective
 from .news import WORK_PER_STEP
 from .schedule import EachEpisode
 
-NearPlanner = Callable[[Model, Objective, bool], tuple[Any, Model]]
-"""Is told whether the states are new. Returns a policy table, and the model with its hope."""
+NearPlanner = Callable[[Model, Objective, int, bool], tuple[Any, Model]]
+"""Is told the hold, and if the states are new. Returns a table, and the model with its hope."""
 _GROWTH, _LEAST_STEPS = 1.25, 20
 _ASKED = 8
 """The anchors whose actions are tried from the real observation."""
@@ -81,6 +81,11 @@ class NearPlans:
         """That of the plan being followed."""
         return self._anchored.frame if self._anchored else None
 
+    @property
+    def visits(self) -> Floats:
+        """[A, anchors], with the steps since the plan."""
+        return self._visits
+
     def close_round(self) -> None:
         self._left = 0
 
@@ -117,7 +122,7 @@ class NearPlans:
             visits = anchored.visits.copy()
         model = belief.model_of(anchored, visits)
         objective = objective_of(anchored, model, self._schedule.limit)
-        table, model = planner(model, objective, is_stale)  # if it fails, nothing has changed
+        table, model = planner(model, objective, anchored.hold, is_stale)  # a failure is no change
         hope = np.broadcast_to(model.hope, model.visits.shape)[0].copy()
         self._anchored, self._fitted, self._visits = anchored, fitted, visits
         self._objective = objective

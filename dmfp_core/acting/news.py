@@ -16,8 +16,8 @@ import numpy as np
 from ..agent import State
 from ..belief.model import Model
 from ..numerics.arrays import Floats
+from ..planning.tally import DUE, GROWN, GROWTH, count_step, is_news
 
-_GROWTH = 0.25
 WORK_PER_STEP = 150_000
 """The backups that each step pays for."""
 _RECENT_STEPS = 15
@@ -27,14 +27,16 @@ class News:
     """A pair's first visit is news everywhere. So is a return to a state in which a pair's count
     has grown by a quarter, or its mean reward has moved by more than its deviation."""
 
-    def __init__(self, planned: list[Floats], price: float, patience: float) -> None:
-        self._planned, self._n_seen = planned, planned[0].shape[1]
-        """The visits and the rewards' means and variances that the plan used, each [A, states]."""
-        self._price, self.patience = price, patience
-        self._pairs: dict[int, list[float]] = {}
-        """By their place in `_planned`: those three numbers, the new visits, and their excess."""
-        self._changed: set[int] = set()
-        self._due, self._growth = False, 0.0
+    def __init__(self, planned: list[Floats], price: float = 1, patience: float = 1) -> None:
+        """`planned` has the visits and the rewards' means and variances, each [A, states]."""
+        (n_actions, self._n_seen), self._price, self.patience = planned[0].shape, price, patience
+        self._pairs, self._marks = np.zeros((5, n_actions, self._n_seen)), np.zeros(2)
+        self._pairs[0], self._pairs[1], self._pairs[2] = planned
+        self._changed = np.zeros(self._n_seen, bool)
+        self.tally = self._pairs, self._changed, self._marks
+        """As `count_step` takes it."""
+        self._found: set[int] = set()
+        """The states acted in that the plan does not know."""
         self.steps = self.rounds = 0
         self.exists = False
         """Whether there is news in any state."""
@@ -63,7 +65,8 @@ class News:
     @property
     def outdated(self) -> bool:
         """Whether a new round needs a new plan."""
-        return (1 if self._due else min(self._growth / _GROWTH, 1) ** 2) * self._paid >= 1
+        due, growth = self._marks.tolist()
+        return (1 if due else min(growth / GROWTH, 1) ** 2) * self._paid >= 1
 
     @property
     def _paid(self) -> float:
@@ -73,45 +76,39 @@ class News:
         self.steps += 1
         self.recent.append(state)
         if state >= self._n_seen:
-            self._changed.add(state)
-            self._due = self.exists = True
-        elif not self._due:
-            key = action * self._n_seen + state
-            if (pair := self._pairs.get(key)) is None:
-                visits, means, variances = self._planned
-                pair = [visits.item(key), means.item(key), variances.item(key), 0.0, 0.0]
-                self._pairs[key], self._due = pair, pair[0] == 0
-            before, mean, variance, added, drift = pair
-            pair[3] = added = added + 1.0
-            pair[4] = drift = drift + reward - mean
-            n = before + added
-            if drift * drift > variance * (n * n) > 0.0 or added >= _GROWTH * before:
-                self._changed.add(state)
-                self._growth, self.exists = _GROWTH, True
-            elif added > self._growth * before:
-                self._growth = added / before
+            self._found.add(state)
+            self._marks[DUE] = self.exists = True
+        elif count_step(self._pairs, self._changed, self._marks, state, action, reward):
+            self.exists = True
+
+    def counted(self, steps: int) -> None:
+        """Compiled code has put so many in the `tally`."""
+        self.steps += steps
+        self.exists = self.exists or self._marks.item(GROWN) == GROWTH
 
     def matters_in(self, state: int) -> bool:
         """In a state that is new and untried, all actions look alike whatever else is known."""
-        if state in self._changed:
-            self._due = True
-            return True
-        return self._due and state < self._n_seen
+        if state >= self._n_seen:
+            return state in self._found
+        return is_news(self._changed, self._marks, state)
 
     def state_dict(self) -> State:
-        numbers = self._price, self.patience, self._due, self._growth, self.steps, self.rounds
+        (due, growth), flat = self._marks.tolist(), self._pairs.reshape(5, -1)
+        keys = np.flatnonzero(flat[3])
         return {
-            "news_numbers": numbers,
-            "news_planned": np.stack(self._planned),
-            "news_pairs": np.array([[key, *pair] for key, pair in self._pairs.items()]),
-            "news_changed": sorted(self._changed),
+            "news_numbers": (self._price, self.patience, due > 0, growth, self.steps, self.rounds),
+            "news_planned": self._pairs[:3],
+            "news_pairs": np.column_stack([keys, flat[:, keys].T]),
+            "news_changed": np.flatnonzero(self._changed).tolist() + sorted(self._found),
         }
 
     @classmethod
     def restored(cls, state: State) -> "News":
-        news = cls(list(state["news_planned"]), *state["news_numbers"][:2])
-        news._due, news._growth, news.steps, news.rounds = state["news_numbers"][2:]
-        news._pairs = {int(key): rest for key, *rest in state["news_pairs"].tolist()}
-        news._changed = set(state["news_changed"])
-        news.exists = bool(news._changed)
+        price, patience, due, growth, steps, rounds = state["news_numbers"]
+        news, changed = cls(list(state["news_planned"]), price, patience), state["news_changed"]
+        news._marks[:], news.steps, news.rounds = (due, growth), steps, rounds
+        listed = np.reshape(state["news_pairs"], (-1, 6))
+        news._pairs.reshape(5, -1)[:, listed[:, 0].astype(int)] = listed[:, 1:].T
+        news._changed[[x for x in changed if x < news._n_seen]] = True
+        news._found, news.exists = {x for x in changed if x >= news._n_seen}, bool(changed)
         return news

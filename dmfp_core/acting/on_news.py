@@ -25,6 +25,8 @@ _PATCHED_STATES = 8
 class OnNews(LookingAhead):
     """Plans again on news, once that has been paid for. Else a plan serves round after round."""
 
+    in_words, heeds_news = "on news", True
+
     def open_round(self, belief: Belief, gamma: float) -> None:
         super().open_round(belief, gamma)
         if self.plan and not self._is_outdated():
@@ -37,7 +39,7 @@ class OnNews(LookingAhead):
         self.news = News.since(model, work)
 
     def is_due(self, state: int | None, belief: Belief) -> bool:
-        news = self.news
+        news = self.news if self.heeds_news else None
         return bool(news and state is not None and news.matters_in(state) and news.affordable)
 
     def close_round(self) -> None:
@@ -69,6 +71,8 @@ class OnNews(LookingAhead):
 class EachRound(OnNews):
     """Keeps no plan past its round, for a planner whose terms may change without any news."""
 
+    in_words = "each episode and on news"
+
     def close_round(self) -> None:
         self.drop()
 
@@ -76,13 +80,12 @@ class EachRound(OnNews):
 class HeldSample(OnNews):
     """For a plan that is a random draw, which explores only if it is followed for a whole round."""
 
+    in_words, heeds_news = "held sample", False
+
     @property
     def fixed_steps(self) -> int:
         stated = self.clock.stated
         return self.options.replan_every or stated if stated and stated <= LONGEST_SAMPLE else 0
-
-    def is_due(self, state: int | None, belief: Belief) -> bool:
-        return False
 
     def _is_outdated(self) -> bool:
         if not (news := self.news):
@@ -96,7 +99,12 @@ class Patched(OnNews):
     So a pair's terms must follow from the evidence about that pair alone.
     """
 
+    in_words = "on news, patched"
     _values: PlanValues | None = None
+
+    @property
+    def patches(self) -> bool:
+        return self._values is not None
 
     def is_due(self, state: int | None, belief: Belief) -> bool:
         news, values = self.news, self._values

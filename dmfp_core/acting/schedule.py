@@ -5,7 +5,9 @@ A round is an episode, or a stretch of a long one. It opens when the agent first
 
 from collections.abc import Callable
 from dataclasses import astuple
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..agent import State
 from ..belief import Belief
@@ -27,6 +29,18 @@ Planner = Callable[[Model, Pass], Any]
 NO_DEADLINE = 10**18
 
 
+class Course(NamedTuple):
+    """What compiled code needs to follow a plan."""
+
+    arrays: tuple[Any, ...]
+    """The sure actions, and the tally of `News`."""
+    heeds: bool
+    """It must stop where there is news."""
+    to_go: int
+    left: int
+    """The steps until the round ends."""
+
+
 class EachEpisode:
     """One plan a round, over all its steps: the protocol of the papers, and the base of the rest.
 
@@ -35,6 +49,10 @@ class EachEpisode:
 
     unknown_limit = DEFAULT_HORIZON
     """The steps to plan for while the time limit is unknown."""
+    in_words = "each episode"
+    """For the summary of a comparison."""
+    heeds_news = False
+    """Whether news may change the actions within a round."""
 
     def __init__(
         self, task: Task, options: PlanningOptions, backup_cost: float, moments: int
@@ -59,11 +77,17 @@ class EachEpisode:
         self.news: News | None = None
         """Since the plan, if that may be revised or kept."""
         self._sure: Ints | None = None
+        self._arrays: tuple[Any, ...] = ()
 
     @property
     def fixed_steps(self) -> int:
         """For how many steps of an episode the first plan is sure to be followed."""
         return self.period
+
+    @property
+    def patches(self) -> bool:
+        """Whether it will read the states that were last acted in."""
+        return False
 
     @property
     def limit(self) -> int | None:
@@ -102,6 +126,17 @@ class EachEpisode:
             return NO_SURE_ACTION
         return sure.item(self.to_go - 1 if self.to_go < len(sure) else -1, state)
 
+    def course(self) -> Course | None:
+        """In an open round. None if the plan has no sure actions."""
+        assert self.plan
+        if not self._arrays:
+            if self._sure is None:
+                self._sure = sure_actions(self.plan.table)
+            unread = self.news or News([np.zeros((self.plan.table.shape[1], self.plan.known))] * 3)
+            self._arrays = self._sure, *unread.tally
+        has_sure = self._arrays[0].size
+        return Course(self._arrays, self.heeds_news, self.to_go, self._left) if has_sure else None
+
     def is_due(self, state: int | None, belief: Belief) -> bool:
         """Whether to plan again within the round, before acting in this state."""
         return False
@@ -116,9 +151,12 @@ class EachEpisode:
     ) -> None:
         if self.news:
             self.news.add(state, action, reward)
-        self.clock.tick(terminated, truncated)
-        self.to_go -= 1
-        self._left -= 1
+        self.advance(1, terminated, truncated)
+
+    def advance(self, steps: int, terminated: bool, truncated: bool) -> None:
+        self.clock.tick(terminated, truncated, steps)
+        self.to_go -= steps
+        self._left -= steps
         if self._left == 0:
             self.close_round()
 
@@ -134,6 +172,7 @@ class EachEpisode:
     def drop(self) -> None:
         """Free the plan. No action can be taken before the next."""
         self.is_open, self.plan, self.news, self._sure = False, None, None, None
+        self._arrays = ()
 
     def state_dict(self, belief: Belief) -> State:
         lookahead = astuple(self.lookahead)

@@ -135,6 +135,8 @@ class Belief:
 
     def restrict(self, code: int, mask: Bools) -> None:
         """Only the actions in `mask` exist in this state."""
+        if self.experience.states.has_mask(code, mask):
+            return
         require(np.shape(mask) == (self.n_actions,), "mask must have one entry for each action")
         stored, state = code in self.index, self.experience.admit(code)
         self._edits += self.experience.states.restrict(state, unmasked("mask", mask)) and stored

@@ -72,6 +72,8 @@ class Pass(NamedTuple):
     first_only: bool = False
     """Keep only the first stage's policy, so that memory does not grow with the horizon."""
     tolerance: float = TOLERANCE
+    solved: list[Floats] | None = None
+    """Gets the states' values at the first stage, [moments, N], whose sum the policy maximises."""
 
     def run(
         self,
@@ -96,7 +98,10 @@ class Pass(NamedTuple):
         least = min(least, most) if layers == 1 and rows.base.size == n + 1 else most
         numbers = most, int(least), self.tolerance, objective.gamma, layers, float(ceiling)
         done = loop(terms, Sweeps(*numbers, policy, values))
-        return Solved(policy[:done], values[done % len(values), 0, :n])
+        first = values[done % len(values), :, :n]
+        if self.solved is not None:
+            self.solved.append(first)
+        return Solved(policy[:done], first[0])
 
 
 @compiled(inline="always")

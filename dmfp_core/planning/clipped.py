@@ -14,7 +14,6 @@ from ..belief.model import Model
 from ..belief.rows import two_moments
 from ..numerics.arrays import Floats
 from .backward import Pass, Solved, Stage, induct, take_best
-from .objective import Objective
 
 Form = Callable[[int, int, Floats, Floats], Floats]
 """From an entry of the policy table, its layer, and the next value's first two moments [A, N]."""
@@ -24,9 +23,9 @@ def deviation(mean: Floats, second: Floats) -> Floats:
     return np.sqrt(np.maximum(second - mean * mean, 0))
 
 
-def plan_clipped(model: Model, objective: Objective, form: Form, cap: float) -> Solved:
+def plan_clipped(model: Model, asked: Pass, form: Form, cap: float) -> Solved:
     """With no horizon the values fall from `cap`, so that each sweep bounds them."""
-    values = np.zeros((2, 1, model.rows.base.size))
+    objective, values = asked.objective, np.zeros((2, 1, model.rows.base.size))
     values[0, 0, :-1] = 0.0 if objective.horizon else cap
     mean, second = np.empty((2, *model.visits.shape[1:]))
     flat = mean.ravel(), second.ravel()
@@ -38,5 +37,5 @@ def plan_clipped(model: Model, objective: Objective, form: Form, cap: float) -> 
         np.minimum(value, cap, out=value)
 
     loop = partial(induct.py_func, back_up)  # type: ignore[attr-defined]
-    least = objective.horizon or 1
-    return Pass(objective, values).run(loop, None, model.rows, model.visits.shape, least=least)
+    least, asked = objective.horizon or 1, asked._replace(values=values)
+    return asked.run(loop, None, model.rows, model.visits.shape, least=least)

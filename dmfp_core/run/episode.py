@@ -10,15 +10,19 @@ from ..agent import Agent
 from ..checks import checked_reward
 from ..masks import MaskSource
 from ..wrapping.gym_api import explain_old_step
+from .coasting import Coaster
+from .table_check import Trajectory
 
 
 class Played(NamedTuple):
-    """An episode as the agent saw it. `observations` has one entry more than the others."""
+    """An episode as the agent saw it. `observations`, if kept, has one more than the others."""
 
     observations: list[Any]
     actions: list[Any]
     rewards: list[float]
     terminated: bool
+    numbered: Trajectory | None = None
+    """The same as arrays, if those are at hand."""
 
 
 def play_episode(
@@ -31,10 +35,20 @@ def play_episode(
     next_mask: MaskSource | None,
     check_mask: Callable[[Any, Any], None] | None,
     keep_observations: bool,
+    coast: Coaster | None,
 ) -> Played:
     """From the `observation` and `mask` of a reset, until the episode ends or reaches `limit`."""
     observations, actions, rewards, n, done = [observation], [], [], 0, False
     while not done:
+        if coast and (stretch := coast(observation, n)):
+            terminated, done = stretch.terminated, stretch.terminated or stretch.truncated
+            actions += stretch.actions.tolist()
+            rewards += stretch.rewards.tolist()
+            if done and not n:
+                return Played([], actions, rewards, terminated, Trajectory(*stretch[:4]))
+            observations += stretch.states[1:].tolist()
+            observation, n = observations[-1], len(actions)
+            continue
         if check_mask and mask is not None:
             check_mask(observation, mask)
         if not learn:

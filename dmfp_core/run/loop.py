@@ -14,9 +14,11 @@ from ..checks import whole
 from ..errors import InputError, unknown
 from ..masks import MaskSource, mask_source
 from ..task import STEP_BOUND, require_single
+from ..wrapping.chain import is_transparent
 from ..wrapping.gym_api import checked_reset
 from ..wrapping.taps import scored, tapped
 from ..wrapping.view import View, frozen
+from .coasting import Coaster
 from .cutting import bounded, stepped
 from .env_table import has_missing_actions, in_outer_actions
 from .episode import Played, kept, play_episode
@@ -53,6 +55,8 @@ class Loop:
         task = bounded(replace(agent.task, time_limit=stated, limit_is_bound=False), env)
         self.limit = task.time_limit or STEP_BOUND
         self._stepped = stepped(env, self.limit)
+        is_plain = learn and not action_masks and is_transparent(env)
+        self._coast = Coaster.of(agent, self._stepped, self.limit) if is_plain else None
         rules = Rules(self.limit, task.limit_is_bound, action_masks, not learn, regret == "gaps")
         self.meter = RegretMeter.of(env, agent, rules) if regret else None
         seed = None if seed is None else whole("seed", seed, 0)
@@ -147,9 +151,8 @@ class Loop:
             meter.begin(observation)
         step = _followed_by(watch, env.step) if watch else env.step
         check, keep = (meter.check_mask, True) if meter else (None, False)
-        return play_episode(
-            self.agent, step, observation, mask, self.limit, self.learn, self._mask, check, keep
-        )
+        rules = self.limit, self.learn, self._mask, check, keep, None if watch else self._coast
+        return play_episode(self.agent, step, observation, mask, *rules)
 
     def _reset(self, number: int) -> tuple[Any, Any]:
         seed = (self._first_seed + number) % 2**32

@@ -40,10 +40,12 @@ class OuterTable:
 
     def has_mask(self, observation: Any, mask: Any) -> bool:
         allowed = self.allowed[self.state(observation)]
-        return not (checked_mask(mask, self._actions) != allowed).any()
+        return bool(checked_mask(mask, self._actions).tobytes() == allowed.tobytes())
 
     def numbered(self, played: Played) -> Trajectory:
-        observations, actions, rewards, terminated = played
+        observations, actions, rewards, terminated, numbered = played
+        if numbered:
+            return numbered
         if self.states:
             states = np.array(list(map(self.state, observations)))
         else:

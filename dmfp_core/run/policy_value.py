@@ -1,6 +1,7 @@
 """The value on the true table of a policy that is known to be fixed for the episode."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +18,15 @@ def is_fixed(agent: Agent, limit: int, greedy: bool) -> bool:
     if not isinstance(agent, TabularAgent):
         return False
     acting = ("exploit", "greedy_policy") if greedy else ("act", "observe", "policy")
-    ours = all(
+    fixed = agent.horizon or limit if greedy else agent.fixed_steps
+    return is_ours(agent, *acting) and fixed >= limit
+
+
+def is_ours(agent: TabularAgent, *methods: str) -> bool:
+    return all(
         getattr(getattr(agent, name), "__func__", None) is getattr(TabularAgent, name)
-        for name in acting
+        for name in methods
     )
-    return ours and (agent.horizon or limit if greedy else agent.fixed_steps) >= limit
 
 
 class PolicyValue:
@@ -38,6 +43,8 @@ class PolicyValue:
         self._agent, self._mdp, self._objective = agent, mdp, objective
         self._allowed, self._states = allowed, states
         self._column, self._columns_known = np.full(mdp.n_states, -1), 0
+        self._last = -1, -1, math.nan
+        """The number of the plan last followed, the start, and its value from there."""
 
     @property
     def is_known(self) -> bool:
@@ -45,8 +52,13 @@ class PolicyValue:
         return not (self._agent.by_neighbours and self._agent.by_neighbours.leads)
 
     def of_coming_episode(self, state: int, greedy: bool) -> float:
+        table, known, *merit = self._agent.greedy_policy() if greedy else self._agent.policy()
+        if greedy or (self._agent.plans_made, state) != self._last[:2]:
+            self._last = self._agent.plans_made, state, self._value(state, table, known, merit)
+        return self._last[2]
+
+    def _value(self, state: int, table: Any, known: int, merit: list[Any]) -> float:
         agent, mdp, column = self._agent, self._mdp, self._column
-        table, known, *merit = agent.greedy_policy() if greedy else agent.policy()
         if table.dtype != bool and not np.isfinite(table).all():
             return math.nan
         if self._objective.horizon:  # the episode may end before the agent's horizon
@@ -56,7 +68,7 @@ class PolicyValue:
             if (row := self._states.get(code, -1) if self._states else code) >= 0:
                 column[row] = index
         self._columns_known = known
-        if greedy:  # as `exploit` plays in a state that it does not know
+        if merit:  # as `exploit` plays in a state that it does not know
             each, best = (
                 np.eye(mdp.n_actions, dtype=bool)[None],
                 most_merit(merit[0], self._allowed),
