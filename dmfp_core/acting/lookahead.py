@@ -26,15 +26,15 @@ _CHECK_WORK = 4_000_000
 """Backups that one solution of the observed MDP may always take."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Lookahead:
     steps: int = 0
     reviewed_total: int = 0
     reviewed_states: int = 0
     gamma: float = 1.0
 
-    def objective(self, whole: Objective, belief: Belief, clock: Clock) -> Objective:
-        """What to plan for in the place of `whole`."""
+    def review(self, whole: Objective, belief: Belief, clock: Clock) -> bool:
+        """Find the steps and the discount again, if the experience has grown. Returns whether."""
         grown = max(
             clock.total - _REVIEW_GROWTH * self.reviewed_total,
             len(belief.codes) - _REVIEW_GROWTH * self.reviewed_states,
@@ -42,6 +42,10 @@ class Lookahead:
         if grown >= 0:
             self.reviewed_total, self.reviewed_states = clock.total, len(belief.codes)
             self.steps, self.gamma = self._needed(whole, belief, clock)
+        return grown >= 0
+
+    def objective(self, whole: Objective) -> Objective:
+        """What to plan for in the place of `whole`."""
         steps = self.steps if 2 * self.steps <= whole.sweeps else whole.sweeps
         return Objective(steps, min(whole.gamma, self.gamma)).sooner()
 

@@ -221,19 +221,19 @@ class TabularAgent(Agent):
         return self._plan_schedule.course()
 
     def observe_stretch(
-        self, evidence: list[float], arrived: int, terminated: bool, truncated: bool
+        self, evidence: Floats, arrived: int, terminated: bool, truncated: bool
     ) -> None:
         """Steps of the `course`, as `Experience.pending` lists them, and how the last ended."""
         seen, schedule, steps = self.belief.experience, self._plan_schedule, len(evidence) // 3
-        seen.pending += evidence
+        seen.pending.frombytes(evidence.tobytes())
         if self.episode_clock.step == 0:
-            seen.starts[int(evidence[0]) // seen.width] += 1
+            seen.starts[int(evidence.item(0)) // seen.width] += 1
         if terminated:
             seen.ended_in(arrived)
         if news := schedule.news:
             news.counted(steps)
             if schedule.patches:
-                news.recent.extend(int(pair) // seen.width for pair in evidence[::3])
+                news.recent.extend((evidence[::3].astype(int) // seen.width).tolist())
         schedule.advance(steps, terminated, truncated)
         if terminated or truncated:
             self._close_episode()

@@ -58,7 +58,7 @@ class EachEpisode:
         self, task: Task, options: PlanningOptions, backup_cost: float, moments: int
     ) -> None:
         self.options, self.clock = options, Clock.of(task, options.horizon)
-        self.backup_cost, self.moments = backup_cost, moments
+        self.backup_cost, self.moments, self._endless = backup_cost, moments, options.endless
         self.horizon = None if options.endless else self.clock.stated or DEFAULT_HORIZON
         self.objective = Objective(self.horizon, options.objective_gamma)
         """That of the present round."""
@@ -92,7 +92,7 @@ class EachEpisode:
     @property
     def limit(self) -> int | None:
         """The steps of an episode, if they are known and the objective ends with them."""
-        return None if self.options.endless else self.clock.limit
+        return None if self._endless else self.clock.limit
 
     def steps_after(self, step: int | None) -> int:
         """Those left at this step of an episode. Where either is unknown there is no deadline."""
@@ -104,7 +104,7 @@ class EachEpisode:
         limit = self.clock.limit
         if self.options.stage_dependent:
             return Objective(min(limit or self.period, self.period), gamma)
-        return Objective(None if self.options.endless else limit or self.unknown_limit, gamma)
+        return Objective(None if self._endless else limit or self.unknown_limit, gamma)
 
     def open_round(self, belief: Belief, gamma: float) -> None:
         """Set the round's objective. It is open already if the last plan serves it."""
@@ -166,7 +166,7 @@ class EachEpisode:
     def close_episode(self) -> None:
         self.clock.step = 0
         self.close_round()
-        if not (self.options.endless or self.options.stage_dependent):
+        if not (self._endless or self.options.stage_dependent):
             self.horizon = self.period = self.clock.limit or DEFAULT_HORIZON
 
     def drop(self) -> None:
@@ -195,6 +195,8 @@ class LookingAhead(EachEpisode):
     """One plan a round, which looks only as far ahead as it must."""
 
     unknown_limit = STEP_BOUND
+    _basis: object = None
+    """What the objective was found from."""
 
     @property
     def fixed_steps(self) -> int:
@@ -202,7 +204,9 @@ class LookingAhead(EachEpisode):
 
     def open_round(self, belief: Belief, gamma: float) -> None:
         self.rounds += 1
-        self.objective = self.lookahead.objective(self.whole(gamma), belief, self.clock)
+        whole = self.whole(gamma)
+        if self.lookahead.review(whole, belief, self.clock) or (whole, self.lookahead) != self._basis:
+            self.objective, self._basis = self.lookahead.objective(whole), (whole, self.lookahead)
         self.to_go = self.steps_after(self.clock.step)
         steps = self.fixed_steps or self.options.replan_every or self.objective.sweeps
         self._left = min(steps, self.to_go)

@@ -11,14 +11,28 @@ from ..numerics.jit import fast_kernel
 from .evidence import END, Evidence, Totals
 
 
-@fast_kernel
 def action_effects(seen: Evidence, totals: Totals, mass: Floats, n_actions: int) -> Floats:
     """[2, A], for going on and for ending. `mass` is the c of each state and layer.
 
     A pair's residual is its average reward less what the rest of its state's pool pays. An effect
     is the mean of its residuals, shrunk by an analysis of variance between the actions.
     """
-    weight, total, squares = np.zeros((3, 2, n_actions))
+    weight, total, squares = sums = np.zeros((3, 2, n_actions))
+    _add_residuals(seen, totals, mass, sums)
+    effects = np.zeros((2, n_actions))
+    for kind in range(2):
+        n, between = weight[kind].sum(), (total[kind] ** 2 / np.maximum(weight[kind], 1e-300)).sum()
+        noise = max(squares[kind].sum() - between, 0.0) / max(n - n_actions, 1)
+        spread = (between - n_actions * noise) / max(n, 1)
+        if n > n_actions + 1 and spread > 0:
+            effects[kind] = total[kind] * spread / np.maximum(weight[kind] * spread + noise, 1e-300)
+    return effects
+
+
+@fast_kernel
+def _add_residuals(seen: Evidence, totals: Totals, mass: Floats, sums: Floats) -> None:
+    """To `sums` [3, 2, A]: their weight, their total and their squares."""
+    weight, total, squares, n_actions = sums[0], sums[1], sums[2], sums.shape[2]
     often, paid = np.empty((2, 2, n_actions))
     for s in range(mass.size):
         often[:], paid[:] = 0.0, 0.0
@@ -42,11 +56,3 @@ def action_effects(seen: Evidence, totals: Totals, mass: Floats, n_actions: int)
                     weight[kind, a] += w
                     total[kind, a] += w * residual
                     squares[kind, a] += w * residual**2
-    effects = np.zeros((2, n_actions))
-    for kind in range(2):
-        n, between = weight[kind].sum(), (total[kind] ** 2 / np.maximum(weight[kind], 1e-300)).sum()
-        noise = max(squares[kind].sum() - between, 0.0) / max(n - n_actions, 1)
-        spread = (between - n_actions * noise) / max(n, 1)
-        if n > n_actions + 1 and spread > 0:
-            effects[kind] = total[kind] * spread / np.maximum(weight[kind] * spread + noise, 1e-300)
-    return effects

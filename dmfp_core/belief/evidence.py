@@ -86,8 +86,12 @@ def grown(array: np.ndarray, size: int, fill: object = 0) -> np.ndarray:
 
 
 @kernel
-def record(seen: Evidence, n_edges: int, transitions: Floats) -> int:
-    """Add flat (pair, outcome, reward) triples; return the new number of edges."""
+def record(seen: Evidence, n_edges: int, transitions: Floats) -> tuple[int, float, float, bool]:
+    """Add flat (pair, outcome, reward) triples.
+
+    Returns the new number of edges, the lowest and highest reward, and whether any terminated.
+    """
+    low, high, ends = np.inf, -np.inf, False
     for i in range(0, transitions.size, 3):
         pair, outcome, reward = int(transitions[i]), int(transitions[i + 1]), transitions[i + 2]
         edge = seen.newest_edge[pair]
@@ -96,7 +100,8 @@ def record(seen: Evidence, n_edges: int, transitions: Floats) -> int:
         if not edge:
             edge, n_edges = _link(seen, pair, outcome, n_edges), n_edges + 1
         _count(seen, pair, edge, reward)
-    return n_edges
+        low, high, ends = min(low, reward), max(high, reward), ends or outcome == END
+    return n_edges, low, high, ends
 
 
 @kernel

@@ -1,5 +1,6 @@
 """What has been seen of an MDP, before any prior: its states, transitions, starts and endings."""
 
+from array import array
 from collections import Counter
 
 import numpy as np
@@ -37,7 +38,8 @@ class Experience:
         """False where the mean rewards are given, so that those seen move no extreme."""
         self.logged = Logged()
         self.seen, self.n_edges = Evidence.empty(), 1
-        self.pending: list[float] = []
+        self.pending = array("d")
+        """Flat triples of a pair, an outcome and a reward."""
 
     def admit(self, code: int) -> int:
         """The index of a state, which is stored if it is new."""
@@ -52,7 +54,8 @@ class Experience:
             state, outcome = self.index[code], END if next_code is None else self.index[next_code]
         except KeyError:
             state, outcome = self.admit(code), END if next_code is None else self.admit(next_code)
-        self.pending += (state * self.width + layer * self.n_actions + action, outcome, reward)
+        pair = state * self.width + layer * self.n_actions + action
+        self.pending.fromlist([pair, outcome, reward])
         return state
 
     def add_sorted(self, pairs: Ints, outcomes: Ints, rewards: Floats) -> None:
@@ -82,10 +85,9 @@ class Experience:
         pairs, edges = len(self.codes) * self.width, self.n_edges + len(pending) // 3
         self.seen = self.seen.with_room(pairs, edges)
         if pending:
-            self.n_edges = record(self.seen, self.n_edges, np.array(pending, float))
-            rewards = pending[2::3] if self.rewards_count else []
-            self.widen(rewards + [0.0] * (END in pending[1::3]))
-            self.pending = []
+            self.n_edges, low, high, ends = record(self.seen, self.n_edges, np.frombuffer(pending))
+            self.widen([low, high] * self.rewards_count + [0.0] * ends)
+            self.pending = array("d")
         return self.seen
 
     def survey(self) -> tuple[Census, Floats]:
@@ -126,6 +128,6 @@ class Experience:
         self.endings = {int(code, 16) for code in state["endings"]}
         self.starts = Counter(dict(np.asarray(state.get("start_counts", ())).tolist()))
         self.seen = Evidence._make(np.array(state[name]) for name in Evidence._fields)
-        self.n_edges, self.pending = self.seen.outcome.size, []
+        self.n_edges, self.pending = self.seen.outcome.size, array("d")
         self.extremes = [float(x) for x in state["reward_range"]]
         self.logged = Logged(*state["logged_rewards"])

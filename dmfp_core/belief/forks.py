@@ -33,9 +33,21 @@ class Forks(NamedTuple):
     A final score that varies speaks only for its own state, as it may well depend on the clock."""
 
 
-@fast_kernel
 def forks_of(seen: Evidence, n: int, n_actions: int) -> Forks:
-    forks, expected, transitions, scores = np.zeros((4, n + 1))
+    (forks, expected, transitions, scores) = by_state = np.zeros((4, n + 1))
+    f, varied, repeated = _count(seen, n, n_actions, by_state)
+    moves = (1 + forks.sum()) / (1 + expected.sum())
+    own, focus = (_BORROWED * moves + forks) / (_BORROWED + expected), np.ones(n + 1)
+    if transitions.any():
+        focus[:n] = np.maximum(own * transitions.sum() / (own * transitions).sum(), 1.0)[:n]
+    trust = np.where(shown := scores + forks.sum() + varied > 0, 1, 1 + repeated)
+    return Forks(f, bool(shown.any()), focus, f * focus / trust)
+
+
+@fast_kernel
+def _count(seen: Evidence, n: int, n_actions: int, by_state: Floats) -> tuple[float, int, int]:
+    """Fill `by_state`. Returns f, the pairs whose reward varied, and those tried more than once."""
+    forks, expected, transitions, scores = by_state[0], by_state[1], by_state[2], by_state[3]
     varied = repeated = 0
     for pair in range(n * n_actions):
         s, edge, step, score = pair // n_actions, seen.newest_edge[pair], False, False
@@ -56,9 +68,4 @@ def forks_of(seen: Evidence, n: int, n_actions: int) -> Forks:
         f, before = (1 + found) / (1 + expected.sum()), f
         if abs(f - before) < 0.01 * f:
             break
-    moves = (1 + forks.sum()) / (1 + expected.sum())
-    own, focus = (_BORROWED * moves + forks) / (_BORROWED + expected), np.ones(n + 1)
-    if transitions.any():
-        focus[:n] = np.maximum(own * transitions.sum() / (own * transitions).sum(), 1.0)[:n]
-    trust = np.where(scores + forks.sum() + varied > 0, 1, 1 + repeated)
-    return Forks(f, found > 0, focus, f * focus / trust)
+    return f, varied, repeated

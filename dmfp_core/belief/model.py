@@ -141,9 +141,8 @@ class Model(NamedTuple):
         self._require_counts()
         rows, total, tolerance = self.rows, self.concentration, float(tolerance)
         stream, mean, variance = new_stream(rng), self.reward_mean, self.reward_variance
-        weights = self.counts * (total / (self.visits + self.mass)).ravel().repeat(self._lengths())
-        terms = weights, rows.share * total.ravel(), self.n_seen, self.uniform, tolerance, stream
-        drawn = sample_rows(rows, *terms)
+        weights = self.counts, (total / (self.visits + self.mass)).ravel(), rows.share * total.ravel()
+        drawn = sample_rows(rows, *weights, self.n_seen, self.uniform, tolerance, stream)
         if rows.borrow.size:
             drawn, moved, spread = with_pools(drawn, rows, self.payoff, total, tolerance, stream)
             mean, variance = mean + moved, np.maximum(variance - spread, 0)
@@ -178,12 +177,9 @@ class Model(NamedTuple):
         """With the observed frequencies for rows. An untried pair's row is empty."""
         self._require_counts()
         rows, share = self.rows, np.zeros(self.rows.share.size)
-        owner = np.arange(share.size).repeat(self._lengths())
+        owner = np.arange(share.size).repeat(np.diff(rows.start))
         frequency = self.counts / np.bincount(owner, self.counts, share.size)[owner]
         return self._replace(rows=Rows(rows.start, rows.successor, frequency, share, rows.base))
-
-    def _lengths(self) -> Ints:
-        return np.diff(self.rows.start)
 
     def _require_counts(self) -> None:
         has_them = self.counts.size == self.rows.successor.size

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..errors import require_memory
 from ..numerics.arrays import Floats, Ints
-from ..numerics.draws import fill_gamma, uniform
+from ..numerics.draws import fill_gamma, gamma_draw, uniform
 from ..numerics.jit import kernel
-from .pools import Pools, pools_of
+from .pools import pools_of
 from .rows import Rows
 
 _NEGLIGIBLE = 1e-12
@@ -27,42 +27,60 @@ def with_pools(
     variance of that move.
     """
     payoff = payoff if payoff.size else np.zeros(mean.successor.size + 2)
-    pools, shape = pools_of(mean, payoff), mean.borrow[:, :1].shape
-    sums = np.append(0.0, pools.weight.cumsum())
-    mass = mean.borrow * np.diff(sums[pools.start]).reshape(shape) * total
-    sticks = 2 * (2 + mass * math.log(1 / tolerance))
-    most = np.minimum(np.diff(pools.start).reshape(shape), sticks).astype(int).ravel()
+    pools, sums, mass, most = _shares(mean, payoff, total.ravel(), math.log(1 / tolerance))
     if (room := int(most.sum()) + drawn.successor.size) > 2**24:
         require_memory(12 * room, f"a sampled MDP with prior mass {mass.max():g}")
-    parts = np.empty((2, mass.size))
-    fill_gamma(stream, np.append(mass, np.maximum(total - mass, 1e-300)), parts.ravel())
-    lent = parts[0] / np.maximum(parts.sum(axis=0), 1e-300)
-    lent = np.where(parts.any(axis=0), lent, (mass / total).ravel())
-    terms = sums, payoff, mass.ravel(), lent, most
-    rows, moved, spread = _mixed(drawn, mean, pools, *terms, tolerance, stream)
-    return rows, moved.reshape(total.shape), spread.reshape(total.shape) / (total + 1)
+    terms = sums, payoff, mass, total.ravel(), most, room, tolerance, stream
+    start, successor, probability, moved, spread = _mixed(drawn, mean, pools, *terms)
+    rows = Rows(start, successor, probability, *drawn[3:])
+    return rows, moved.reshape(total.shape), spread.reshape(total.shape)
+
+
+@kernel
+def _shares(
+    mean: Rows, payoff: Floats, total: Floats, depth: float
+) -> tuple[tuple[Ints, Ints, Floats, Floats], Floats, Floats, Ints]:
+    """The pools and their running weight; each row's mass on its pool, and its most outcomes."""
+    pools, borrow, (_, n_actions, n) = pools_of(mean, payoff), mean.borrow.ravel(), mean.borrow.shape
+    sums = np.zeros(pools.weight.size + 1)
+    for k in range(pools.weight.size):
+        sums[k + 1] = sums[k] + pools.weight[k]
+    mass, most = np.empty(total.size), np.empty(total.size, np.int64)
+    for row in range(total.size):
+        pool = row // (n_actions * n) * n + row % n
+        first, last = pools.start[pool], pools.start[pool + 1]
+        mass[row] = borrow[row] * (sums[last] - sums[first]) * total[row]
+        most[row] = int(min(last - first, 2 * (2 + mass[row] * depth)))
+    return (pools.start, pools.successor, pools.weight, pools.payoff), sums, mass, most
 
 
 @kernel
 def _mixed(
     drawn: Rows,
     mean: Rows,
-    pools: Pools,
+    pools: tuple[Ints, Ints, Floats, Floats],
     sums: Floats,
     payoff: Floats,
     mass: Floats,
-    lent: Floats,
+    total: Floats,
     most: Ints,
+    room: int,
     tolerance: float,
     stream: Ints,
-) -> tuple[Rows, Floats, Floats]:
-    (_, n_actions, n), end, room = mean.borrow.shape, mean.base.size - 1, most.sum()
-    successor = np.empty(room + drawn.successor.size, np.uint32)
-    probability, start, e = np.empty(successor.size), np.zeros(mass.size + 1, np.uint32), 0
-    moved, spread, borrow = np.zeros(mass.size), np.zeros(mass.size), mean.borrow.ravel()
+) -> tuple[Ints, Ints, Floats, Floats, Floats]:
+    (_, n_actions, n), end = mean.borrow.shape, mean.base.size - 1
+    begins, pooled, weights, pays = pools
+    successor, probability = np.empty(room, np.uint32), np.empty(room)
+    start, e, borrow = np.zeros(mass.size + 1, np.uint32), 0, mean.borrow.ravel()
+    moved, spread, lent = np.empty(mass.size), np.empty(mass.size), np.empty(mass.size)
+    fill_gamma(stream, mass, lent)
+    for row in range(mass.size):
+        both = lent[row] + gamma_draw(stream, max(total[row] - mass[row], 1e-300))
+        lent[row] = lent[row] / max(both, 1e-300) if both else mass[row] / total[row]
     base_square = (1 - mean.base[end]) * payoff[-2] ** 2 + mean.base[end] * payoff[-1] ** 2
     for row in range(mass.size):
         centre, square, own = 0.0, mean.share[row] * base_square, np.int64(mean.start[row])
+        shift = 0.0
         for i in range(drawn.start[row], drawn.start[row + 1]):
             t, p = drawn.successor[i], (1 - lent[row]) * drawn.probability[i]
             paid = payoff[-1] if t == end else payoff[-2]
@@ -71,32 +89,35 @@ def _mixed(
                 centre, square = centre + weight * paid, square + weight * paid**2
             if p > _NEGLIGIBLE:
                 successor[e], probability[e], e = t, p, e + 1
-            moved[row] += p * paid
+            shift += p * paid
         pool = row // (n_actions * n) * n + row % n
-        first, last, left = pools.start[pool], pools.start[pool + 1], lent[row]
+        first, last, left = begins[pool], begins[pool + 1], lent[row]
         for k in range(first, last):
-            weight, paid = borrow[row] * pools.weight[k], pools.payoff[k]
+            weight, paid = borrow[row] * weights[k], pays[k]
             centre, square = centre + weight * paid, square + weight * paid**2
         if left > _NEGLIGIBLE and most[row] == last - first:
-            each = probability[e : e + last - first]
-            fill_gamma(
-                stream, mass[row] / (sums[last] - sums[first]) * pools.weight[first:last], each
-            )
-            if each.sum() > 1e-200:  # else one outcome has it all, which a stick finds
-                each *= left / each.sum()
-                successor[e : e + each.size] = pools.successor[first:last]
-                moved[row] += (each * pools.payoff[first:last]).sum()
-                e, left = e + each.size, 0.0
+            unit, every, gain = mass[row] / (sums[last] - sums[first]), 0.0, 0.0
+            for k in range(first, last):
+                probability[e + k - first] = gamma_draw(stream, unit * weights[k])
+                every += probability[e + k - first]
+            if every > 1e-200:  # else one outcome has it all, which a stick finds
+                for k in range(first, last):
+                    successor[e], probability[e] = pooled[k], probability[e] * (left / every)
+                    gain, e = gain + probability[e] * pays[k], e + 1
+                shift, left = shift + gain, 0.0
         stop = e + most[row] - 1
         while left > _NEGLIGIBLE:
             kept = 0.0
             if left > tolerance and e < stop:
                 kept = left * math.exp(math.log(uniform(stream)) / mass[row])
             spot = sums[first] + uniform(stream) * (sums[last] - sums[first])
-            k = first + np.searchsorted(sums[first + 1 : last], spot)
-            successor[e], probability[e] = pools.successor[k], left - kept
-            moved[row] += (left - kept) * pools.payoff[k]
+            k, high = first, last - 1
+            while k < high:
+                middle = (k + high) // 2
+                k, high = (middle + 1, high) if sums[middle + 1] < spot else (k, middle)
+            successor[e], probability[e] = pooled[k], left - kept
+            shift += (left - kept) * pays[k]
             e, left = e + 1, kept
-        moved[row], spread[row], start[row + 1] = moved[row] - centre, square - centre**2, e
-    rows = Rows(start, successor[:e], probability[:e], drawn.share, drawn.base, drawn.borrow)
-    return rows, moved, spread
+        moved[row], start[row + 1] = shift - centre, e
+        spread[row] = (square - centre**2) / (total[row] + 1)
+    return start, successor[:e], probability[:e], moved, spread

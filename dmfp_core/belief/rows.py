@@ -82,7 +82,10 @@ def two_moments(rows: Rows, first: int, value: Floats, mean: Floats, second: Flo
             e += np.uint64(1)
         mean[i], second[i] = one, two
     complete(rows, first, dot(rows.base, value), mean)
-    complete(rows, first, dot(rows.base, value * value), second)
+    square = 0.0
+    for t in range(rows.base.size):
+        square += rows.base[t] * (value[t] * value[t])
+    complete(rows, first, square, second)
 
 
 @fast_kernel

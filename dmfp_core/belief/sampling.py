@@ -13,45 +13,50 @@ import numpy as np
 
 from ..errors import require_memory
 from ..numerics.arrays import Floats, Ints
-from ..numerics.draws import fill_gamma, normal, uniform
+from ..numerics.draws import fill_gamma, gamma_draw, normal, uniform
 from ..numerics.jit import kernel
 from .rows import Rows
 
 
 def sample_rows(
     mean: Rows,
-    weights: Floats,
+    counts: Floats,
+    worth: Floats,
     mass: Floats,
     n_seen: int,
     each_seen: float,
     tolerance: float,
     stream: Ints,
 ) -> Rows:
-    """`weights` are the Dirichlet parameters of the entries of `mean`, and `mass` is what each row
-    spreads over the base. The base gives `each_seen` to each of the first `n_seen` states."""
+    """The Dirichlet parameter of an entry of `mean` is its count times its row's `worth`. `mass` is
+    what each row spreads over the base, which gives `each_seen` to the first `n_seen` states."""
     heaviest = float(mass.max())
     sticks = 2 + heaviest * math.log(1 / tolerance)
-    room = int(min(2 * sticks, mean.base.size) + 8) * mass.size + weights.size
+    room = int(min(2 * sticks, mean.base.size) + 8) * mass.size + counts.size
     if room > 2**24:
         require_memory(12 * room, f"a sampled MDP with prior mass {heaviest:g}")
-    return _sample(mean, weights, mass, n_seen, each_seen, tolerance, stream, room)
+    terms = counts, worth, mass, n_seen, each_seen, tolerance, stream, room
+    return Rows(*_sample(mean, *terms), np.zeros(mass.size), mean.base)
 
 
 @kernel
 def _sample(
     mean: Rows,
-    weights: Floats,
+    counts: Floats,
+    worth: Floats,
     mass: Floats,
     n_seen: int,
     each_seen: float,
     tolerance: float,
     stream: Ints,
     room: int,
-) -> Rows:
+) -> tuple[Ints, Ints, Floats]:
     first, seen, base = mean.start, mean.successor, mean.base
     n_rows, n = first.size - 1, base.size - 1
     weight, spare = np.empty(seen.size), np.empty(n_rows)
-    fill_gamma(stream, weights, weight)
+    for row in range(n_rows):
+        for i in range(first[row], first[row + 1]):
+            weight[i] = gamma_draw(stream, counts[i] * worth[row])
     fill_gamma(stream, mass, spare)
     start = np.zeros(n_rows + 1, np.uint32)
     successor, probability = np.empty(room + n + 1, np.uint32), np.empty(room + n + 1)
@@ -68,10 +73,12 @@ def _sample(
             e += 1
         left, c = spare[row] / total, mass[row]
         if allowance > n and left > tolerance and c * math.log(left / tolerance) > n + 1:
-            spread = probability[e : e + n + 1]
-            fill_gamma(stream, c * base, spread)
-            spread *= left / spread.sum()
-            successor[e : e + n + 1] = np.arange(n + 1)
+            every = 0.0
+            for t in range(n + 1):
+                successor[e + t], probability[e + t] = t, gamma_draw(stream, c * base[t])
+                every += probability[e + t]
+            for t in range(n + 1):
+                probability[e + t] *= left / every
             e, left = e + n + 1, 0.0
         last = first[row + 1] + allowance * (row + 1) - 1
         while left > 0:
@@ -88,7 +95,7 @@ def _sample(
             probability[e], left = left - kept, kept
             e += 1
         start[row + 1] = e
-    return Rows(start, successor[:e], probability[:e], np.zeros(n_rows), base, np.empty((0, 0, 0)))
+    return start, successor[:e], probability[:e]
 
 
 @kernel

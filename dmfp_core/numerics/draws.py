@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from .arrays import Floats, Ints
-from .jit import inline_kernel, kernel
+from .jit import compiled, inline_kernel
 
 
 def _ziggurat(tail: float = 3.654152885361009, area: float = 0.004928673233974658) -> Floats:
@@ -21,6 +21,8 @@ def _ziggurat(tail: float = 3.654152885361009, area: float = 0.00492867323397465
     return np.array([*edges, 0.0])
 
 
+_UNDERFLOW = -746.0
+"""Below this, exp is 0, and slow to say so."""
 _EDGE = _ziggurat()
 _HEIGHT = np.exp(-(_EDGE**2) / 2)
 
@@ -62,18 +64,23 @@ def normal(stream: Ints) -> float:
             return x
 
 
-@kernel
+@inline_kernel
+def gamma_draw(stream: Ints, a: float) -> float:
+    """Gamma(a), which is 0 for a shape of 0."""
+    d = (a + 1 if a < 1 else a) - 1 / 3
+    c = 1 / math.sqrt(9 * d)
+    while True:
+        x, u = normal(stream), uniform(stream)
+        v = (1 + c * x) ** 3
+        if v > 0 and (u < 1 - 0.0331 * x**4 or math.log(u) < x * x / 2 + d * (1 - v + math.log(v))):
+            break
+    if a >= 1:
+        return d * v
+    power = math.log(uniform(stream)) / a
+    return d * v * math.exp(power) if power > _UNDERFLOW else 0.0
+
+
+@compiled(fastmath=False, _nrt=False)
 def fill_gamma(stream: Ints, shape: Floats, out: Floats) -> None:
-    """out[i] ~ Gamma(shape[i]), which is 0 for a shape of 0."""
     for i in range(shape.size):
-        a = shape[i]
-        d = (a + 1 if a < 1 else a) - 1 / 3
-        c = 1 / math.sqrt(9 * d)
-        while True:
-            x, u = normal(stream), uniform(stream)
-            v = (1 + c * x) ** 3
-            if v > 0 and (
-                u < 1 - 0.0331 * x**4 or math.log(u) < x * x / 2 + d * (1 - v + math.log(v))
-            ):
-                break
-        out[i] = d * v * math.exp(math.log(uniform(stream)) / a) if a < 1 else d * v
+        out[i] = gamma_draw(stream, shape[i])

@@ -77,7 +77,7 @@ class Coaster:
             return None
         task.state = arrived = self._states.item(n)
         task.elapsed, task.unused = task.elapsed + n, task.unused - n
-        agent.observe_stretch(self._evidence[: 3 * n].tolist(), arrived, terminated, n == cut)
+        agent.observe_stretch(self._evidence[: 3 * n], arrived, terminated, n == cut)
         played = self._states[: n + 1], self._actions[:n], self._rewards[:n]
         return Stretch(*played, terminated, n == cut)
 

@@ -50,7 +50,7 @@ class Records:
         self._files: list[IO[Any]] = []
         self._metrics: Any = None
         self._unwritten: list[tuple[Any, ...]] = []
-        """Each episode's time, and then its row."""
+        """Each episode's time and metrics, and then its row."""
         withdrawn = () if keep_regret else tags_in(folder, REGRET_TAGS)
         self._events = EventWriter(folder)
         self._events.withdraw(withdrawn)
@@ -72,17 +72,15 @@ class Records:
         number = self.episodes = self.episodes + 1
         unknown = regret is None or self.cumulative is None
         self.cumulative = None if unknown else self.cumulative + regret  # type: ignore[operator]
-        self._unwritten.append((time.time(), number, steps, total, regret, self.cumulative))
+        if metrics and self._metrics is None:
+            path = self.folder / METRICS
+            require(not path.exists(), f"{path} was not written by dmfp; move it away")
+            self._metrics = self._appending(METRICS)
+            self._metrics.writerow(_METRIC_COLUMNS)
+        own = {tag: float(x) for tag, x in metrics.items()} if metrics else metrics
+        self._unwritten.append((time.time(), own, number, steps, total, regret, self.cumulative))
         if len(self._unwritten) == _BATCH:
             self._write_episodes()
-        if metrics:
-            if self._metrics is None:
-                path = self.folder / METRICS
-                require(not path.exists(), f"{path} was not written by dmfp; move it away")
-                self._metrics = self._appending(METRICS)
-                self._metrics.writerow(_METRIC_COLUMNS)
-            self._metrics.writerows((number, as_text(tag), float(x)) for tag, x in metrics.items())
-            self._events.scalars(number, tuple(metrics), metrics.values())
 
     def flush(self, to_disk: bool = False) -> None:
         self._write_episodes()
@@ -99,10 +97,14 @@ class Records:
 
     def _write_episodes(self) -> None:
         episodes, self._unwritten = self._unwritten, []
-        self._rows.writerows(episode[1:] for episode in episodes)
-        for ended, number, *values in episodes:
+        self._rows.writerows(episode[2:] for episode in episodes)
+        rows = [(x[2], as_text(tag), value) for x in episodes for tag, value in x[1].items()]
+        if rows:
+            self._metrics.writerows(rows)
+        for ended, own, number, *values in episodes:
             known = [value for value in values if value is not None]
-            self._events.scalars(number, _TAGS[: len(known)], known, ended)
+            tags = *_TAGS[: len(known)], *own
+            self._events.scalars(number, tags, [*known, *own.values()], ended)
 
     def _appending(self, name: str) -> Any:
         self._files.append((self.folder / name).open("a", newline="", encoding="utf-8"))
