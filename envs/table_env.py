@@ -85,8 +85,8 @@ class TableEnv(gym.Env[Any, Any]):
         self.elapsed += 1
         return self.state, reward, terminated, self.elapsed == self.horizon, {}
 
-    step_by_table = step
-    """While this is the task's `step`, the loop may take steps itself in compiled code."""
+    by_table = reset, step
+    """While these are the task's methods, the loop may take steps itself in compiled code."""
 
     def render(self) -> Any:
         if self.render_mode is None:

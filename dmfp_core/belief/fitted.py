@@ -81,14 +81,14 @@ class Fitted:
         else:
             terms = weights, mass, hierarchy.effects, totals, self._scale
             mean, variance = tied_rewards(seen, pairs, *terms)
-            payoff = np.append(seen.outcome_reward[edge] - totals.average, totals.payoffs)
+            payoff = np.concatenate((seen.outcome_reward.take(edge) - totals.average, totals.payoffs))
         if (allowed := experience.states.allowed) is not None:
             ruled_out = ~allowed.take(states, axis=0, mode="clip").T & (states < len(allowed))
             mean[:, ruled_out] = -np.inf
         unseen_squares = base.unseen**2 * (1 / max(census.waiting, 1))
         return Model(
             rows,
-            seen.outcome_count[edge],
+            seen.outcome_count.take(edge),
             edge,
             payoff,
             visits,

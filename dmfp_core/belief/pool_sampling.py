@@ -95,7 +95,7 @@ def _mixed(
         for k in range(first, last):
             weight, paid = borrow[row] * weights[k], pays[k]
             centre, square = centre + weight * paid, square + weight * paid**2
-        if left > _NEGLIGIBLE and most[row] == last - first:
+        if left > tolerance and most[row] == last - first:
             unit, every, gain = mass[row] / (sums[last] - sums[first]), 0.0, 0.0
             for k in range(first, last):
                 probability[e + k - first] = gamma_draw(stream, unit * weights[k])

@@ -42,16 +42,24 @@ class Coaster:
         self._states, self._actions = np.empty((2, _LONGEST + 1), np.int64)
         self._rewards, self._evidence = np.empty(_LONGEST), np.empty(3 * _LONGEST)
         played = self._states, self._actions, self._rewards, self._evidence
+        self._generators, self._batch = dict[int, np.random.Generator](), 1
         self._fixed = mdp.first_outcome, *outcomes, self._index, *played
 
     @classmethod
     def of(cls, agent: Agent, env: gym.Env[Any, Any], limit: int) -> Optional["Coaster"]:
         """None unless both the agent's steps and those of `env` are known to be our own."""
-        step = getattr(env.step, "__func__", None)
-        fits = step and step is getattr(type(env), "step_by_table", None)
+        methods = tuple(getattr(x, "__func__", None) for x in (env.reset, env.step))
+        fits = methods == getattr(type(env), "by_table", None)
         if fits and isinstance(agent, TabularAgent) and is_ours(agent, "act", "observe"):
             return cls(agent, env, limit) if agent.can_coast else None
         return None
+
+    def seed(self, seed: int) -> None:
+        """As `reset(seed=seed)` would. Generators are made in batches, at a third of the cost."""
+        if seed not in self._generators:
+            coming = range(seed, seed + min(2 * self._batch, _LONGEST))
+            self._generators, self._batch = {x: np.random.default_rng(x) for x in coming}, len(coming)
+        self._task.np_random = self._generators.pop(seed)
 
     def __call__(self, state: int, step: int) -> Stretch | None:
         """From this state and step of the episode; the agent has learned from it."""

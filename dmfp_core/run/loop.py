@@ -155,8 +155,10 @@ class Loop:
         return play_episode(self.agent, step, observation, mask, *rules)
 
     def _reset(self, number: int) -> tuple[Any, Any]:
-        seed = (self._first_seed + number) % 2**32
-        result = checked_reset(self.env, seed, self._reset_options, is_first=not number)
+        seed, coast = (self._first_seed + number) % 2**32, self._coast
+        if coast:
+            coast.seed(seed)
+        result = checked_reset(self.env, None if coast else seed, self._reset_options, not number)
         observation, self._scores = kept(result[0]), []
         if self.action_masks and not self._mask:
             self._mask = in_outer_actions(mask_source(self.env, *result), self.env)
