@@ -13,6 +13,10 @@ from .numerics.arrays import Floats, Ints
 NEGLIGIBLE = 1e-6
 """A probability this far below 0 is what subtraction left of 0."""
 MAX_REWARD = 1e100
+_ONE_REWARD = (
+    "; make it one with a wrapper, such as "
+    "gymnasium.wrappers.TransformReward(env, lambda r: float(numpy.sum(r)))"
+)
 
 
 def is_finite(value: Any) -> bool:
@@ -106,7 +110,8 @@ def checked_reward(reward: Any) -> float:
     try:
         value = float(reward)
     except (TypeError, ValueError):
-        raise InputError(f"the reward {reward!r} is not a number") from None
+        remedy = _ONE_REWARD * isinstance(reward, np.ndarray | list | tuple | dict)
+        raise InputError(f"the reward {reward!r} is not a number{remedy}") from None
     if not -MAX_REWARD < value < MAX_REWARD:
         raise InputError(f"the reward is {value}; rewards must be finite and below 1e100 in size")
     return value

@@ -8,6 +8,7 @@ import gymnasium as gym
 from .checks import reward_bounds
 from .errors import require
 from .wrapping.chain import reward_range, time_limit
+from .wrapping.gym_api import FROM_OLD_GYM
 from .wrapping.view import View
 
 STEP_BOUND = 10_000
@@ -58,6 +59,9 @@ def require_single(env: object) -> None:
         "this is a vector environment; pass a single one, made by gymnasium.make "
         "(`num_envs` trains a deep agent on copies of it)",
     )
-    require(isinstance(env, gym.Env), f"{type(env).__name__} is not a gymnasium.Env")
+    is_old = any(x.__module__.startswith("gym.") for x in type(env).__mro__)
+    remedy = f": it is from the old package gym. Import gymnasium in its place{FROM_OLD_GYM}"
+    message = f"{type(env).__name__} is not a gymnasium.Env{remedy * is_old}"
+    require(isinstance(env, gym.Env), message)
     for name in ("observation_space", "action_space"):
         require(isinstance(getattr(env, name, None), gym.Space), f"the environment has no {name}")

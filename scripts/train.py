@@ -94,13 +94,15 @@ def _new_folder(args: Args) -> Path:
 def _summarise(run: Trained, is_whole: bool = True) -> None:
     if not (episodes := run.steps.size):
         return
-    last = max(episodes // 10, 1)
+    last, is_evaluated = max(episodes // 10, 1), run.folder and Settings.read(run.folder).eval_every
     print(f"{run.title}: {episodes:,} episodes, {run.steps.sum():,} steps, {run.seconds:.1f} s")
     lines = {f"mean return, last {last:,}": run.returns[-last:].mean()}
     if np.isfinite(run.regret[-last:]).any():
         lines[f"mean regret, last {last:,}"] = np.nanmean(run.regret[-last:])
     if np.isfinite(run.regret).all():
         lines["cumulative regret"] = run.regret.sum()
+    if is_evaluated and len(greedy := run.evaluations):
+        lines[f"greedy return at {greedy['episode'].iloc[-1]:,}"] = greedy["return"].iloc[-1]
     if run.optimal_value is not None:
         lines["optimal value V*"] = run.optimal_value
     for name, value in lines.items():

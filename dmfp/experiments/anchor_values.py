@@ -17,6 +17,7 @@ from dmfp_core.planning.greedy import plan_greedy
 from dmfp_core.planning.objective import Objective
 
 from ..report.quantity_maps import plot_quantities
+from ..report.run_maps import telling
 
 SAMPLES = 40
 
@@ -43,7 +44,7 @@ class AnchorValues:
         model, rng = belief.model_of(anchored, anchored.visits), np.random.default_rng(seed)
         objective = objective_of(anchored, model, nearby.steps_left(stage))
         gamma = objective.gamma ** (1 / anchored.hold)
-        in_steps = Objective(anchored.hold, gamma).length
+        in_steps = objective.step_length(anchored.hold)
         draws = np.array(
             [
                 _q(model.sample(rng), objective) * in_steps
@@ -54,17 +55,8 @@ class AnchorValues:
         scatter = draws.std(axis=0)
         most = max(scatter.max(), 1e-6 * np.abs(draws).max()) or 1.0
         self._doubt = np.where(anchored.visits > 0, scatter / most, 1.0)
-        self._dimensions = chosen or self._telling()
+        self._dimensions = chosen or telling(anchored, self._mean.max(axis=0))
         self.horizon = f"{objective.sweeps * anchored.hold:,} steps discounted by {gamma:.4g}"
-
-    def _telling(self) -> list[int]:
-        """The two dimensions whose deciles say most about the value."""
-        value, said = self._mean.max(axis=0), []
-        for column in self._anchored.anchors.points.T:
-            decile = np.quantile(column, np.linspace(0.1, 0.9, 9)).searchsorted(column)
-            sums = np.bincount(decile, value - value.mean())
-            said.append((sums**2 / np.maximum(np.bincount(decile), 1)).sum())
-        return sorted(self._anchored.frame.columns[np.argsort(said)[-2:]].tolist())
 
     def table(self) -> pd.DataFrame:
         """A row for each anchor and action. Dimensions that the agent ignores are left out."""

@@ -16,7 +16,7 @@ from dmfp_core.agent import Agent
 from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.options import build_options, saved_options
 from dmfp_core.storage.digests import digest
-from dmfp_core.task import DEFAULT_EPISODES
+from dmfp_core.task import DEFAULT_EPISODES, require_single
 
 from .names import can_import, name_of
 from .settings import ENV_SETTINGS, EnvArguments, Settings
@@ -48,6 +48,10 @@ class RunArguments(EnvArguments, total=False):
     """Measure regret in every Nth episode only."""
     num_envs: int
     """Step this many copies of the environment side by side, for a deep agent."""
+    eval_every: int | None
+    """After every so many episodes, record the greedy return on a copy of the environment."""
+    eval_episodes: int
+    """The episodes of each such evaluation, by default 10."""
 
 
 def check_arguments(
@@ -148,6 +152,8 @@ def _env(_: str, env: Any) -> tuple[str, Any, bool]:
     if isinstance(env, gym.Env):
         inner = env.unwrapped
         return inner.spec.id if inner.spec else type(inner).__name__, env, False
+    if hasattr(env, "step") and not callable(env):
+        require_single(env)  # says what it is instead
     require(callable(env), f"an environment is a name, a function or a gymnasium.Env; got {env!r}")
     return name_of(env), env, _has_name(env)
 

@@ -22,7 +22,7 @@ from .environments import Env
 from .fingerprint import Code, listed
 from .jobs import Job, run_all
 from .measuring import finished, measure
-from .outputs import write_means, write_reports
+from .outputs import write_failures, write_means, write_overview, write_reports
 from .planning import PlannedRun, plan_task
 from .progress import progress_bar
 from .reference_scores import read_reference_scores
@@ -86,8 +86,9 @@ def compare(
             and `task_seed`. `RunArguments` lists them.
 
     Returns:
-        The results. A run that fails is left out with a warning, and is listed in `failures`. If
-        `out` had results of that run, it keeps its earlier runs and summary.
+        The results. A run that fails is left out with a warning, and its traceback is in
+        `failures` and failures.txt. If `out` had results of that run, it keeps its earlier runs
+        and summary.
     """
     check_arguments(arguments, on_change, checkpoint_seconds)
     worker_count(workers)
@@ -126,6 +127,8 @@ def compare(
             if out and any(is_kept(run, home) for run in runs for home in ("", DRAFT)):
                 stop.add_note("Run the same comparison again to continue.")
             raise
+        if out:
+            write_failures(folder, failures)
         if len(failures) == len(runs):
             raise RunError("every run failed") from RunError(next(iter(failures.values())))
 
@@ -136,6 +139,8 @@ def compare(
             f"{listed(conflicts)} changed while the runs in {folder} were made; make the stale "
             "ones again with `on_change='redo'`",
         )
+        for cell in (cell for cell in measured if cell.episodes):
+            _ = cell.scalars  # before their files are moved or removed
         if not out or would_lose(folder, last, runs, failures):
             return Results(design, measured, None, failures)
         with publishing(folder) as new:
@@ -145,6 +150,7 @@ def compare(
                     take_over(home, home / DRAFT)
             design.write(folder)
         write_means(folder, measured)
+        write_overview(folder, measured)
     return Results(design, measured, folder, failures)
 
 
@@ -193,8 +199,8 @@ def _planned(
 
 
 def _complete(jobs: list[Job], workers: Workers, progress: bool | None) -> dict[Path, str]:
-    """Returns the error and any traceback of each run that failed."""
-    failures, warned = {}, set()
+    """Returns the error and any traceback of each run that failed. Each is shown once."""
+    failures, warned, places = {}, set(), set()
     with progress_bar(progress if jobs else False, len(jobs), "runs") as bar:
         for number, outcome in run_all(jobs, workers):
             job = jobs[number]
@@ -204,6 +210,9 @@ def _complete(jobs: list[Job], workers: Workers, progress: bool | None) -> dict[
                     warned.add(kind)
                     warnings.warn(warning, stacklevel=3)
             if outcome.error:
-                failures[job.folder] = outcome.trace or outcome.error
-                warnings.warn(f"{job.folder} failed: {outcome.error}", stacklevel=3)
+                trace = failures[job.folder] = outcome.trace or outcome.error
+                place = trace.rpartition(outcome.error)[0]
+                shown = f"\n{outcome.trace}".rstrip() * (place not in places)
+                places.add(place)
+                warnings.warn(f"{job.folder} failed: {outcome.error}{shown}", stacklevel=3)
     return failures

@@ -90,8 +90,9 @@ def evaluate(
         shown, watch = stack.enter_context(viewer.watching(env))
         reset_options = reset_options and as_meant(None, reset_options)
         loop = Loop(agent, shown, seed, action_masks, False, reset_options, regret)
-        loop.watch = watch
-        history = loop.evaluated(episodes)
+        loop.watch = (lambda _: watch()) if watch else None
+        with loop.as_learned():
+            history = loop.history(episodes)
     if trusted:
         return history
     return replace(history, regret=np.full(episodes, np.nan), regret_kind=None)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dmfp_core.agent import Agent, is_built_in
 from dmfp_core.errors import InputError, require
+from dmfp_core.run.evaluation import EVALUATED
 from dmfp_core.run.members import OneOfVector
 from dmfp_core.storage.configs import read_config
 from dmfp_core.storage.folder import (
@@ -23,7 +24,7 @@ from dmfp_core.storage.folder import (
 from dmfp_core.storage.migrations import adopt_outputs
 from dmfp_core.storage.outputs import publishing
 from dmfp_core.storage.recorder import Progress, can_resume, has_episodes, progress_of
-from dmfp_core.storage.records import read_history
+from dmfp_core.storage.records import read_history, read_metric
 from dmfp_core.storage.replacing import newest
 from dmfp_core.wrapping.chain import time_limit
 
@@ -33,7 +34,7 @@ from .fingerprint import Code, Fingerprint, changes, listed, task_of
 from .progress import on_stop_signals
 from .recording import Decision, Recording, why_not_resumed
 from .replay import REPLAYED, Verdict, replay
-from .runs import new_loop
+from .runs import evaluating, new_loop
 from .settings import Settings
 from .starting_log import StartingLog
 from .trained import Stopped, Trained, as_trained, budget_bar, budget_used
@@ -60,7 +61,7 @@ def train_in_folder(
     attributes = env and state_digest(env, options)
     try:
         verdict = _verdict(settings, code.fingerprint | log.fingerprint, plan)
-        with new_loop(settings, env) as loop:
+        with new_loop(settings, env) as loop, evaluating(settings, loop) as evaluation:
             loop.agent.abandon_episode()
             rest = log.fingerprint | task_of(loop)
 
@@ -69,7 +70,8 @@ def train_in_folder(
 
             decision = _decided(settings, loop.agent, code.fingerprint | rest, verdict, plan)
             goes_on = plan.resume and not decision.replaces
-            recording = Recording(home, settings, loop, fingerprint, decision) if goes_on else None
+            parts = settings, loop, fingerprint, decision, evaluation
+            recording = Recording(home, *parts) if goes_on else None
             log.teach(loop.agent, recording.recorder.progress.episodes if recording else None)
             with locked(home):  # even a lock is a file, so all that may refuse comes first
                 require(_stamp(home) == before, f"another process is using {home}")
@@ -78,11 +80,14 @@ def train_in_folder(
                 if recording is None:
                     (folder := home / DRAFT if decision.replaces else home).mkdir(exist_ok=True)
                     clear(folder)
-                    recording = Recording(folder, settings, loop, fingerprint, decision)
+                    recording = Recording(folder, *parts)
                 recording.recorder.saves_at_error = is_built_in(type(loop.agent))
                 stopped_by = _record(recording, settings, plan)
                 seconds = recording.recorder.progress.seconds
-                run = as_trained(read_history(recording.folder), settings, loop, seconds)
+                history = read_history(recording.folder)
+                count = history.steps.size * bool(evaluation)
+                greedy = read_metric(recording.folder, count, EVALUATED)
+                run = as_trained(history, settings, loop, seconds, greedy)
     finally:
         code.settled()
     if env and state_digest(env, options) != attributes:  # as by a counter of its own

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dmfp_core.errors import require
 from dmfp_core.numerics.arrays import Floats
 
 from .design import SUMMARY, Design
-from .measuring import MAX_ROWS, Measured
+from .measuring import Measured
 from .statistics import mean_over_seeds
 
 
@@ -50,7 +49,9 @@ def summary(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
             ]
         )
     values = pd.DataFrame(rows, columns=SUMMARY)
-    return _keys(design, ranked, 1).join(values)
+    if len({x.schedule for x in cells} - {""}) > 1:
+        values["schedule"] = [x.schedule or np.nan for x in ranked]
+    return _keys(design, ranked, 1).join(values, lsuffix="_swept")
 
 
 def runs(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
@@ -61,18 +62,15 @@ def runs(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
 
 
 def episodes(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
-    tables = [table for x in cells for table in tables_of(x)]
+    tables = [table for x in cells for table in x.tables]
     seeds = np.repeat(np.concatenate([x.seeds for x in cells]), list(map(len, tables)))
-    keys = _keys(design, cells, [sum(map(len, tables_of(x))) for x in cells])
+    keys = _keys(design, cells, [sum(map(len, x.tables)) for x in cells])
     return keys.assign(seed=seeds).join(episode_rows(tables))
 
 
-def tables_of(measured: Measured) -> list[Floats]:
-    require(
-        measured.episodes,
-        f"these runs have over {MAX_ROWS:,} episodes; load the folder of one agent or one task",
-    )
-    return measured.episodes or []
+def metrics(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
+    rows = pd.concat([x.scalars for x in cells], ignore_index=True)
+    return _keys(design, cells, [len(x.scalars) for x in cells]).join(rows, lsuffix="_swept")
 
 
 def episode_rows(tables: Sequence[Floats]) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from dmfp_core.storage.recorder import has_episodes
 from .fingerprint import CODE, Code, Fingerprint, changes, listed, task_of
 from .recording import Decision, Recording, why_not_resumed
 from .replay import Verdict, replay
-from .runs import new_loop
+from .runs import evaluating, new_loop
 from .settings import Settings
 from .shipping import install, packed, portable, single_files
 from .workers import Lost, Workers, still_wanted
@@ -105,7 +105,12 @@ def _require_same(expected: Fingerprint, found: Fingerprint) -> None:
 
 
 def _record(job: Job, decision: Decision, code: Code) -> None:
-    with locked(folder := job.folder), ExitStack() as at_end, new_loop(job.settings) as loop:
+    with (
+        locked(folder := job.folder),
+        ExitStack() as at_end,
+        new_loop(job.settings) as loop,
+        evaluating(job.settings, loop) as evaluation,
+    ):
         _require_same(job.expected, task := task_of(loop))
         if decision.replaces or why_not_resumed(folder, loop.agent, decision):
             folder, decision = folder / DRAFT, decision._replace(changes=())
@@ -114,9 +119,8 @@ def _record(job: Job, decision: Decision, code: Code) -> None:
                 clear(folder)
         if not has_episodes(folder):
             clear(folder)
-        recording = Recording(
-            folder, job.settings, loop, lambda: code.settled(job.expected) | task, decision
-        )
+        parts = lambda: code.settled(job.expected) | task, decision, evaluation
+        recording = Recording(folder, job.settings, loop, *parts)
         at_end.callback(recording.write_config)  # an environment may write its log as it closes
         recording.run(job.checkpoint_seconds, lambda *_: still_wanted.get()())
 

@@ -8,23 +8,26 @@ mean return of the last tenth of their episodes.
 import logging
 from collections import defaultdict
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from dmfp_agents.registry import setting_of
+from dmfp_core.errors import require
 from dmfp_core.numerics.arrays import Floats
 from dmfp_core.storage.configs import read_config
 from dmfp_core.storage.folder import CONFIG, DRAFT
 from dmfp_core.storage.recorder import Progress, progress_of
-from dmfp_core.storage.records import read_gaps
+from dmfp_core.storage.records import GAPS, read_metric
 
 from ..report.curves import POINTS, smoothed
 from .design import Cell, Design
-from .episode_files import read_many
+from .episode_files import read_many, read_scalars
 from .fingerprint import in_words
 
 log = logging.getLogger("dmfp")
@@ -41,7 +44,7 @@ class Measured:
     cell: Cell
     seeds: list[int]
     x: Floats
-    """The episodes, or the steps, at which the curves are kept."""
+    """Where the curves are kept."""
     regret: Floats
     """Cumulative."""
     returns: Floats
@@ -52,9 +55,48 @@ class Measured:
     """For each run, its steps, return and regret, [episodes, 3]."""
     mixed: bool
     regret_kind: str
+    by_steps: bool
+    """Whether `x` counts steps."""
     metric: str = "regret"
     setting: str = ""
     """Whether the agent is our tuned one or its authors', where it has both."""
+    agent: str = ""
+    """Its own name, where the cell has its label."""
+    schedule: str = ""
+    folders: list[Path] = field(default_factory=list)
+
+    @property
+    def tables(self) -> list[Floats]:
+        require(
+            self.episodes,
+            f"these runs have over {MAX_ROWS:,} episodes; load the folder of one agent or one task",
+        )
+        return self.episodes or []
+
+    @cached_property
+    def scalars(self) -> pd.DataFrame:
+        """seed, episode, steps so far, tag and value. It is read when it is first asked for."""
+        return read_scalars(self.folders, self.seeds, [x[:, 0].cumsum() for x in self.tables])
+
+    def curves(self, measure: str, by_steps: bool) -> tuple[Floats, Floats]:
+        """Steps or episodes, as far as all runs go, and there each one's regret, return or tag."""
+        if measure not in ("regret", "return"):
+            rows = self.scalars[self.scalars["tag"] == measure].groupby("seed")
+            x = "steps" if by_steps else "episode"
+            runs = [(own[x].to_numpy(), own["value"].to_numpy()) for _, own in rows]
+        elif by_steps == self.by_steps:
+            return self.x, self.regret if measure == "regret" else self.returns
+        else:
+            lengths = (x[:, 0] if by_steps else np.ones(len(x)) for x in self.tables)
+            runs = [
+                (n.cumsum(), _of(x, measure)) for n, x in zip(lengths, self.tables, strict=True)
+            ]
+        if not runs:
+            return np.empty(0), np.empty((len(self.seeds), 0))
+        first, last = max(at[0] for at, _ in runs), min(at[-1] for at, _ in runs)
+        grid = np.unique(np.concatenate([at[(at >= first) & (at <= last)] for at, _ in runs]))
+        grid = grid[np.unique(np.linspace(0, len(grid) - 1, min(len(grid), POINTS)).astype(int))]
+        return grid, np.array([np.interp(grid, *run) for run in runs])
 
     def totals(self, metric: str) -> Floats:
         return self.regret[:, -1] if metric == "regret" else self.final_return
@@ -93,14 +135,17 @@ def measure(
         digests, kept = [], []
         for run, table in zip(own, tables, strict=False):
             if run.config.get("regret") != kind:
-                table[:, 2] = read_gaps(run.folder, len(table))
+                table[:, 2] = read_metric(run.folder, len(table), GAPS)
             *digest, used = _digest(table, bool(design.steps), x)
             digests.append((*digest, run.progress.seconds / max(run.progress.timed_episodes, 1)))
             kept += [table[:used]] * small
         columns: Any = map(np.array, zip(*digests, strict=True))
         seeds = [run.seed for run in own]
-        found.append(Measured(cell, seeds, x, *columns, kept or None, number in mixed, kind))  # type: ignore[call-arg]
-        found[-1].setting = _setting(own[0].config)
+        rest = kept or None, number in mixed, kind, bool(design.steps)
+        found.append(Measured(cell, seeds, x, *columns, *rest))  # type: ignore[call-arg]
+        found[-1].setting, found[-1].agent = _setting(own[0].config), own[0].config["agent"]
+        found[-1].schedule = max(run.config.get("schedule", "") for run in own)
+        found[-1].folders = [run.folder for run in own]
     for task, cells in groupby(found, lambda measured: measured.cell.task):
         _choose_metric(list(cells), recorded[task])
     return found, conflicts
@@ -151,12 +196,15 @@ def _digest(table: Floats, by_steps: bool, x: Floats) -> tuple[Floats, Floats, f
     at = np.cumsum(table[:, 0]) if by_steps else np.arange(1, len(table) + 1)
     n = min(int(np.searchsorted(at, x[-1])) + 1, len(at))
     returns = table[:n, 1]
-    return (
-        np.interp(x, at[:n], np.cumsum(table[:n, 2])),
-        np.interp(x, at[:n], smoothed(returns, max(n // 20, 1))),
-        float(returns[-max(n // 10, 1) :].mean()),
-        n,
-    )
+    regret, smooth = (np.interp(x, at[:n], _of(table[:n], y)) for y in ("regret", "return"))
+    return regret, smooth, float(returns[-max(n // 10, 1) :].mean()), n
+
+
+def _of(table: Floats, measure: str) -> Floats:
+    """By episode, the cumulative regret or the smoothed return."""
+    if measure == "regret":
+        return np.cumsum(table[:, 2])
+    return smoothed(table[:, 1], max(len(table) // 20, 1))
 
 
 def _choose_metric(cells: list[Measured], recorded: set[str | None]) -> None:

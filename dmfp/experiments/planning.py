@@ -15,7 +15,7 @@ from dmfp_core.storage.recorder import Progress, has_episodes, progress_of
 
 from .design import Cell
 from .fingerprint import DRAWN, Code, Fingerprint, changes, task_of
-from .runs import new_loop
+from .runs import evaluating, new_loop
 from .settings import BUDGET, Settings
 
 log = logging.getLogger("dmfp")
@@ -129,7 +129,11 @@ def _saved(folder: Path, settings: Settings, now: Fingerprint) -> Saved | None:
 
 def _tried(settings: Settings) -> _Trial:
     """What cannot work is refused here, before anything runs."""
-    with warnings.catch_warnings(action="ignore"), new_loop(settings, videos=False) as loop:
+    with (
+        warnings.catch_warnings(action="ignore"),
+        new_loop(settings, videos=False) as loop,
+        evaluating(settings, loop),
+    ):
         meter = loop.meter
         objective = list(meter.objective) if meter else None
         return _Trial(task_of(loop), loop.limit, objective, meter.kind if meter else None)

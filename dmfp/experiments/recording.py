@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dmfp_agents.saving import describe
+from dmfp_core.acting import TabularAgent
 from dmfp_core.agent import Agent, is_built_in
 from dmfp_core.errors import InputError, require
+from dmfp_core.run.evaluation import Evaluation
 from dmfp_core.run.loop import Loop
 from dmfp_core.storage.agents import lost_attributes
 from dmfp_core.storage.checkpoints import read_checkpoint
 from dmfp_core.storage.configs import read_config
-from dmfp_core.storage.folder import CHECKPOINT, CONFIG
+from dmfp_core.storage.folder import CHECKPOINT, CONFIG, DRAFT
 from dmfp_core.storage.recorder import OPENING_STEPS, Opening, Progress, Recorder, has_episodes
+from dmfp_core.storage.records import METRICS, has_metrics
 
+from ..report.run_maps import RunMaps
 from .fingerprint import Fingerprint, listed
 from .settings import Settings
 
@@ -56,6 +60,14 @@ def why_not_resumed(folder: Path, agent: Agent, decision: Decision) -> str | Non
     return None
 
 
+def _has_room(folder: Path) -> bool:
+    """A run of an earlier release may have no `METRICS`, and its user a file of that name."""
+    home = folder.parent if folder.name == DRAFT else folder
+    if is_taken := (home / METRICS).exists() and not has_metrics(home):
+        warnings.warn(f"{home / METRICS} is not ours, so exploration goes unrecorded", stacklevel=1)
+    return not is_taken
+
+
 class Recording:
     """A run about to start or go on in its folder. Making this refuses it, or writes nothing."""
 
@@ -66,15 +78,18 @@ class Recording:
         loop: Loop,
         fingerprint: Callable[[], Fingerprint],
         decision: Decision,
+        evaluation: Evaluation | None,
     ) -> None:
-        self.folder, self._fingerprint = folder, fingerprint
+        self.folder, self._fingerprint, agent = folder, fingerprint, loop.agent
         try:
-            self.recorder = Recorder(folder, loop, describe(loop.agent), not decision.changes)
+            maps = RunMaps.of(loop)
+            self.recorder = Recorder(folder, loop, describe(agent), not decision.changes, maps)
         except KeyError as error:
             raise InputError(
                 f"the checkpoint in {folder} is not of this run: it lacks {error}"
             ) from None
-        self.recorder.before_saving = self.write_config
+        self.recorder.before_saving, self.recorder.evaluation = self.write_config, evaluation
+        self.recorder.explores = isinstance(agent, TabularAgent) and _has_room(folder)
         saved = read_config(folder / CONFIG) if has_episodes(folder) else {}
         noted, done = saved.get("changes", []), self.recorder.progress.episodes
         if decision.changes and done:
@@ -90,6 +105,7 @@ class Recording:
             "changes": noted,
             "batch": decision.batch,
             "begun_by": saved.get("begun_by"),
+            "schedule": agent.schedule_in_words if isinstance(agent, TabularAgent) else "",
         }
         kind: Any = loop.meter and ("mixed" if settings.regret == "mixed" else loop.meter.kind)
         self._settings, self._written = replace(settings, regret=kind), None

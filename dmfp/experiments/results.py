@@ -11,6 +11,7 @@ import pandas as pd
 from dmfp_core.errors import require
 
 from . import frames
+from .aggregating import against
 from .charts import Measure, chart
 from .design import Design
 from .fingerprint import listed
@@ -41,7 +42,8 @@ class Results:
     def summary(self) -> pd.DataFrame:
         """A row for each agent and swept value, ranked within its task. `regret` is the mean total.
 
-        The column `setting` tells our tuned agents from their authors' algorithms.
+        The column `setting` tells our tuned agents from their authors' algorithms. Where the
+        agents plan at different times, the column `schedule` says when.
         """
         return frames.summary(self._design, self._cells)
 
@@ -54,6 +56,25 @@ class Results:
     def episodes(self) -> pd.DataFrame:
         """A row for each episode: `seed`, `episode` from 1, `steps`, `return` and `regret`."""
         return frames.episodes(self._design, self._cells)
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """A row for each scalar: `seed`, `episode`, the `steps` so far, `tag` and `value`."""
+        return frames.metrics(self._design, self._cells)
+
+    def aggregate(self, baseline: str, **options: Any) -> pd.DataFrame:
+        """A row for each agent over all tasks, best first, with 95% intervals over seeds.
+
+        Args:
+            baseline: the label of the agent that the others are set against.
+            options: the values of its swept options, if it has any.
+
+        Returns:
+            `improvement` is the probability that a run beats one of the baseline's on a task.
+            `regret_ratio` is the geometric mean of regret over the baseline's. For tasks that are
+            ranked by return, `return_gain` is the mean difference as a share of the larger.
+        """
+        return against(self._cells, baseline, options)
 
     @cached_property
     def scores(self) -> pd.DataFrame | None:
@@ -75,8 +96,9 @@ class Results:
 
         Args:
             ax: the matplotlib axes to draw in: one for each panel, or one for all.
-            x: a swept name, by default the first, or "episode" for learning curves.
-            y: "regret", "return", or a function from the frame of one run's episodes to a number.
+            x: a swept name, by default the first; or "episode" or "steps" for learning curves.
+            y: "regret", "return", a tag of `metrics`, or a function from the frame of one run's
+                episodes to a number.
             labels: your own text for agents, tasks, swept names and `y`.
 
         Returns:
@@ -85,8 +107,9 @@ class Results:
         return chart(self._design, self._cells, x, y, labels or {}).draw(ax)
 
     def __repr__(self) -> str:
-        keys = frames.key_columns(self._design)
-        shown = self.summary[[*keys, "setting", "metric", "seeds", "mean", "low", "high", "mixed"]]
+        keys = [*self.summary.columns[: len(frames.key_columns(self._design))], "setting"]
+        keys += ["schedule"] * ("schedule" in self.summary.columns[-1:])
+        shown = self.summary[[*keys, "metric", "seeds", "mean", "low", "high", "mixed"]]
         return shown.to_string(max_rows=60, na_rep="")
 
     def _repr_html_(self) -> str:

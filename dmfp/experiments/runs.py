@@ -14,7 +14,9 @@ from dmfp_core.agent import Agent
 from dmfp_core.errors import require
 from dmfp_core.run.cutting import bounded
 from dmfp_core.run.env_table import known_rewards
+from dmfp_core.run.evaluation import Evaluation
 from dmfp_core.run.loop import Loop
+from dmfp_core.run.luck import luck_kept
 from dmfp_core.run.members import OneOfVector, require_streams
 from dmfp_core.run.vector import VectorLoop
 from dmfp_core.run.videos import stop_videos
@@ -61,6 +63,28 @@ def new_loop(settings: Settings, env: Env | None = None, videos: bool = True) ->
         require(len(distinct) == len(envs), "`num_envs` needs a new environment from each call")
         share_normalisers(envs)
         yield VectorLoop(agent, envs, settings.seed, masks, options)
+
+
+@contextmanager
+def evaluating(settings: Settings, loop: Loop) -> Iterator[Evaluation | None]:
+    """That of the run in `loop`, if its settings ask for one."""
+    if not settings.eval_every:
+        yield None
+        return
+    agent, options = loop.agent, settings.given("reset_options")
+    can_play = type(agent).exploit is not Agent.exploit
+    require(can_play, f"`eval_every` needs a method exploit(), which {type(agent).__name__} lacks")
+    is_vector = isinstance(loop.env, OneOfVector)
+    require(not is_vector, "`eval_every` cannot copy a vector environment; use `num_envs`")
+    with ExitStack() as stack:
+        with luck_kept():
+            env = _built(settings, stack, videos=False)
+        is_apart = env.unwrapped is not loop.env.unwrapped
+        require(is_apart, "`eval_every` needs a new environment from each call")
+        options = options and as_meant(None, options)
+        with trusting(env, settings.trust_wrappers):
+            greedy = Loop(agent, env, settings.seed, settings.action_masks, False, options, None)
+        yield Evaluation(greedy, settings.eval_every, settings.eval_episodes)
 
 
 def _built(settings: Settings, stack: ExitStack, videos: bool) -> Env:

@@ -26,7 +26,10 @@ from dmfp_envs.wrapping import find_wrapper, parse_call
 
 BUDGET = ("episodes", "steps")
 _LIBRARIES = ("dmfp", "gymnasium", "numba", "numpy", "scipy", "torch")
-_RECORDS = ("format", "versions", "fingerprint", "changes", "batch", "begun_by", "newer_method")
+_RECORDS = (
+    *("format", "versions", "fingerprint", "changes", "batch", "begun_by", "newer_method"),
+    *("schedule", "interface"),
+)
 """The keys of `config.json` that are no settings."""
 _MAY_DIFFER = (*BUDGET, "regret", "any_bounds", "options", "unnamed", "objects")
 
@@ -86,6 +89,8 @@ class Settings:
     """The file of the log that the agent starts from; for a log in memory, its type."""
     num_envs: int = 1
     trust_wrappers: tuple[str, ...] = ()
+    eval_every: int | None = None
+    eval_episodes: int = 10
     unnamed: tuple[str, ...] = ()
     """The settings that were Python objects, which their names alone do not give again."""
     objects: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
@@ -98,6 +103,8 @@ class Settings:
             ("horizon", 10**6),
             ("regret_every", 10**8),
             ("num_envs", MAX_ENVS),
+            ("eval_every", 10**8),
+            ("eval_episodes", 10**6),
         ):
             value = getattr(self, name)
             require(value is None or 0 < value <= most, f"`{name}` must be from 1 to {most:,}")

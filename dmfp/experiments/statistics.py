@@ -10,12 +10,13 @@ expansion of Student's statistic, and 5 / n stands for skewness that has not bee
 the 5 come from simulation: they just hold the level for gamma(1/2) and lognormal(0, 1) values.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special, stats
 
-from dmfp_core.numerics.arrays import Floats
+from dmfp_core.numerics.arrays import Bools, Floats
 
 
 class Interval(NamedTuple):
@@ -59,11 +60,50 @@ def relative_regret(pairs: Floats) -> Interval:
     def log_ratio(means: Floats) -> Floats:
         return np.asarray((np.log(np.maximum(means, 1e-12)) @ [1, -1]).mean(axis=0))
 
-    n, total = pairs.shape[1], pairs.sum(axis=1, keepdims=True)
-    value = log_ratio(pairs.mean(axis=1))
-    left_out = log_ratio((total - pairs) / max(n - 1, 1))
     with np.errstate(over="ignore"):
-        return Interval(*np.exp(_beside(value, n * value - (n - 1) * left_out)))
+        return Interval(*np.exp(_jackknife(log_ratio, pairs)))
+
+
+def relative_return(pairs: Floats) -> Interval:
+    """The mean over tasks of the mean return less a reference's, as a share of the larger in size."""
+
+    def gain(means: Floats) -> Floats:
+        larger = np.maximum(abs(means).max(axis=-1), 1e-300)
+        return np.asarray((means @ [1, -1] / larger).mean(axis=0))
+
+    return Interval(*np.clip(_jackknife(gain, pairs), -2, 2))
+
+
+def improvement(pairs: Floats, paired: Bools) -> Interval:
+    """The chance that a run scores higher than a reference's, from [tasks, seeds, 2]; a tie is half.
+
+    It is the mean over tasks of Mann and Whitney's statistic. On a task that is `paired`, only runs
+    of one seed meet. The statistic varies at most as a share of one trial a seed does, so the
+    interval is Clopper and Pearson's. Tasks add trials as far as the seeds' scatter bears that out.
+    """
+    tasks, n, _ = pairs.shape
+    by_seed = np.zeros(n)
+    for (own, theirs), is_paired in zip(pairs.swapaxes(1, 2), paired, strict=True):
+        wins = (
+            stats.rankdata(np.append(own, theirs)).reshape(2, n)
+            - stats.rankdata([own, theirs], axis=1)
+        ) / n
+        pulls = wins[0] + 1 - wins[1] - wins[0].mean()
+        by_seed += ((1 + np.sign(own - theirs)) / 2 if is_paired else pulls) / tasks
+    p = np.clip(by_seed.mean(), 0, 1)
+    if n == 1:
+        return Interval(p, p * np.nan, p * np.nan)
+    doubt = by_seed.var(ddof=1) / n * (special.stdtrit(n - 1, 0.975) / 1.96) ** 2
+    trials = np.clip(p * (1 - p) / doubt if doubt > 1e-20 else n, n, n * tasks)
+    won, lost = p * trials, (1 - p) * trials
+    low = special.betaincinv(won, lost + 1, 0.025) if won else 0.0
+    return Interval(p, *np.array([low, special.betaincinv(won + 1, lost, 0.975) if lost else 1.0]))
+
+
+def _jackknife(of_means: Callable[[Floats], Floats], pairs: Floats) -> Interval:
+    n, total = pairs.shape[1], pairs.sum(axis=1, keepdims=True)
+    value, left_out = of_means(pairs.mean(axis=1)), of_means((total - pairs) / max(n - 1, 1))
+    return _beside(value, n * value - (n - 1) * left_out)
 
 
 def median_score(scores: Floats) -> Interval:

@@ -4,19 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dmfp_core.errors import require
+from dmfp_core.numerics.arrays import Floats
 from dmfp_core.run.history import History
 from dmfp_core.run.loop import Loop
 from dmfp_core.storage.recorder import Progress
-from dmfp_core.wrapping.chain import is_transparent
 
 from .judging import Judgement, judged
 from .progress import progress_bar
 from .settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +31,7 @@ class Trained(History):
     title: str
     """The names of the agent and the environment, as a figure shows them."""
     seconds: float
-    """The time that the episodes took."""
+    """The time that the episodes took, without any evaluations."""
     optimal_value: float | None
     """V*, where the run has regret and starts as its table says."""
     folder: Path | None = None
@@ -36,6 +39,17 @@ class Trained(History):
     figure: Path | None = None
     """The file with the learning curves, if the run was recorded."""
     _judge: Callable[[], Judgement] = field(repr=False, compare=False)
+    _greedy: Floats = field(repr=False)
+    """By episode, the return of an evaluation after it, or NaN."""
+
+    @property
+    def evaluations(self) -> "pd.DataFrame":
+        """A row for each `eval_every`: the `episode` and `steps` so far, and the greedy `return`."""
+        import pandas as pd  # training does not need it
+
+        at = np.flatnonzero(np.isfinite(self._greedy))
+        steps = self.steps.cumsum()[at]
+        return pd.DataFrame({"episode": at + 1, "steps": steps, "return": self._greedy[at]})
 
     def judge(self) -> Judgement:
         """Play at random on a new copy of the environment, and say how the run did beside that."""
@@ -51,9 +65,10 @@ class Stopped(KeyboardInterrupt):
         self.run, self.signal = run, signal
 
 
-def as_trained(history: History, settings: Settings, loop: Loop, seconds: float) -> Trained:
+def as_trained(
+    history: History, settings: Settings, loop: Loop, seconds: float, greedy: Floats
+) -> Trained:
     meter = loop.meter if np.isfinite(history.regret).any() else None
-    usual_start = not settings.reset_options and is_transparent(loop.env)
     return Trained(
         history.steps,
         history.returns,
@@ -62,7 +77,8 @@ def as_trained(history: History, settings: Settings, loop: Loop, seconds: float)
         agent=loop.agent,
         title=settings.title,
         seconds=seconds,
-        optimal_value=meter.optimal_value if meter and usual_start else None,
+        optimal_value=loop.optimal_value if meter else None,
+        _greedy=greedy,
         _judge=partial(judged, history, loop.agent, settings, loop.limit),
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.vector import VectorEnv
 
 from dmfp_core.agent import Agent
@@ -28,7 +29,7 @@ from .arguments import (
 from .environments import Env, by_name
 from .folder_training import Destination, train_in_folder
 from .resuming import resumed
-from .runs import new_loop
+from .runs import evaluating, new_loop
 from .settings import Settings
 from .starting_log import StartingLog
 from .trained import Trained, as_trained, budget_bar
@@ -75,10 +76,10 @@ def train(
         progress: whether to show a progress bar. By default it shows in a terminal or a notebook.
         checkpoint_seconds: the time between the checkpoints of a recorded run.
         arguments: the keywords that `compare` also takes, such as `options`, `env_kwargs`,
-            `horizon` and `num_envs`. `RunArguments` lists them.
+            `horizon` and `eval_every`. `RunArguments` lists them.
 
     Returns:
-        The steps, return and regret of each episode, and the trained `agent`.
+        The steps, return and regret of each episode, the trained `agent`, and any `evaluations`.
     """
     check_arguments(arguments, on_change, checkpoint_seconds)
     require(resume or (agent is not None and env is not None), "train needs an agent and an env")
@@ -116,12 +117,23 @@ def _new(given: dict[str, Any]) -> Settings:
 def _train_in_memory(given: dict[str, Any], env: Env | None, progress: bool | None) -> Trained:
     none = given["episodes"] == 0  # a run folder needs one, but a caller's arithmetic may give 0
     settings = _new(given | {"episodes": 1} if none else given)
-    with new_loop(settings, env) as loop, budget_bar(settings, progress, Progress()) as bar:
+    greedy, aside = list[float](), 0.0
+    with (
+        new_loop(settings, env) as loop,
+        evaluating(settings, loop) as evaluation,
+        budget_bar(settings, progress, Progress()) as bar,
+    ):
 
         def report(episode: Episode) -> None:
+            nonlocal aside
             bar.update(1 if settings.episodes else episode.steps)
+            if evaluation:
+                began, value = time.perf_counter(), evaluation.after(len(greedy) + 1)
+                greedy.append(np.nan if value is None else value)
+                aside += time.perf_counter() - began
 
         StartingLog(settings).teach(loop.agent)
         start, episodes = time.perf_counter(), 0 if none else settings.episodes
         history = loop.learned(episodes, settings.steps, settings.regret_every, report)
-        return as_trained(history, settings, loop, time.perf_counter() - start)
+        seconds = time.perf_counter() - start - aside
+        return as_trained(history, settings, loop, seconds, np.array(greedy))

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
@@ -18,9 +17,9 @@ from dmfp_core.mdp.known import Mdp
 from dmfp_core.numerics.arrays import Floats, Ints
 from dmfp_core.run.env_table import read_table
 from dmfp_core.run.wrappers import observation_codes
-from dmfp_envs.table_env import TableEnv
 
 from .curves import COLOURS, as_plain, colour_range, finish, save_figure
+from .places import symbols_of
 
 _MOST_POINTS = 2000
 _MOST_LABELS = 2500
@@ -55,15 +54,7 @@ class Grid(NamedTuple):
 
 def grid_of(env: gym.Env[Any, Any], codes: list[int]) -> Grid | None:
     """The geometry of our grids and of Gymnasium's, if the agent saw their states unchanged."""
-    inner = env.unwrapped
-    if isinstance(inner, TableEnv) and "S" in inner.layout.symbols:
-        symbols = inner.layout.symbols
-    elif isinstance(inner, FrozenLakeEnv):
-        symbols = np.char.replace(np.asarray(inner.desc).astype(str), "F", ".")
-    elif isinstance(inner, CliffWalkingEnv):
-        symbols = np.full(inner.shape, ".")
-        symbols[-1] = ["S", *"C" * (inner.shape[1] - 2), "G"]
-    else:
+    if (symbols := symbols_of(env.unwrapped)) is None:
         return None
     cells, mdp = np.argwhere(symbols != "#"), read_table(env)
     states = list(range(len(cells)))

@@ -4,7 +4,6 @@ import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +12,9 @@ import numpy as np
 from dmfp_core.errors import require
 from dmfp_core.numerics.arrays import Floats
 
-from .curves import as_plain, finish, save_figure, styles
+from .curves import as_plain, finish, save_figure
+from .looks import looks_of
 
-_MARKERS = "osD^vPX"
 _MOST_BANDS = 3
 """More filled bands would hide one another, so further lines get staggered error bars."""
 _BARS = 6
@@ -44,6 +43,8 @@ class Chart:
 
     panels: list[Panel]
     is_sweep: bool
+    looks: dict[str, dict[str, Any]]
+    """By label."""
 
     def draw(self, ax: Any = None) -> Any:
         """In these axes, or in a new pyplot figure. Returns them."""
@@ -91,10 +92,7 @@ class Chart:
     def _in_axes(self, axes: Any) -> dict[str, Any]:
         """A label has one style in every panel. Returns a handle for each."""
         labels = dict.fromkeys(line.label for panel in self.panels for line in panel.lines)
-        looks = {
-            label: style | {"marker": marker}
-            for label, style, marker in zip(labels, styles(), cycle(_MARKERS), strict=False)
-        }
+        looks = self.looks
         handles: dict[str, Any] = {}
         for ax, panel in zip(axes, self.panels, strict=False):
             earlier = ax.dataLim.intervaly.copy()
@@ -116,7 +114,8 @@ class Chart:
             for panel, title in zip(self.panels, titles, strict=True)
             for line in panel.lines
         ]
-        return replace(self, panels=[self.panels[0]._replace(title=", ".join(shared), lines=lines)])
+        panel = self.panels[0]._replace(title=", ".join(shared), lines=lines)
+        return replace(self, panels=[panel], looks=looks_of({line.label: "" for line in lines}))
 
 
 def as_markup(text: str) -> str:
@@ -140,6 +139,7 @@ def _draw_curves(ax: Any, lines: Sequence[Line], looks: dict[str, Any]) -> dict[
     for i, (label, x, mean, low, high) in enumerate(lines):
         look, colour = looks[label], looks[label]["color"]
         at = ((np.arange(_BARS) + (i + 1) / (len(lines) + 1)) / _BARS * len(x)).astype(int)
+        at = at[at < len(x)]
         marks = {"markevery": list(at), "markersize": 3.5} if crowded else {"marker": ""}
         marks = {"marker": look["marker"]} if len(x) == 1 else marks
         (handles[label],) = ax.plot(x, mean, label=label, linewidth=1.6, **look | marks)

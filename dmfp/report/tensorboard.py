@@ -1,4 +1,4 @@
-"""Show one agent's mean over seeds in TensorBoard: as a band, and as a row of the HParams tab."""
+"""Show means over seeds in TensorBoard: as curves, as bands, and as rows of the HParams tab."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -8,13 +8,27 @@ from typing import Any
 import numpy as np
 
 from dmfp_core.numerics.arrays import Floats
-from dmfp_core.storage.events import EventWriter, tags_in
+from dmfp_core.storage.events import EventWriter, retire_events, tags_in
 
+OVERVIEW = "_means"
+"""No agent's folder starts so. Coming first, its runs get different colours."""
 _TITLES = {"regret": "Cumulative regret", "return": "Return"}
 _TAGS = {
     metric: tuple(f"over_seeds/{name}_{part}" for part in ("mean", "low", "high"))
     for metric, name in (("regret", "cumulative_regret"), ("return", "return"))
 }
+
+
+def write_curves(folder: Path, runs: Mapping[str, Mapping[str, tuple[Floats, Floats]]]) -> None:
+    """By run and tag, in the place of all that the folder showed."""
+    for earlier in folder.glob("*/"):
+        retire_events(earlier)
+    for name, curves in runs.items():
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        with (writer := EventWriter(folder / name)).file:
+            for tag, (steps, values) in curves.items():
+                for step, value in zip(steps.tolist(), values.tolist(), strict=True):
+                    writer.scalars(int(step), (tag,), [value])
 
 
 def write_mean(

@@ -252,8 +252,7 @@ class TabularAgent(Agent):
         if is_new:
             self._forget_states()
         self._prepare_round(hoped := self._hopeful(model))
-        unit = Objective(hold, objective.gamma ** (1 / hold)).length
-        return self._watched_plan(model, self.pending_pass, unit), hoped
+        return self._watched_plan(model, self.pending_pass, objective.step_length(hold)), hoped
 
     def _open_round(self) -> None:
         schedule = self._plan_schedule
@@ -315,6 +314,11 @@ class TabularAgent(Agent):
     def plans_made(self) -> int:
         """Over all states, so that local updates do not count."""
         return self._outlook.plans
+
+    @property
+    def table_objective(self) -> Objective:
+        """That of its table, also while it acts by neighbours."""
+        return self._plan_schedule.objective
 
     @property
     def schedule_in_words(self) -> str:

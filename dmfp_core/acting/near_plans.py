@@ -82,6 +82,10 @@ class NearPlans:
         return self._anchored.frame if self._anchored else None
 
     @property
+    def anchored(self) -> Anchored | None:
+        return self._anchored
+
+    @property
     def visits(self) -> Floats:
         """[A, anchors], with the steps since the plan."""
         return self._visits

@@ -205,7 +205,10 @@ class LookingAhead(EachEpisode):
     def open_round(self, belief: Belief, gamma: float) -> None:
         self.rounds += 1
         whole = self.whole(gamma)
-        if self.lookahead.review(whole, belief, self.clock) or (whole, self.lookahead) != self._basis:
+        if (
+            self.lookahead.review(whole, belief, self.clock)
+            or (whole, self.lookahead) != self._basis
+        ):
             self.objective, self._basis = self.lookahead.objective(whole), (whole, self.lookahead)
         self.to_go = self.steps_after(self.clock.step)
         steps = self.fixed_steps or self.options.replan_every or self.objective.sweeps

@@ -81,7 +81,9 @@ class Fitted:
         else:
             terms = weights, mass, hierarchy.effects, totals, self._scale
             mean, variance = tied_rewards(seen, pairs, *terms)
-            payoff = np.concatenate((seen.outcome_reward.take(edge) - totals.average, totals.payoffs))
+            payoff = np.concatenate(
+                (seen.outcome_reward.take(edge) - totals.average, totals.payoffs)
+            )
         if (allowed := experience.states.allowed) is not None:
             ruled_out = ~allowed.take(states, axis=0, mode="clip").T & (states < len(allowed))
             mean[:, ruled_out] = -np.inf

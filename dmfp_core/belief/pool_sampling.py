@@ -41,7 +41,11 @@ def _shares(
     mean: Rows, payoff: Floats, total: Floats, depth: float
 ) -> tuple[tuple[Ints, Ints, Floats, Floats], Floats, Floats, Ints]:
     """The pools and their running weight; each row's mass on its pool, and its most outcomes."""
-    pools, borrow, (_, n_actions, n) = pools_of(mean, payoff), mean.borrow.ravel(), mean.borrow.shape
+    pools, borrow, (_, n_actions, n) = (
+        pools_of(mean, payoff),
+        mean.borrow.ravel(),
+        mean.borrow.shape,
+    )
     sums = np.zeros(pools.weight.size + 1)
     for k in range(pools.weight.size):
         sums[k + 1] = sums[k] + pools.weight[k]

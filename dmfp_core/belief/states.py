@@ -30,7 +30,12 @@ class StateIndex:
     def has_mask(self, code: int, mask: Bools) -> bool:
         """A quick test, which may miss one that is written in another way."""
         state, allowed = self.index.get(code), self.allowed
-        if state is None or allowed is None or state >= len(allowed) or type(mask) is not np.ndarray:
+        if (
+            state is None
+            or allowed is None
+            or state >= len(allowed)
+            or type(mask) is not np.ndarray
+        ):
             return False
         row: Bools = allowed[state]
         return (mask.dtype, mask.ndim) == (bool, 1) and mask.tobytes() == row.tobytes()

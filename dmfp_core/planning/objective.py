@@ -36,6 +36,10 @@ class Objective(NamedTuple):
             return np.array([self.length])
         return np.cumsum(self.gamma ** np.arange(self.horizon, dtype=float))
 
+    def step_length(self, hold: int) -> float:
+        """The discounted number of a task's steps in one of its own, which holds for so many."""
+        return Objective(hold, self.gamma ** (1 / hold)).length
+
     def sooner(self) -> "Objective":
         """With just enough discount that, of equal actions, the one that pays sooner wins."""
         return Objective(self.horizon, min(self.gamma, 1 - 1e-9))

@@ -58,7 +58,10 @@ class Coaster:
         """As `reset(seed=seed)` would. Generators are made in batches, at a third of the cost."""
         if seed not in self._generators:
             coming = range(seed, seed + min(2 * self._batch, _LONGEST))
-            self._generators, self._batch = {x: np.random.default_rng(x) for x in coming}, len(coming)
+            self._generators, self._batch = (
+                {x: np.random.default_rng(x) for x in coming},
+                len(coming),
+            )
         self._task.np_random = self._generators.pop(seed)
 
     def __call__(self, state: int, step: int) -> Stretch | None:

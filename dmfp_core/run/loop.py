@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -66,13 +67,19 @@ class Loop:
         self.last_actions: list[Any] = []
         """Those of the latest episode."""
         self._mask: MaskSource | None = None
-        self.watch: Callable[[], object] | None = None
-        """Called after each reset and each step."""
+        self.watch: Callable[[Any], object] | None = None
+        """Called with the observation of each reset and each step."""
 
     @property
     def exact(self) -> bool:
         """Whether the regrets given so far hold."""
         return self.meter is not None and self.meter.trusted
+
+    @property
+    def optimal_value(self) -> float | None:
+        """V*, where it is known and episodes start as the table says."""
+        is_usual = not self._reset_options and is_transparent(self.env)
+        return self.meter.optimal_value if self.meter and self.meter.is_sure and is_usual else None
 
     @property
     def has_unreported(self) -> bool:
@@ -125,11 +132,12 @@ class Loop:
             self.agent.abandon_episode()
             raise
 
-    def evaluated(self, episodes: int) -> History:
-        """The `history` under the agent's own statistics, which leaves the wrappers as they are."""
+    @contextmanager
+    def as_learned(self) -> Iterator[None]:
+        """Play under the agent's own statistics, and leave the wrappers as they are."""
         with frozen(self.env), videos_apart(self.env):
             View.of(self.env).restore(self.agent.task.view.statistics())
-            return self.history(episodes)
+            yield
 
     def _measured(self, number: int, measure: bool) -> Episode:
         meter, regret = self.meter, None
@@ -146,7 +154,7 @@ class Loop:
         env = self.env if self.watch or self.action_masks else self._stepped  # they read wrappers
         (observation, mask), watch = self._reset(number), self.watch
         if watch:
-            watch()
+            watch(observation)
         if meter and measure:
             meter.begin(observation)
         step = _followed_by(watch, env.step) if watch else env.step
@@ -165,10 +173,12 @@ class Loop:
         return observation, self._mask(observation, result[1]) if self._mask else None
 
 
-def _followed_by(watch: Callable[[], object], step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _followed_by(
+    watch: Callable[[Any], object], step: Callable[[Any], Any]
+) -> Callable[[Any], Any]:
     def watched(action: Any) -> Any:
         result = step(action)
-        watch()
+        watch(result[0])
         return result
 
     return watched

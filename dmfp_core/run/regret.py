@@ -99,6 +99,12 @@ class RegretMeter:
         declared = declares_start(self._env)
         return float(self.mdp.start @ self._gaps.optimal_values) if declared else None
 
+    @property
+    def is_sure(self) -> bool:
+        """Whether the table holds, and V* of its start rests on no limit that is still unknown."""
+        waits = self._limit.unsure is not None and self.mdp.start @ self._needs_limit > 0
+        return self.trusted and not waits
+
     def watching(self) -> AbstractContextManager[None]:
         """To be held from an episode's reset to its end."""
         return self._wrappers.watching() if self._wrappers else nullcontext()

@@ -10,7 +10,7 @@ import struct
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
@@ -39,6 +39,19 @@ def tags_in(folder: Path, tags: Iterable[str]) -> set[str]:
     return {tag for tag in tags if any(tag.encode() in content for content in contents)}
 
 
+def pictures_in(folder: Path) -> list[Any]:
+    """The events that hold maps, which no other file has."""
+    found = []
+    for data in map(Path.read_bytes, sorted(folder.glob(PATTERN))):
+        start, last = 0, data.rfind(b"maps/")
+        while start < last:
+            end = start + 16 + struct.unpack_from("<Q", data, start)[0]
+            record, start = data[start + 12 : end - 4], end
+            if b"maps/" in record and _checksum(record) == data[end - 4 : end]:
+                found.append(Event.FromString(record))
+    return [x for x in found if x.summary.value and x.summary.value[0].HasField("image")]
+
+
 def copy_events(source: Path, folder: Path, tags: Sequence[str]) -> None:
     """In the place of the folder's own. Any of `tags` that only those had is withdrawn."""
     gone, writer = tags_in(folder, tags) - tags_in(source, tags), EventWriter(folder)
@@ -52,9 +65,9 @@ class EventWriter:
 
     def __init__(self, folder: Path) -> None:
         self.file = new_event_file(folder)
-        self._write(Event(file_version="brain.Event:2"))
+        self.write(Event(file_version="brain.Event:2"))
         # TensorBoard's Python loader drops what it holds from this step on.
-        self._write(Event(step=0, session_log=SessionLog(status=SessionLog.START)))
+        self.write(Event(step=0, session_log=SessionLog(status=SessionLog.START)))
         self._events: dict[tuple[str, ...], tuple[Event, list[object]]] = {}
 
     def scalars(
@@ -67,7 +80,19 @@ class EventWriter:
         event.step = step
         for slot, value in zip(slots, values, strict=True):
             slot.simple_value = value  # type: ignore[attr-defined]
-        self._write(event, when)
+        self.write(event, when)
+
+    def pictures(self, step: int, files: Mapping[str, bytes]) -> None:
+        """PNG files by tag."""
+        event = Event(step=step)
+        for tag, png in files.items():
+            (width, height), image = (
+                struct.unpack_from(">II", png, 16),
+                event.summary.value.add(tag=tag).image,
+            )
+            image.width, image.height, image.colorspace = width, height, 3
+            image.encoded_image_string = png
+        self.write(event)
 
     def withdraw(self, tags: Iterable[str]) -> None:
         """TensorBoard's default loader drops a tag's points only when it gets an earlier one."""
@@ -88,15 +113,15 @@ class EventWriter:
             metadata=metadata.create_summary_metadata(),
             tensor=make_tensor_proto(layout.SerializeToString()),
         )
-        self._write(event)
+        self.write(event)
 
     def hparams(self, values: Mapping[str, str | float | bool]) -> None:
         """Make the folder a row of the HParams tab, with its last scalars as the metrics."""
         from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
-        self._write(Event(summary=hparams_pb(values, trial_id="")))  # so the folder names the row
+        self.write(Event(summary=hparams_pb(values, trial_id="")))  # so the folder names the row
 
-    def _write(self, event: Event, when: float | None = None) -> None:
+    def write(self, event: Event, when: float | None = None) -> None:
         event.wall_time = when or time.time()
         data = event.SerializeToString()
         length = struct.pack("<Q", len(data))

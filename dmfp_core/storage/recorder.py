@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..errors import DivergenceError, InputError, require
+from ..run.evaluation import EVALUATED, Evaluation
 from ..run.history import Episode
 from ..run.loop import Loop
 from ..run.vector import VectorLoop
@@ -23,6 +24,7 @@ from .agents import read_agent, require_same_task, write_agent
 from .checkpoints import read_checkpoint
 from .folder import CHECKPOINT
 from .records import EPISODES, GAPS, Records, check_records, read_episodes
+from .watching import Painter, explored, is_mapped, next_sampled
 
 OPENING_STEPS = 500
 
@@ -86,7 +88,12 @@ class Recorder:
     """
 
     def __init__(
-        self, folder: Path, loop: Loop, header: Mapping[str, Any], same_task: bool = True
+        self,
+        folder: Path,
+        loop: Loop,
+        header: Mapping[str, Any],
+        same_task: bool = True,
+        painter: Painter | None = None,
     ) -> None:
         self.folder, self.loop, self.header, self.progress = folder, loop, header, Progress()
         arithmetic = getattr(loop.agent, "arithmetic", None)
@@ -95,6 +102,10 @@ class Recorder:
         self.saves_at_error = False
         """Keep the steps of an episode that fails, after which no run equals an unbroken one."""
         self.before_saving: Callable[[], object] = lambda: None
+        self.evaluation: Evaluation | None = None
+        self.explores = False
+        """Record the agent's exploration."""
+        self._painter, self._sampled = painter, 0
         self._records: Records
         if not has_episodes(folder):
             return
@@ -115,6 +126,8 @@ class Recorder:
             )
         read_agent(path, loop.agent)
         restore_env(loop.env, saved["normalisers"])
+        if painter:
+            painter.restore(saved.get("places"))
         continue_videos(loop.env, self.progress.episodes, self.progress.steps)
         if isinstance(loop, VectorLoop) or self.opening.arithmetic != arithmetic:
             self.opening.is_open = False
@@ -129,7 +142,7 @@ class Recorder:
     ) -> None:
         """Play until a budget is reached or `stop_requested` is set, always ending an episode."""
         loop, progress, clock = self.loop, self.progress, time.perf_counter
-        exact = loop.exact
+        exact, self._sampled = loop.exact, next_sampled(progress.episodes)
         self._records = Records(self.folder, progress.episodes, exact or loop.meter is None)
         try:
             if not progress.episodes:
@@ -148,7 +161,7 @@ class Recorder:
                         self.opening.is_open = False
                         self._save()
                     raise
-                self._record(episode, exact)
+                aside = self._record(episode, exact)
                 exact = loop.exact
                 progress.episodes += 1
                 progress.steps += episode.steps
@@ -156,7 +169,7 @@ class Recorder:
                     self._extend_opening()
                 now = clock()
                 if before is not None:
-                    progress.seconds += now - before
+                    progress.seconds += now - before - aside
                     progress.timed_episodes += 1
                 before = now
                 if now >= report_at:
@@ -168,6 +181,8 @@ class Recorder:
                     # A large replay must not spend more than a twentieth of the run being saved.
                     save_at = clock() + max(checkpoint_seconds, 20 * (clock() - now))
             self._save()
+            if self._painter and progress.episodes and not is_mapped(progress.episodes):
+                self._records.show(self._painter.maps())
             report(progress, self._records.cumulative)
             if loop.meter and progress.episodes:
                 loop.meter.warn_of_doubts()
@@ -175,8 +190,11 @@ class Recorder:
             with suppress(OSError):  # a full disk has been reported by the write that met it
                 self._records.close()
 
-    def _record(self, episode: Episode, was_exact: bool) -> None:
-        """Add an episode, after correcting the earlier rows for what it has shown."""
+    def _record(self, episode: Episode, was_exact: bool) -> float:
+        """Add an episode, after correcting the earlier rows for what it has shown.
+
+        Returns the seconds that went to an evaluation.
+        """
         meter, metrics = self.loop.meter, self.loop.agent.metrics()
         if meter and was_exact and (meter.revised or not meter.trusted):
             self._records.close()
@@ -185,7 +203,17 @@ class Recorder:
             meter.revised = []
         if meter and meter.kind == "policy" and episode.regret is not None:
             metrics = {**metrics, GAPS: cast(float, meter.last_gaps)}
+        number, aside = self.progress.episodes + 1, 0.0
+        if number == self._sampled and self.explores:
+            metrics, self._sampled = explored(self.loop) | metrics, next_sampled(number)
+        if self.evaluation:
+            start, value = time.perf_counter(), self.evaluation.after(number)
+            aside = time.perf_counter() - start
+            metrics = metrics if value is None else {**metrics, EVALUATED: value}
         self._records.add(episode, metrics)
+        if self._painter and is_mapped(number):
+            self._records.show(self._painter.maps())
+        return aside
 
     def _extend_opening(self) -> None:
         opening, progress = self.opening, self.progress
@@ -201,6 +229,7 @@ class Recorder:
             "opening": asdict(self.opening),
             "meter": self.loop.meter and self.loop.meter.state_dict(),
             "normalisers": env_statistics(self.loop.env),
+            "places": self._painter and self._painter.state(),
         }
         agent = self.loop.agent
         write_agent(self.folder / CHECKPOINT, agent, agent.state_dict(), {**self.header, **own})

@@ -1,4 +1,4 @@
-"""A run's record: `episodes.csv`, an agent's own `metrics.csv`, and the events made from them."""
+"""A run's record: `episodes.csv`, `metrics.csv`, and the events made from them."""
 
 import csv
 import os
@@ -16,8 +16,9 @@ from ..errors import InputError, require
 from ..numerics.arrays import Floats
 from ..run.history import Episode, History
 from .csv_text import as_text, from_text
-from .events import EventWriter, tags_in
+from .events import EventWriter, pictures_in, tags_in
 from .replacing import replacing
+from .watching import OPTIMAL, is_mapped
 
 EPISODES, METRICS = "episodes.csv", "metrics.csv"
 COLUMNS = ("episode", "steps", "return", "regret", "cumulative_regret")
@@ -25,7 +26,7 @@ _METRIC_COLUMNS = ("episode", "tag", "value")
 GAPS = "regret/gaps"
 """The tag under which a run measured by policy evaluation also keeps its gaps."""
 _TAGS = ("length/episode", "return/episode", "regret/episode", "regret/cumulative")
-REGRET_TAGS = (*_TAGS[2:], GAPS)
+REGRET_TAGS = (*_TAGS[2:], GAPS, OPTIMAL)
 _BATCH = 256
 """Episodes are written this many at a time, which takes half as long as one by one."""
 
@@ -34,7 +35,7 @@ class Records:
     """Appends episodes after the first `keep` that the folder holds; later rows are dropped.
 
     `revised` replaces the regrets of the first episodes. The CSV files are the record. The
-    events are rebuilt from them on every opening.
+    events are rebuilt from them on every opening, and keep their maps.
     """
 
     def __init__(
@@ -52,7 +53,10 @@ class Records:
         self._unwritten: list[tuple[Any, ...]] = []
         """Each episode's time and metrics, and then its row."""
         withdrawn = () if keep_regret else tags_in(folder, REGRET_TAGS)
+        maps = [x for x in pictures_in(folder) if x.step <= keep and is_mapped(x.step)]
         self._events = EventWriter(folder)
+        for event in maps:
+            self._events.write(event, event.wall_time)
         self._events.withdraw(withdrawn)
         self._files.append(self._events.file)
         with replacing(folder / EPISODES, "w", newline="") as draft:
@@ -81,6 +85,11 @@ class Records:
         self._unwritten.append((time.time(), own, number, steps, total, regret, self.cumulative))
         if len(self._unwritten) == _BATCH:
             self._write_episodes()
+
+    def show(self, maps: dict[str, bytes]) -> None:
+        """As of the latest episode."""
+        if maps:
+            self._events.pictures(self.episodes, maps)
 
     def flush(self, to_disk: bool = False) -> None:
         self._write_episodes()
@@ -115,7 +124,7 @@ class Records:
             writer = csv.writer(draft, lineterminator="\n")
             writer.writerow(_METRIC_COLUMNS)
             for number, tag, value in _read_metrics(self.folder, self.episodes):
-                if keep_regret or tag != GAPS:
+                if keep_regret or tag not in (GAPS, OPTIMAL):
                     writer.writerow((number, as_text(tag), value))
                     self._events.scalars(number, (tag,), [value])
         self._metrics = self._appending(METRICS)
@@ -155,13 +164,13 @@ def read_history(folder: Path, episodes: int | None = None) -> History:
     return History.of(islice(read_episodes(folder), episodes))
 
 
-def read_gaps(folder: Path, episodes: int) -> Floats:
-    """Of a run measured by policy evaluation; NaN where they were not recorded."""
-    gaps = np.full(episodes, np.nan)
+def read_metric(folder: Path, episodes: int, wanted: str) -> Floats:
+    """By episode; NaN where that tag was not recorded."""
+    values = np.full(episodes, np.nan)
     for number, tag, value in _read_metrics(folder, episodes):
-        if tag == GAPS:
-            gaps[number - 1] = value
-    return gaps
+        if tag == wanted:
+            values[number - 1] = value
+    return values
 
 
 def _read_metrics(folder: Path, episodes: int) -> Iterator[tuple[int, str, float]]:

@@ -29,11 +29,15 @@ def explain_old_step(error: Exception) -> None:
     require("expected 5, got 4" not in str(error), _OLD_STEP)
 
 
+FROM_OLD_GYM = (
+    "; or install shimmy, and wrap it as shimmy.GymV21CompatibilityV0(env=env), "
+    "with GymV26CompatibilityV0 if it is from Gym 0.26"
+)
 _OLD_RESET = (
     "reset() follows the old Gym API; it must take seed= and options=, "
-    "and return (observation, info)"
+    "and return (observation, info)" + FROM_OLD_GYM
 )
 _OLD_STEP = (
     "step() returned four values, as in the old Gym API; it must return "
-    "(observation, reward, terminated, truncated, info)"
+    "(observation, reward, terminated, truncated, info)" + FROM_OLD_GYM
 )

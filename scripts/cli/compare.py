@@ -8,7 +8,9 @@ from typing import Any
 
 import dmfp
 from dmfp.experiments.names import env_folder
+from dmfp.experiments.outputs import FAILURES
 from dmfp.experiments.progress import on_stop_signals
+from dmfp.report.tensorboard import OVERVIEW
 from dmfp_core.errors import require
 from dmfp_core.storage.replacing import newest
 
@@ -69,7 +71,8 @@ def run_words(words: list[str]) -> int:
     _print(results, args.env[0], given["out"])
     if results.failures:
         total = len(results.failures) + len(results.runs)
-        print(f"{len(results.failures)} of {total} runs failed.", file=sys.stderr)
+        kept = f"The tracebacks are in {newest(given['out'] / FAILURES)}"
+        print(f"{len(results.failures)} of {total} runs failed. {kept}", file=sys.stderr)
     return 1 if results.failures else 0
 
 
@@ -85,6 +88,7 @@ def _print(results: dmfp.Results, env: str, out: Path) -> None:
         print(f"{name}, regret by {REGRET_KINDS[str(kind)]}" if kind else name)
         header = ["seeds", f"mean {metric} [95%]", "worst", "ms/episode", "paired difference [95%]"]
         keys = ["setting"] * bool(rows["setting"].count()) + swept
+        keys += ["schedule"] * (summary.columns[-1] == "schedule")
         print_table(["agent", *keys, *header], (_row(x, keys) for x in rows.to_dict("records")))
     if summary["mixed"].any():
         print("* mixes runs from before and after a change")
@@ -105,7 +109,8 @@ def _print(results: dmfp.Results, env: str, out: Path) -> None:
     print(f"Table: {newest(out / 'summary.csv')}")
     for figure in sorted([*out.glob("regret*.pdf"), *out.glob("return*.pdf")]):
         print(f"Figure: {figure.with_suffix('.png')} and .pdf")
-    print(f"Curves: tensorboard --logdir {quoted(out)}")
+    print(f"Curves: tensorboard --logdir {quoted(out / OVERVIEW)}")
+    print(f"With every run and its maps: tensorboard --logdir {quoted(out)}")
 
 
 _SCORES = ("median", "iqm")

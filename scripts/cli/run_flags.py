@@ -44,6 +44,10 @@ class RunFlags:
     """Class names of wrappers whose own step changes nothing, so that regret can be measured."""
     regret_every: int = 1
     """Measure regret in every Nth episode only; the cumulative column is then empty."""
+    eval_every: int | None = None
+    """After every so many episodes, record the greedy return on a copy of the environment."""
+    eval_episodes: int = 10
+    """The episodes of each such evaluation."""
     task_seed: str | None = None
     """The environment's argument that gets each run's seed, so that mean regret is Bayesian."""
     on_change: Literal["refuse", "redo", "keep"] = "refuse"

@@ -1,0 +1,38 @@
+"""What a run records beside its episodes, and when."""
+
+from typing import Any, Protocol
+
+from ..acting import TabularAgent
+from ..run.loop import Loop
+
+OPTIMAL = "explore/optimal_value"
+_MAPPED = frozenset(first * 10**k for first in (1, 3) for k in range(9))
+"""TensorBoard keeps about ten pictures of a tag."""
+
+
+class Painter(Protocol):
+    def maps(self) -> dict[str, bytes]:
+        """PNG files by tag."""
+
+    def state(self) -> Any:
+        """For a checkpoint, as JSON holds it."""
+
+    def restore(self, state: Any) -> None: ...
+
+
+def is_mapped(episode: int) -> bool:
+    return episode in _MAPPED
+
+
+def next_sampled(episode: int) -> int:
+    """The next episode whose exploration is recorded: a round one, at most 5% further on."""
+    unit = 10 ** (len(str(episode // 20)) - 1)
+    gap = max(x * unit for x in (1, 2, 5) if x * unit <= max(episode // 20, 1))
+    return episode // gap * gap + gap
+
+
+def explored(loop: Loop) -> dict[str, float]:
+    if not isinstance(loop.agent, TabularAgent):
+        return {}
+    optimal = loop.optimal_value
+    return loop.agent.exploration() | ({} if optimal is None else {OPTIMAL: optimal})
