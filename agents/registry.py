@@ -42,6 +42,9 @@ DEEP = {
     "dqn": "deep.dqn:Dqn",
 }
 BUILT_IN = TABULAR | DEEP
+SB3 = "sb3"
+"""The name of all the classes that `from_sb3` makes. Their options tell them apart."""
+_HOMES = BUILT_IN | {SB3: "deep.sb3:Sb3Agent"}
 PUBLISHED = {
     "dmfp": ["tabular.dmfp_plain:PlainDmfp"],
     "psrl": ["tabular.psrl:PaperPsrl"],
@@ -60,7 +63,7 @@ PUBLISHED = {
 """An agent's other classes. Each says by which value of an option it is chosen."""
 _NAMES = {
     f"{__package__}.{path}": name
-    for name, home in BUILT_IN.items()
+    for name, home in _HOMES.items()
     for path in (home, *PUBLISHED.get(name, ()))
 }
 
@@ -77,12 +80,16 @@ def agent_class(name: str | type) -> Any:
 
 
 def class_named(name: str) -> Any:
-    if name in BUILT_IN:
+    if name in _HOMES:
+        require(
+            name != SB3 or importlib.util.find_spec("stable_baselines3"),
+            'this agent needs Stable-Baselines3; in a clone of dmfp, run: pip install ".[sb3]"',
+        )
         require(
             name in TABULAR or importlib.util.find_spec("torch"),
             f'{name} needs PyTorch; in a clone of dmfp, run: pip install ".[deep]"',
         )
-        return pkgutil.resolve_name(f"{__package__}.{BUILT_IN[name]}")
+        return pkgutil.resolve_name(f"{__package__}.{_HOMES[name]}")
     if ":" not in name:
         raise unknown("agent", name, BUILT_IN)
     path, attribute = name.rsplit(":", 1)
@@ -119,6 +126,8 @@ def options_class(name: str | type) -> Any:
 
 def setting_of(name: str, options: Mapping[str, Any]) -> str:
     """For tables and legends: "tuned", or the authors' setting. Empty if the agent has only one."""
+    if name == SB3:
+        return str(options.get("algorithm", "")).rpartition(":")[2].strip("<>")
     if name not in TABULAR or not hasattr(options_class(name), "constants"):
         return ""
     return str(options.get("constants", "practical")).replace("practical", "tuned")

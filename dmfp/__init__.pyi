@@ -17,11 +17,13 @@ from .experiments.evaluating import evaluate as evaluate
 from .experiments.inspecting import inspect as inspect
 from .experiments.results import Results as Results
 from .experiments.results import load_results as load_results
+from .experiments.saved_policy import load_policy as load_policy
 from .experiments.training import train as train
 from .logs.fitting import fit as fit
 from .logs.support import SupportWarning as SupportWarning
 from .logs.warm_start import warm_start as warm_start
 from .makers import from_arrays as from_arrays
+from .makers import from_sb3 as from_sb3
 from .makers import load_agent as load_agent
 from .makers import make_agent as make_agent
 from .makers import save_agent as save_agent

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from dmfp_core.errors import InputError, require
+from dmfp_core.numerics.arrays import Floats
 
 MAX_BINS = 1_000_000
 ENDLESS = 99_999
@@ -38,23 +39,30 @@ def discretised(
         f"may stand for infinity; give `bounds` LOW HIGH for each of the {n} dimensions",
     )
 
-    def checked(observation: Any) -> Any:
+    boxed = Bounded(env, low, high)
+    return gym.wrappers.DiscretizeObservation(boxed, counts, multidiscrete=True)
+
+
+class Bounded(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Flat, and with the bounds of the bins as those of its space."""
+
+    def __init__(self, env: gym.Env[Any, Any], low: Floats, high: Floats) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, low=low, high=high)
+        gym.ObservationWrapper.__init__(self, env)
+        self.observation_space, self._size = gym.spaces.Box(low, high, dtype=np.float64), low.size
+
+    def observation(self, observation: Any) -> Any:
         values = np.ravel(observation)
-        if values.size != n or not np.isfinite(values).all():
+        if values.size != self._size or not np.isfinite(values).all():
             raise InputError(f"the observation {values.tolist()} is outside its space")
         return values
-
-    boxed: Any = gym.wrappers.TransformObservation(
-        env, checked, gym.spaces.Box(low, high, (n,), np.float64)
-    )
-    return gym.wrappers.DiscretizeObservation(boxed, counts, multidiscrete=True)
 
 
 def with_binned_actions(env: gym.Env[Any, Any], bins: Sequence[int]) -> gym.Env[Any, Any]:
     """Offer the centres of equal bins of actions that are numbers."""
     space = env.action_space
     if isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
-        env = _as_box(env, space)
+        env = WholeActions(env)
         space = env.action_space
     if not isinstance(space, gym.spaces.Box):
         raise InputError(
@@ -68,15 +76,19 @@ def with_binned_actions(env: gym.Env[Any, Any], bins: Sequence[int]) -> gym.Env[
     return gym.wrappers.DiscretizeAction(env, counts, multidiscrete=True)
 
 
-def _as_box(env: gym.Env[Any, Any], space: Any) -> gym.Env[Any, Any]:
+class WholeActions(gym.ActionWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Each whole number gets the unit interval above it, so that all have the same share."""
-    low, count = np.atleast_1d(space.start, space.nvec if space.shape else space.n)
 
-    def whole(action: Any) -> Any:
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self)
+        gym.ActionWrapper.__init__(self, env)
+        space: Any = env.action_space
+        low, count = np.atleast_1d(space.start, space.nvec if space.shape else space.n)
+        self.action_space = gym.spaces.Box(low, low + count.astype(float), dtype=np.float64)
+
+    def action(self, action: Any) -> Any:
+        space: Any = self.env.action_space
         return np.floor(action).astype(space.dtype).reshape(space.shape)[()]
-
-    box = gym.spaces.Box(low, low + count.astype(float), dtype=np.float64)
-    return gym.wrappers.TransformAction(env, whole, box)
 
 
 def _counts(name: str, bins: Sequence[int], n: int) -> tuple[int, ...]:

@@ -26,8 +26,8 @@ def against(cells: Sequence[Measured], baseline: str, options: Mapping[str, Any]
         first = next(iter(own.values())).cell
         keys = {"agent": first.agent} | {k: in_frame(x) for k, x in first.options.items()}
         rows.append((keys, _scores(own, theirs)))
-    keys, scores = (pd.DataFrame(x) for x in zip(*rows, strict=True))
-    frame = keys.join(scores, lsuffix="_swept")
+    names, scores = (pd.DataFrame(x) for x in zip(*rows, strict=True))
+    frame = names.join(scores, lsuffix="_swept")
     by = [x for x in ("improvement", "regret_ratio") if x in frame]
     return frame.sort_values(by, ascending=[False, True][: len(by)], ignore_index=True)
 

@@ -11,7 +11,7 @@ import gymnasium as gym
 import joblib
 import numpy as np
 
-from dmfp_agents.registry import BUILT_IN, agent_class, agent_name
+from dmfp_agents.registry import BUILT_IN, SB3, agent_class, agent_name
 from dmfp_core.agent import Agent
 from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.options import build_options, saved_options
@@ -145,7 +145,7 @@ def _content(value: Any) -> str:
 def _agent(_: str, agent: Any) -> tuple[str, Any, bool]:
     cls = agent_class(type(agent) if isinstance(agent, Agent) else agent)
     name = agent_name(cls)
-    return name, agent, name in BUILT_IN or _has_name(cls)
+    return name, agent, name in (*BUILT_IN, SB3) or _has_name(cls)
 
 
 def _env(_: str, env: Any) -> tuple[str, Any, bool]:

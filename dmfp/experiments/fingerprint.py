@@ -23,7 +23,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from dmfp_agents.registry import agent_class
+from dmfp_agents.registry import SB3, agent_class
 from dmfp_core.errors import require
 from dmfp_core.run.loop import Loop
 from dmfp_core.storage.digests import digest, file_digest, value_digest
@@ -132,6 +132,7 @@ def listed(changed: Iterable[str]) -> str:
 def _roots(settings: Settings) -> list[Any]:
     """The classes and functions that the settings stand for."""
     roots = [agent_class(settings.agent_source), *settings.option_functions.values()]
+    roots += filter(callable, roots[0].objects.values()) if settings.agent == SB3 else ()
     roots += [*settings.wrapper_functions, *settings.given("env_kwargs").values()]
     if isinstance(source := settings.given("env"), gym.Env):
         for layer in *wrappers(source), source.unwrapped:

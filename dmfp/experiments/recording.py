@@ -21,6 +21,7 @@ from dmfp_core.storage.records import METRICS, has_metrics
 
 from ..report.run_maps import RunMaps
 from .fingerprint import Fingerprint, listed
+from .interface import interface_of
 from .settings import Settings
 
 
@@ -47,6 +48,8 @@ def why_not_resumed(folder: Path, agent: Agent, decision: Decision) -> str | Non
     saved, name = read_checkpoint(folder / CHECKPOINT, arrays=False), type(agent).__name__
     if saved["state"] is None:
         return f"{name} defines no state_dict()"
+    if getattr(agent, "saves_only_policy", False):
+        return f"a checkpoint of {name} holds only its policy"
     is_replayable = saved["opening"]["episodes"]
     if decision.changes or not (is_replayable or saved["attributes"]):
         return None
@@ -82,8 +85,8 @@ class Recording:
     ) -> None:
         self.folder, self._fingerprint, agent = folder, fingerprint, loop.agent
         try:
-            maps = RunMaps.of(loop)
-            self.recorder = Recorder(folder, loop, describe(agent), not decision.changes, maps)
+            header = describe(agent) | {"interface": interface_of(loop.env)}
+            self.recorder = Recorder(folder, loop, header, not decision.changes, RunMaps.of(loop))
         except KeyError as error:
             raise InputError(
                 f"the checkpoint in {folder} is not of this run: it lacks {error}"

@@ -62,6 +62,8 @@ def replay(folder: Path, settings: Settings) -> Verdict:
     is_made = isinstance(settings.objects.get("agent"), Agent)
     if is_made or not (opening.episodes and is_at_hand(settings) and can_build(settings)):
         return Verdict()
+    then = Settings.read(folder)  # an agent's schedules may span the budget
+    settings = replace(settings, episodes=then.episodes, steps=then.steps)
     steps = read_history(folder, min(opening.episodes, OPENING_STEPS)).steps.cumsum()
     count = min(max(int(steps.searchsorted(OPENING_STEPS)) + 1, 2), steps.size)
     saved = _Played(read_history(folder, count), opening.actions)

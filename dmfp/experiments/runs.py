@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dmfp_agents import make_agent
-from dmfp_agents.registry import options_class
+from dmfp_agents.registry import SB3, options_class
 from dmfp_agents.saving import load
 from dmfp_core.agent import Agent
 from dmfp_core.errors import require
@@ -51,6 +51,8 @@ def new_loop(settings: Settings, env: Env | None = None, videos: bool = True) ->
             require(not settings.known_rewards, "give known rewards to make_agent")
         else:
             agent = _new_agent(settings, env)
+        if settings.agent == SB3:
+            agent.expect_budget(settings.episodes, settings.steps)
         regret = settings.regret and ("gaps" if settings.regret in ("gaps", "mixed") else "auto")
         masks, options = settings.action_masks, settings.given("reset_options")
         options = options and as_meant(None, options)

@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import json
+import math
 import platform
 import re
 import sys
@@ -14,7 +15,7 @@ from typing import Any, Literal, TypedDict
 
 import gymnasium as gym
 
-from dmfp_agents.registry import options_class, setting_of
+from dmfp_agents.registry import SB3, options_class, setting_of
 from dmfp_core.agent import Agent
 from dmfp_core.errors import InputError, require
 from dmfp_core.options import build_options, code_options, saved_options
@@ -27,8 +28,8 @@ from dmfp_envs.wrapping import find_wrapper, parse_call
 BUDGET = ("episodes", "steps")
 _LIBRARIES = ("dmfp", "gymnasium", "numba", "numpy", "scipy", "torch")
 _RECORDS = (
-    *("format", "versions", "fingerprint", "changes", "batch", "begun_by", "newer_method"),
-    *("schedule", "interface"),
+    *("format", "versions", "fingerprint", "changes", "batch"),
+    *("begun_by", "newer_method", "schedule"),
 )
 """The keys of `config.json` that are no settings."""
 _MAY_DIFFER = (*BUDGET, "regret", "any_bounds", "options", "unnamed", "objects")
@@ -212,6 +213,8 @@ class Settings:
         free = _MAY_DIFFER + ENV_SETTINGS * any(x.env_is_instance for x in (self, other))
         free += ("trust_wrappers",) * bool(other.regret and not other.trust_wrappers)
         settings = [k for k in mine if k not in free and mine[k] != theirs[k]]
+        if self.agent == SB3:  # its schedules span the budget, so a longer run is another one
+            settings += [k for k in BUDGET if (mine[k] or math.inf) < (theirs[k] or math.inf)]
         return list(dict.fromkeys(options + settings))
 
     def _comparable(self) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def relative_regret(pairs: Floats) -> Interval:
 
 
 def relative_return(pairs: Floats) -> Interval:
-    """The mean over tasks of the mean return less a reference's, as a share of the larger in size."""
+    """The mean over tasks of the mean return less a reference's, over the larger in size."""
 
     def gain(means: Floats) -> Floats:
         larger = np.maximum(abs(means).max(axis=-1), 1e-300)
@@ -75,11 +75,12 @@ def relative_return(pairs: Floats) -> Interval:
 
 
 def improvement(pairs: Floats, paired: Bools) -> Interval:
-    """The chance that a run scores higher than a reference's, from [tasks, seeds, 2]; a tie is half.
+    """The chance that a run scores higher than a reference's, from [tasks, seeds, 2].
 
-    It is the mean over tasks of Mann and Whitney's statistic. On a task that is `paired`, only runs
-    of one seed meet. The statistic varies at most as a share of one trial a seed does, so the
-    interval is Clopper and Pearson's. Tasks add trials as far as the seeds' scatter bears that out.
+    It is the mean over tasks of Mann and Whitney's statistic, in which a tie counts half. On a task
+    that is `paired`, only runs of one seed meet. The statistic varies at most as a share of one
+    trial a seed does, so the interval is Clopper and Pearson's. Further tasks add trials as far as
+    the scatter of the seeds bears that out.
     """
     tasks, n, _ = pairs.shape
     by_seed = np.zeros(n)

@@ -44,7 +44,7 @@ class Trained(History):
 
     @property
     def evaluations(self) -> "pd.DataFrame":
-        """A row for each `eval_every`: the `episode` and `steps` so far, and the greedy `return`."""
+        """By `eval_every`: the `episode` and `steps` so far, and the greedy `return`."""
         import pandas as pd  # training does not need it
 
         at = np.flatnonzero(np.isfinite(self._greedy))

@@ -19,8 +19,10 @@ _font = functools.cache(ImageFont.load_default_imagefont)
 def heat_map(
     values: Floats, walls: Bools, colours: tuple[tuple[int, ...], ...], title: str, log: bool
 ) -> bytes:
-    """A cell whose value is NaN stays white."""
-    known, scaled = np.isfinite(values), np.log(values) if log else values
+    """A cell whose value is NaN stays white. With `log`, the colours go by ratios."""
+    known, scaled = np.isfinite(values), values
+    if log and (most := values[known].max()) > 0:
+        scaled = np.log(np.maximum(values, 1e-6 * most))
     low, high = scaled[known].min(), scaled[known].max()
     is_flat = high - low <= 1e-9 * max(abs(low), abs(high))
     shade = np.where(known, 0.5 if is_flat else (scaled - low) / (high - low), 0)

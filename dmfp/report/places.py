@@ -52,7 +52,7 @@ class Fixed:
         inner: Any = env.unwrapped
         if isinstance(inner, TaxiEnv):
             walls = np.zeros((5, 5), bool)
-            rows, columns, _, _ = np.transpose([[*inner.decode(s)] for s in range(500)])  # type: ignore[no-untyped-call]
+            rows, columns, _, _ = np.transpose([[*inner.decode(s)] for s in range(500)])
             cells = 5 * rows + columns
         elif (symbols := symbols_of(inner)) is not None:
             cells = np.flatnonzero(~(walls := symbols == "#"))

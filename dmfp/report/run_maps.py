@@ -65,14 +65,15 @@ class RunMaps:
             placed = _on_anchors(nearby, anchored, mean_values(model, objective))
         else:
             return {}
-        return _drawn(placed, *(unit * x for x in _believed(model, objective)))
+        believed = _believed(model, objective, agent.hope_of(model))
+        return _drawn(placed, *(unit * x for x in believed))
 
 
-def _believed(model: Model, objective: Objective) -> tuple[Floats, Floats]:
-    """Each state's value, and the deviation of one backup of its least known action."""
+def _believed(model: Model, objective: Objective, hope: Any) -> tuple[Floats, Floats]:
+    """Each state's value; and the most, over its actions, of one backup's deviation plus hope."""
     value = mean_values(model, objective)
     variance = model.reward_variance + objective.gamma**2 * model.variance(value)
-    doubt = np.sqrt(np.where(model.reward_mean > -np.inf, variance, 0).max(axis=(0, 1)))
+    doubt = np.where(model.reward_mean > -np.inf, np.sqrt(variance) + hope, 0).max(axis=(0, 1))
     return value + model.origin * objective.length, doubt
 
 
@@ -82,7 +83,7 @@ def _drawn(placed: Placed, value: Floats, doubt: Floats) -> dict[str, bytes]:
         return {}
 
     def total(weights: Floats) -> Floats:
-        return np.bincount(cell, weights, walls.size).reshape(walls.shape)
+        return np.asarray(np.bincount(cell, weights, walls.size).reshape(walls.shape), float)
 
     visits = np.where((visits := total(weight)) > 0, visits, np.nan)
     maps = {
@@ -91,7 +92,9 @@ def _drawn(placed: Placed, value: Floats, doubt: Floats) -> dict[str, bytes]:
         "visits": (visits, VISITS),
     }
     return {
-        f"maps/{name}": heat_map(x, walls, colours, name + f": {axes}" * bool(axes), x is visits)
+        f"maps/{name}": heat_map(
+            x, walls, colours, name + f": {axes}" * bool(axes), name != "value"
+        )
         for name, (x, colours) in maps.items()
     }
 

@@ -315,6 +315,9 @@ class TabularAgent(Agent):
         """Over all states, so that local updates do not count."""
         return self._outlook.plans
 
+    def hope_of(self, model: Model) -> Floats | float:
+        return self._hopeful(model).hope
+
     @property
     def table_objective(self) -> Objective:
         """That of its table, also while it acts by neighbours."""

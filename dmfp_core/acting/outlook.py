@@ -23,10 +23,16 @@ def mean_values(model: Model, objective: Objective) -> Floats:
 
 
 class Outlook:
-    def __init__(self, plans: int = 0, optimism: float | None = None, *marks: float) -> None:
+    def __init__(
+        self,
+        plans: int = 0,
+        optimism: float | None = None,
+        due: int = 0,
+        credit: float = _FREE_WORK,
+    ) -> None:
         self.plans, self.optimism = plans, optimism
         """The plans made. For the last one measured, its value of the start less the mean MDP's."""
-        self._round, self._credit = marks or (0, _FREE_WORK)
+        self._round, self._credit = due, credit
 
     def note(
         self, model: Model, asked: Pass, whole: Objective, rounds: int, unit: float = 1.0

@@ -38,7 +38,7 @@ class StateIndex:
         ):
             return False
         row: Bools = allowed[state]
-        return (mask.dtype, mask.ndim) == (bool, 1) and mask.tobytes() == row.tobytes()
+        return mask.dtype.kind == "b" and mask.ndim == 1 and mask.tobytes() == row.tobytes()
 
     def restrict(self, state: int, mask: Bools) -> bool:
         """Returns whether that changes the state's actions."""

@@ -43,7 +43,7 @@ class Coaster:
         self._rewards, self._evidence = np.empty(_LONGEST), np.empty(3 * _LONGEST)
         played = self._states, self._actions, self._rewards, self._evidence
         self._generators, self._batch = dict[int, np.random.Generator](), 1
-        self._fixed = mdp.first_outcome, *outcomes, self._index, *played
+        self._fixed: Any = mdp.first_outcome, *outcomes, self._index, *played
 
     @classmethod
     def of(cls, agent: Agent, env: gym.Env[Any, Any], limit: int) -> Optional["Coaster"]:
@@ -81,8 +81,18 @@ class Coaster:
         if task.horizon and 0 < task.horizon - task.elapsed < cut:
             cut = task.horizon - task.elapsed
         most, now = min(cut, left, task.unused, _LONGEST), agent.episode_clock.step
-        place = task.uniforms, task.unused, state, task.elapsed, now, seen.layers, to_go, most
-        n, terminated = _coast(*self._fixed + arrays + place, heeds)
+        place: Any = (
+            task.uniforms,
+            task.unused,
+            state,
+            task.elapsed,
+            now,
+            seen.layers,
+            to_go,
+            most,
+            heeds,
+        )
+        n, terminated = _coast(*self._fixed, *arrays, *place)
         self._rest = _REST * (n < 2)
         if not n:
             return None
@@ -139,7 +149,7 @@ def _coast(
         outcome = END if terminates[e] else index[successor[e]]
         if noise[e] or (outcome < 0 and not terminates[e]):
             return i, False
-        count_step(pairs, changed, marks, here, np.int64(action), reward[e])
+        count_step(pairs, changed, marks, here, np.int64(action), reward[e])  # type: ignore[arg-type]
         states[i + 1], actions[i], rewards[i] = successor[e], action, reward[e]
         evidence[3 * i] = (here * layers + (step + i) % layers) * n_actions + action
         evidence[3 * i + 1], evidence[3 * i + 2] = outcome, reward[e]

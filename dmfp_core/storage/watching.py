@@ -26,7 +26,7 @@ def is_mapped(episode: int) -> bool:
 
 def next_sampled(episode: int) -> int:
     """The next episode whose exploration is recorded: a round one, at most 5% further on."""
-    unit = 10 ** (len(str(episode // 20)) - 1)
+    unit: int = 10 ** (len(str(episode // 20)) - 1)
     gap = max(x * unit for x in (1, 2, 5) if x * unit <= max(episode // 20, 1))
     return episode // gap * gap + gap
 
