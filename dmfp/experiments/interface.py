@@ -84,18 +84,16 @@ def _arguments(wrapper: Any) -> Any:
         return as_literal({"epsilon": wrapper.epsilon})
     if type(wrapper) not in _KNOWN.values():
         return None
-    probe = copy.copy(wrapper)
-    probe.env = (
-        Placeholder()
-    )  # a wrapper tells its arguments only around an environment with a spec
+    probe = copy.copy(wrapper)  # a wrapper tells its arguments only around a task with a spec
+    probe.env = Placeholder()
     with suppress(TypeError):
         return as_literal(probe.spec.additional_wrappers[-1].kwargs)
     return None
 
 
 def rebuilt(interface: Interface, without: Collection[str], are_added: bool) -> gym.Env[Any, Any]:
-    """Around a `Placeholder`. Unless unknown wrappers `are_added` by the run's settings, they are part of
-    the task as the user gave it, and its observations are theirs."""
+    """Around a `Placeholder`. Unless unknown wrappers `are_added` by the run's settings, they are
+    part of the task as the user gave it, and its observations are theirs."""
     layers, kept = interface["layers"], []
     for name in set(without) - {x["name"] for x in layers}:
         raise unknown("wrapper in `without`", name, [x["name"] for x in layers])

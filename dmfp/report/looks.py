@@ -7,7 +7,10 @@ from typing import Any
 
 from .curves import COLOURS, DASHES
 
-_COLOURS = (*COLOURS, "#882255", "#999933", "#332288", "#44AA99", "#8C564B", "#AA4499", "#777777")
+_COLOURS = (
+    *(*COLOURS, "#882255", "#999933", "#332288", "#44AA99", "#777777", "#AA4499", "#8C564B"),
+    *("#117733", "#CC6677", "#6A5ACD", "#B8860B", "#2F4F4F"),
+)
 """Okabe and Ito's, and then mostly Paul Tol's muted ones."""
 _MARKERS = "osD^vPX<>"
 _OURS = (

@@ -43,12 +43,12 @@ class Outlook:
         """
         work = asked.objective.sweeps * (model.visits.size + model.rows.successor.size)
         self.plans, self._credit = self.plans + 1, self._credit + _SHARE * work
-        is_due = rounds >= self._round and self._credit > 0 and model.n_seen
+        is_due = rounds >= self._round and self._credit > 0
         if is_due and asked.solved and asked.objective.sweeps == whole.sweeps:
             self._round, self._credit = math.floor(rounds * (1 + _SHARE)) + 1, self._credit - work
-            planned, mean = asked.solved[-1], mean_values(model, whole)
-            gap = planned[:, : model.n_seen].sum(axis=0) - mean[: model.n_seen]
-            self.optimism = unit * float(np.average(gap, weights=model.start[: model.n_seen]))
+            n = max(model.n_seen, 1)  # before the first step, a stand-in is the start
+            gap = asked.solved[-1][:, :n].sum(axis=0) - mean_values(model, whole)[:n]
+            self.optimism = unit * float(np.average(gap, weights=model.start[:n]))
 
     def state_dict(self) -> State:
         return {"outlook": [self.plans, self.optimism, self._round, self._credit]}
