@@ -13,6 +13,7 @@ reward, so the unit and the origin of the rewards change nothing. docs/dmfp.md d
 import numpy as np
 
 from ..belief.model import Model
+from ..planning.tail import by_pair
 
 _DECOY = 25.0
 """With no declared top, a barely tried pair may lead to this many times the usual find."""
@@ -24,15 +25,14 @@ _CLOSED = 0.25
 
 def hopeful(model: Model, tail: float, length: float, rounds: int) -> Model:
     """With the hope added to the mean rewards, for a plan of `length` steps."""
-    scale, census, tries = model.scale, model.census, 1 / (model.visits + 1)
+    scale, census = model.scale, model.census
     earned = min(scale.surplus / max(rounds, 1), length * scale.room)
     find = max(scale.room, earned, length * scale.unpaid / 2)
     decoy = 0.0 if scale.declared else _DECOY
     fare = 0.0 if scale.declared else 2 * length * (scale.average - scale.low)
-    weight = tail / (census.transitions + 10) * model.focus
-    chance = np.minimum(weight * np.log1p(rounds * model.novelty) * tries, 1)
+    weight = tail / (census.transitions + 10) * model.focus * np.log1p(rounds * model.novelty)
     elsewhere = find * min(_NEW_STATES * (census.stored - 0.5) / (census.transitions + 2), 1)
     elsewhere *= 1 if census.waiting or scale.unpaid else _CLOSED
-    tried = chance * (scale.room + elsewhere + elsewhere * decoy * tries)
-    hope = np.where(model.visits > 0, tried, (find * (_UNTRIED + decoy) + fare) / (model.mass + 1))
+    prizes = scale.room + elsewhere, elsewhere * decoy, find * (_UNTRIED + decoy) + fare
+    hope = by_pair(model.visits, weight, model.mass, *map(float, prizes))
     return model._replace(reward_mean=model.reward_mean + hope, hope=hope)

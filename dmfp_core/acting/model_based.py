@@ -128,7 +128,9 @@ class TabularAgent(Agent):
         if reward is not None:
             given = checked_by_pair("the reward to solve for", reward, model, horizon)
             paid = np.where(paid > -np.inf, given, paid)
-        table: Bools = plan_greedy(model.rows, paid - model.origin, asked).policy
+        table: Bools = plan_greedy(
+            model.rows, paid - model.origin if model.origin else paid, asked
+        ).policy
         if horizon and len(table) < horizon and asked.values is None:  # the values had settled
             return table.take(np.arange(horizon), axis=0, mode="clip")
         return table

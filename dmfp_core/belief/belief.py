@@ -174,7 +174,7 @@ class Belief:
 
     def learn_prior(self) -> None:
         """Learn the prior again, if there is enough new evidence. Agents do before each plan."""
-        if self.experience.evidence().visits.sum() >= max(_GROWTH * self.hierarchy.steps, 1):
+        if self.experience.totals().steps >= max(_GROWTH * self.hierarchy.steps, 1):
             self.hierarchy = Hierarchy.learned(self.experience, self.gamma)
 
     @property
@@ -222,7 +222,7 @@ class Belief:
         if not self.transition_prior and not isinstance(self.reward_model, NormalRewards):
             declared = self._declared if self._known is None else self.reward_range
             ranges = tables.observed_ranges(experience, declared)
-            averages, waiting = self.reward_statistics()[0], experience.survey()[0].waiting > 0
+            averages, waiting = self.reward_statistics()[0], experience.waiting > 0
             unpaid = bool(declared and declared[1] > max(experience.extremes, default=-np.inf))
             facts = hierarchy.fork_mass, ranges, bool(declared), unpaid, waiting
             observed = tables.OwnEvidence(averages, *facts)

@@ -81,21 +81,24 @@ class Experience:
 
     def evidence(self) -> Evidence:
         """The statistics, after taking in the transitions that wait in one batch."""
-        pending = self.pending
-        pairs, edges = len(self.codes) * self.width, self.n_edges + len(pending) // 3
-        self.seen = self.seen.with_room(pairs, edges)
+        pending, pairs = self.pending, len(self.codes) * self.width
+        if pending or pairs > self.seen.visits.size:
+            self.seen = self.seen.with_room(pairs, self.n_edges + len(pending) // 3)
         if pending:
             self.n_edges, low, high, ends = record(self.seen, self.n_edges, np.frombuffer(pending))
             self.widen([low, high] * self.rewards_count + [0.0] * ends)
             self.pending = array("d")
         return self.seen
 
-    def survey(self) -> tuple[Census, Floats]:
+    @property
+    def waiting(self) -> int:
+        return self.n_states - len(self.codes) - len(self.endings)
+
+    def survey(self) -> tuple[Census, Totals, Floats]:
         """With the tried pairs' average rewards."""
-        seen, stored, endings = self.evidence(), len(self.codes), len(self.endings)
-        averages = seen.reward_average[seen.visits > 0]
-        waiting, terminated = self.n_states - stored - endings, END in seen.outcome
-        return Census(stored, waiting, endings, terminated, self.n_edges - 1), averages
+        totals, seen, pairs = self.totals(), self.seen, len(self.codes) * self.width
+        counts = len(self.codes), self.waiting, len(self.endings), totals.ends > 0, self.n_edges - 1
+        return Census(*counts), totals, seen.reward_average[:pairs].compress(seen.distinct[:pairs])
 
     def totals(self) -> Totals:
         return totals_of(self.evidence(), self.n_edges)

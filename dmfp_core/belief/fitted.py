@@ -31,7 +31,7 @@ class Priors(NamedTuple):
 class Fitted:
     def __init__(self, experience: Experience, priors: Priors) -> None:
         self._experience, self._priors = experience, priors
-        (census, averages), totals = experience.survey(), experience.totals()
+        census, totals, averages = experience.survey()
         hierarchy, transitions, rewards, bounds, declared, _ = priors
         if isinstance(rewards, KnownRewards):  # no larger reward can be hidden
             averages, declared = rewards.table[0].ravel(), True
@@ -49,8 +49,8 @@ class Fitted:
         """Up to `stand_ins` states share the mass of all unseen ones."""
         base, stored = self._base, self._census.stored
         n = stored + min(stand_ins, self._experience.n_states - stored)
-        law = np.full(n + 1, base.state)
-        law[stored:], law[n] = base.unseen / max(n - stored, 1), base.end
+        law = np.empty(n + 1)
+        law[:stored], law[stored:], law[n] = base.state, base.unseen / max(n - stored, 1), base.end
         return self._laid_out(np.arange(n), law, dict(self._experience.starts))
 
     def excerpt(self, states: Ints) -> Model:
@@ -81,9 +81,9 @@ class Fitted:
         else:
             terms = weights, mass, hierarchy.effects, totals, self._scale
             mean, variance = tied_rewards(seen, pairs, *terms)
-            payoff = np.concatenate(
-                (seen.outcome_reward.take(edge) - totals.average, totals.payoffs)
-            )
+            payoff = np.empty(edge.size + 2)
+            np.subtract(seen.outcome_reward.take(edge), totals.average, payoff[:-2])
+            payoff[-2], payoff[-1] = totals.payoffs
         if (allowed := experience.states.allowed) is not None:
             ruled_out = ~allowed.take(states, axis=0, mode="clip").T & (states < len(allowed))
             mean[:, ruled_out] = -np.inf

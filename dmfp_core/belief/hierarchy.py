@@ -65,7 +65,7 @@ class Hierarchy(NamedTuple):
 
 def of_states(array: Floats, states: Ints) -> Floats:
     """[layers, states], from an array of a `Hierarchy`."""
-    return np.ascontiguousarray(array.take(states, axis=0, mode="clip").T)
+    return array.T.take(states, axis=1, mode="clip")
 
 
 @fast_kernel

@@ -156,7 +156,7 @@ class Model(NamedTuple):
             reward_mean=sample_normals(mean, variance, stream),
             reward_variance=np.zeros(total.shape),
             prior_mass=math.inf,
-            concentration=np.full(total.shape, math.inf),
+            concentration=total + math.inf,
         )
 
     def first_layers(self, count: int | None) -> "Model":

@@ -16,6 +16,8 @@ from .pools import pools_of
 from .rows import Rows
 
 _NEGLIGIBLE = 1e-12
+_Pools = tuple[Ints, Ints, Floats, Floats]
+"""As `Pools`, but the first has each row's first and last entry."""
 
 
 def with_pools(
@@ -27,8 +29,8 @@ def with_pools(
     variance of that move.
     """
     payoff = payoff if payoff.size else np.zeros(mean.successor.size + 2)
-    pools, sums, mass, most = _shares(mean, payoff, total.ravel(), math.log(1 / tolerance))
-    if (room := int(most.sum()) + drawn.successor.size) > 2**24:
+    pools, sums, mass, most, room = _shares(mean, payoff, total.ravel(), math.log(1 / tolerance))
+    if (room := room + drawn.successor.size) > 2**24:
         require_memory(12 * room, f"a sampled MDP with prior mass {mass.max():g}")
     terms = sums, payoff, mass, total.ravel(), most, room, tolerance, stream
     start, successor, probability, moved, spread = _mixed(drawn, mean, pools, *terms)
@@ -39,30 +41,29 @@ def with_pools(
 @kernel
 def _shares(
     mean: Rows, payoff: Floats, total: Floats, depth: float
-) -> tuple[tuple[Ints, Ints, Floats, Floats], Floats, Floats, Ints]:
-    """The pools and their running weight; each row's mass on its pool, and its most outcomes."""
-    pools, borrow, (_, n_actions, n) = (
-        pools_of(mean, payoff),
-        mean.borrow.ravel(),
-        mean.borrow.shape,
-    )
-    sums = np.zeros(pools.weight.size + 1)
+) -> tuple[_Pools, Floats, Floats, Ints, int]:
+    """The pools and their running weight; each row's mass on its pool and its most outcomes; and
+    the sum of those."""
+    pools, (layers, n_actions, n) = pools_of(mean, payoff), mean.borrow.shape
+    sums, mass = np.zeros(pools.weight.size + 1), np.empty(total.size)
     for k in range(pools.weight.size):
         sums[k + 1] = sums[k] + pools.weight[k]
-    mass, most = np.empty(total.size), np.empty(total.size, np.int64)
-    for row in range(total.size):
-        pool = row // (n_actions * n) * n + row % n
-        first, last = pools.start[pool], pools.start[pool + 1]
-        mass[row] = borrow[row] * (sums[last] - sums[first]) * total[row]
-        most[row] = int(min(last - first, 2 * (2 + mass[row] * depth)))
-    return (pools.start, pools.successor, pools.weight, pools.payoff), sums, mass, most
+    most, spans, row = np.empty(total.size, np.int64), np.empty((total.size, 2), np.int64), 0
+    for layer in range(layers):
+        for a in range(n_actions):
+            for s in range(n):
+                first, last = pools.start[layer * n + s], pools.start[layer * n + s + 1]
+                mass[row] = mean.borrow[layer, a, s] * (sums[last] - sums[first]) * total[row]
+                most[row] = int(min(last - first, 2 * (2 + mass[row] * depth)))
+                spans[row, 0], spans[row, 1], row = first, last, row + 1
+    return (spans, pools.successor, pools.weight, pools.payoff), sums, mass, most, most.sum()
 
 
 @kernel
 def _mixed(
     drawn: Rows,
     mean: Rows,
-    pools: tuple[Ints, Ints, Floats, Floats],
+    pools: _Pools,
     sums: Floats,
     payoff: Floats,
     mass: Floats,
@@ -72,8 +73,7 @@ def _mixed(
     tolerance: float,
     stream: Ints,
 ) -> tuple[Ints, Ints, Floats, Floats, Floats]:
-    (_, n_actions, n), end = mean.borrow.shape, mean.base.size - 1
-    begins, pooled, weights, pays = pools
+    (spans, pooled, weights, pays), end = pools, mean.base.size - 1
     successor, probability = np.empty(room, np.uint32), np.empty(room)
     start, e, borrow = np.zeros(mass.size + 1, np.uint32), 0, mean.borrow.ravel()
     moved, spread, lent = np.empty(mass.size), np.empty(mass.size), np.empty(mass.size)
@@ -94,8 +94,7 @@ def _mixed(
             if p > _NEGLIGIBLE:
                 successor[e], probability[e], e = t, p, e + 1
             shift += p * paid
-        pool = row // (n_actions * n) * n + row % n
-        first, last, left = begins[pool], begins[pool + 1], lent[row]
+        first, last, left = spans[row, 0], spans[row, 1], lent[row]
         for k in range(first, last):
             weight, paid = borrow[row] * weights[k], pays[k]
             centre, square = centre + weight * paid, square + weight * paid**2

@@ -30,7 +30,7 @@ def sample_rows(
 ) -> Rows:
     """The Dirichlet parameter of an entry of `mean` is its count times its row's `worth`. `mass` is
     what each row spreads over the base, which gives `each_seen` to the first `n_seen` states."""
-    heaviest = float(mass.max())
+    heaviest = mass.item(mass.argmax())
     sticks = 2 + heaviest * math.log(1 / tolerance)
     room = int(min(2 * sticks, mean.base.size) + 8) * mass.size + counts.size
     if room > 2**24:

@@ -58,7 +58,8 @@ def reward_scale(
     """From the tried pairs' average rewards, and the count and sum of all rewards."""
     (low, top), (steps, total) = map(float, bounds), everything
     quarter = (averages.size - 1) // 4
-    quartile = float(np.partition(averages, quarter)[quarter]) if averages.size else low
+    (ordered := averages.copy() if averages.size else np.array([low])).partition(max(quarter, 0))
+    quartile = float(ordered.item(quarter))
     modest = min(max(quartile, low), top)
     return RewardScale(
         low,

@@ -33,10 +33,11 @@ class Stretch(NamedTuple):
 
 
 class Coaster:
-    """`task` is a `TableEnv`, and the loop cuts its episodes at `limit`."""
+    """`env` is a `TableEnv` in wrappers that only check or cut. Episodes are cut at `limit`."""
 
-    def __init__(self, agent: TabularAgent, task: Any, limit: int) -> None:
-        self._agent, self._task, self._limit, mdp = agent, task, limit, task.mdp
+    def __init__(self, agent: TabularAgent, env: Any, limit: int) -> None:
+        self._agent, self._env, self._task, self._limit = agent, env, env.unwrapped, limit
+        mdp = self._task.mdp
         self._index, self._indexed, self._rest = np.full(mdp.n_states, -1), 0, 0
         outcomes = mdp.probability, mdp.successor, mdp.reward, mdp.terminates, mdp.noise
         self._states, self._actions = np.empty((2, _LONGEST + 1), np.int64)
@@ -48,21 +49,23 @@ class Coaster:
     @classmethod
     def of(cls, agent: Agent, env: gym.Env[Any, Any], limit: int) -> Optional["Coaster"]:
         """None unless both the agent's steps and those of `env` are known to be our own."""
-        methods = tuple(getattr(x, "__func__", None) for x in (env.reset, env.step))
-        fits = methods == getattr(type(env), "by_table", None)
+        task = env.unwrapped
+        methods = tuple(getattr(x, "__func__", None) for x in (task.reset, task.step))
+        fits = methods == getattr(type(task), "by_table", None)
         if fits and isinstance(agent, TabularAgent) and is_ours(agent, "act", "observe"):
             return cls(agent, env, limit) if agent.can_coast else None
         return None
 
-    def seed(self, seed: int) -> None:
+    def reset(self, seed: int) -> int:
         """As `reset(seed=seed)` would. Generators are made in batches, at a third of the cost."""
+        env = self._task
         if seed not in self._generators:
-            coming = range(seed, seed + min(2 * self._batch, _LONGEST))
-            self._generators, self._batch = (
-                {x: np.random.default_rng(x) for x in coming},
-                len(coming),
-            )
+            self._batch, env = min(2 * self._batch, _LONGEST), self._env  # so its wrappers know
+            self._generators = {
+                x: np.random.default_rng(x) for x in range(seed, seed + self._batch)
+            }
         self._task.np_random = self._generators.pop(seed)
+        return env.reset()[0]  # type: ignore[no-any-return]
 
     def __call__(self, state: int, step: int) -> Stretch | None:
         """From this state and step of the episode; the agent has learned from it."""

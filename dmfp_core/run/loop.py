@@ -56,8 +56,8 @@ class Loop:
         task = bounded(replace(agent.task, time_limit=stated, limit_is_bound=False), env)
         self.limit = task.time_limit or STEP_BOUND
         self._stepped = stepped(env, self.limit)
-        is_plain = learn and not action_masks and is_transparent(env)
-        self._coast = Coaster.of(agent, self._stepped, self.limit) if is_plain else None
+        is_plain = learn and not (action_masks or reset_options) and self._stepped is env.unwrapped
+        self._coast = Coaster.of(agent, env, self.limit) if is_plain else None
         rules = Rules(self.limit, task.limit_is_bound, action_masks, not learn, regret == "gaps")
         self.meter = RegretMeter.of(env, agent, rules) if regret else None
         seed = None if seed is None else whole("seed", seed, 0)
@@ -163,10 +163,10 @@ class Loop:
         return play_episode(self.agent, step, observation, mask, *rules)
 
     def _reset(self, number: int) -> tuple[Any, Any]:
-        seed, coast = (self._first_seed + number) % 2**32, self._coast
-        if coast:
-            coast.seed(seed)
-        result = checked_reset(self.env, None if coast else seed, self._reset_options, not number)
+        seed = (self._first_seed + number) % 2**32
+        if self._coast:
+            return self._coast.reset(seed), None
+        result = checked_reset(self.env, seed, self._reset_options, is_first=not number)
         observation, self._scores = kept(result[0]), []
         if self.action_masks and not self._mask:
             self._mask = in_outer_actions(mask_source(self.env, *result), self.env)

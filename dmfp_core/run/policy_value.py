@@ -49,7 +49,8 @@ class PolicyValue:
     @property
     def is_known(self) -> bool:
         """An agent that acts by its neighbours follows no table of states."""
-        return not (self._agent.by_neighbours and self._agent.by_neighbours.leads)
+        nearby = self._agent.by_neighbours
+        return not (nearby and nearby.leads)
 
     def of_coming_episode(self, state: int, greedy: bool) -> float:
         table, known, *merit = self._agent.greedy_policy() if greedy else self._agent.policy()

@@ -28,6 +28,9 @@ from .table_check import TableCheck
 from .wrapper_check import WrapperCheck
 
 
+_UNWATCHED = nullcontext()
+
+
 class NoRegretWarning(UserWarning):
     """The environment offers a table, but regret cannot be exact."""
 
@@ -107,15 +110,15 @@ class RegretMeter:
 
     def watching(self) -> AbstractContextManager[None]:
         """To be held from an episode's reset to its end."""
-        return self._wrappers.watching() if self._wrappers else nullcontext()
+        return self._wrappers.watching() if self._wrappers else _UNWATCHED
 
     def begin(self, observation: Any) -> None:
         """Evaluate the policy, if it is fixed, from this first observation."""
         if self._policy and not self._policy.is_known:
             self._policy_regret = None  # the gaps have the same mean
         elif self._policy and (state := self._table.state(observation)) >= 0:
-            best = self._gaps.optimal_values[state]
-            gap = float(best - self._policy.of_coming_episode(state, self._rules.greedy))
+            best = self._gaps.optimal_values.item(state)
+            gap = best - float(self._policy.of_coming_episode(state, self._rules.greedy))
             self._policy_regret = 0.0 if gap <= 1e-12 * abs(best) else gap  # NaN stays
 
     def check_mask(self, observation: Any, mask: Any) -> None:

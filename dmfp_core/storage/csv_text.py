@@ -1,6 +1,7 @@
 """Write CSV files in which text stays text, also in a spreadsheet."""
 
 import csv
+import functools
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,6 +18,7 @@ def write_table(path: Path, rows: Iterable[Iterable[Any]]) -> None:
         csv.writer(file, lineterminator="\n").writerows(cells)
 
 
+@functools.lru_cache(256)
 def as_text(cell: str) -> str:
     """With an apostrophe in front if a spreadsheet would run it as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell

@@ -4,6 +4,7 @@ The records are framed here, because TensorBoard's `RecordWriter` checksums in P
 to 10% to a run's CPU time and 70% to reopening it, and tensorboardX takes a second to import Torch.
 """
 
+import functools
 import math
 import os
 import struct
@@ -124,8 +125,13 @@ class EventWriter:
     def write(self, event: Event, when: float | None = None) -> None:
         event.wall_time = when or time.time()
         data = event.SerializeToString()
-        length = struct.pack("<Q", len(data))
-        self.file.write(length + _checksum(length) + data + _checksum(data))
+        self.file.write(_header(len(data)) + data + _checksum(data))
+
+
+@functools.lru_cache(64)
+def _header(size: int) -> bytes:
+    length = struct.pack("<Q", size)
+    return length + _checksum(length)
 
 
 def _checksum(data: bytes) -> bytes:
