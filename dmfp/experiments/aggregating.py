@@ -10,7 +10,7 @@ import pandas as pd
 from dmfp_core.errors import require, unknown
 from dmfp_core.numerics.arrays import Floats
 
-from .frames import in_frame
+from .frames import in_frame, keyed
 from .measuring import Measured
 from .statistics import Interval, improvement, relative_regret, relative_return
 
@@ -26,8 +26,7 @@ def against(cells: Sequence[Measured], baseline: str, options: Mapping[str, Any]
         first = next(iter(own.values())).cell
         keys = {"agent": first.agent} | {k: in_frame(x) for k, x in first.options.items()}
         rows.append((keys, _scores(own, theirs)))
-    names, scores = (pd.DataFrame(x) for x in zip(*rows, strict=True))
-    frame = names.join(scores, lsuffix="_swept")
+    frame = keyed(*(pd.DataFrame(x) for x in zip(*rows, strict=True)))
     by = [x for x in ("improvement", "regret_ratio") if x in frame]
     return frame.sort_values(by, ascending=[False, True][: len(by)], ignore_index=True)
 

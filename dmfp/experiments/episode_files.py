@@ -34,11 +34,9 @@ def read_scalars(folders: Sequence[Path], seeds: list[int], steps: list[Floats])
     bodies = [(x / METRICS).read_bytes() if has_metrics(x) else b"" for x in folders]
     text = b"".join(b"0,,0\n" + x[x.find(b"\n") + 1 : x.rfind(b"\n") + 1] for x in bodies)
     kinds: Any = {"episode": int, "tag": "category", "value": float}
-    exactly: Any = {"keep_default_na": False, "float_precision": "round_trip"}
+    missing: Any = {"keep_default_na": False, "na_values": {"value": ["nan"]}}
     try:
-        rows = pd.read_csv(
-            io.BytesIO(text), names=[*kinds], dtype=kinds, na_values={"value": ["nan"]}, **exactly
-        )
+        rows = pd.read_csv(io.BytesIO(text), names=[*kinds], dtype=kinds, **missing)
     except ValueError:
         deque(map(check_records, folders, map(len, steps)), 0)  # names the file and the line
         raise

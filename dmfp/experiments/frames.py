@@ -51,7 +51,7 @@ def summary(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
     values = pd.DataFrame(rows, columns=SUMMARY)
     if len({x.schedule for x in cells} - {""}) > 1:
         values["schedule"] = [x.schedule or np.nan for x in ranked]
-    return _keys(design, ranked, 1).join(values, lsuffix="_swept")
+    return keyed(_keys(design, ranked, 1), values)
 
 
 def runs(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
@@ -70,7 +70,7 @@ def episodes(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
 
 def metrics(design: Design, cells: Sequence[Measured]) -> pd.DataFrame:
     rows = pd.concat([x.scalars for x in cells], ignore_index=True)
-    return _keys(design, cells, [len(x.scalars) for x in cells]).join(rows, lsuffix="_swept")
+    return keyed(_keys(design, cells, [len(x.scalars) for x in cells]), rows)
 
 
 def episode_rows(tables: Sequence[Floats]) -> pd.DataFrame:
@@ -78,6 +78,11 @@ def episode_rows(tables: Sequence[Floats]) -> pd.DataFrame:
     number = np.concatenate([np.arange(1, len(table) + 1) for table in tables])
     columns = {"episode": number, "steps": steps.astype(int), "return": returns, "regret": regret}
     return pd.DataFrame(columns)
+
+
+def keyed(keys: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+    """A swept name may also be that of a column which only this frame has."""
+    return keys.rename(columns={name: f"swept_{name}" for name in values}).join(values)
 
 
 def in_frame(value: Any) -> Any:

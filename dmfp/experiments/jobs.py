@@ -130,14 +130,16 @@ def _run_remotely(job: bytes, sources: Files, files: Files) -> Outcome:
     with tempfile.TemporaryDirectory() as name:
         _written(files, scratch := Path(name))
         outcome = _run(job, folder=scratch, checkpoint_seconds=math.inf)
-        for events in scratch.rglob(PATTERN):  # only a run that was played has any
-            own = {events.relative_to(scratch).as_posix(): events.read_bytes()}
-            return outcome._replace(files=_read(events.parent, scratch) | own)
+        for events in scratch.rglob(PATTERN):  # only a run that was played has new ones
+            if events.relative_to(scratch).as_posix() not in files:
+                return outcome._replace(files=_read(events.parent, scratch))
         return outcome
 
 
 def _read(home: Path, top: Path) -> Files:
-    files = run_files(home).items()
+    """With the events, which alone hold the maps."""
+    events = {x.name: x for x in sorted(home.glob(PATTERN)) if x.stat().st_size}
+    files = (run_files(home) | events).items()
     return {(home / name).relative_to(top).as_posix(): path.read_bytes() for name, path in files}
 
 

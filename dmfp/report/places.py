@@ -41,14 +41,14 @@ def symbols_of(inner: Any) -> Any:
     return None
 
 
-class Fixed:
+class Mapped:
     """Each observation has one cell."""
 
     def __init__(self, walls: Bools, cell_of: Any, axes: str = "") -> None:
         self.walls, self._cell_of, self._axes, self._cells = walls, cell_of, axes, list[int]()
 
     @classmethod
-    def of(cls, env: gym.Env[Any, Any], agent: TabularAgent) -> "Fixed | None":
+    def of(cls, env: gym.Env[Any, Any], agent: TabularAgent) -> "Mapped | None":
         inner: Any = env.unwrapped
         if isinstance(inner, TaxiEnv):
             walls = np.zeros((5, 5), bool)
@@ -63,7 +63,7 @@ class Fixed:
         return cls(walls, dict(zip(codes, cells.tolist(), strict=True)).__getitem__)
 
     @classmethod
-    def _of_two_numbers(cls, radices: list[int]) -> "Fixed | None":
+    def _of_two_numbers(cls, radices: list[int]) -> "Mapped | None":
         """Beside any flags. The first goes across, and the second up."""
         numbers = [i for i, radix in enumerate(radices) if radix > 2]
         if len(numbers) != 2 or max(radices) > MOST_SIDE:
@@ -81,7 +81,7 @@ class Fixed:
         return Placed(self.walls, np.array(self._cells), np.arange(len(codes)), visits, self._axes)
 
 
-class Followed:
+class Tracked:
     """MiniGrid's observations need not say where the agent stands, so that is noted as it goes."""
 
     def __init__(self, inner: Any, agent: TabularAgent) -> None:

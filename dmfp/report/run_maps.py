@@ -17,13 +17,13 @@ from dmfp_core.planning.objective import Objective
 from dmfp_core.run.loop import Loop
 
 from .heat_map import DOUBT, VALUE, VISITS, heat_map
-from .places import MOST_SIDE, Fixed, Followed, Placed
+from .places import MOST_SIDE, Mapped, Placed, Tracked
 
 _BINS, _POINTS = 24, 4000
 
 
 class RunMaps:
-    def __init__(self, agent: TabularAgent, places: Fixed | Followed | None) -> None:
+    def __init__(self, agent: TabularAgent, places: Mapped | Tracked | None) -> None:
         self._agent, self._places = agent, places
 
     @classmethod
@@ -35,18 +35,18 @@ class RunMaps:
         if not isinstance(agent.belief, Belief):
             return cls(agent, None)
         if any(x.__name__ == "MiniGridEnv" for x in type(inner).__mro__):
-            loop.watch = (followed := Followed(inner, agent)).note
-            return cls(agent, followed)
+            loop.watch = (tracked := Tracked(inner, agent)).note
+            return cls(agent, tracked)
         with suppress(InputError):  # a wrapper hides which state is which
-            if (fixed := Fixed.of(loop.env, agent)) and max(fixed.walls.shape) <= MOST_SIDE:
-                return cls(agent, fixed)
+            if (mapped := Mapped.of(loop.env, agent)) and max(mapped.walls.shape) <= MOST_SIDE:
+                return cls(agent, mapped)
         return cls(agent, None) if agent.by_neighbours else None
 
     def state(self) -> Any:
-        return self._places.rows() if isinstance(self._places, Followed) else None
+        return self._places.rows() if isinstance(self._places, Tracked) else None
 
     def restore(self, state: Any) -> None:
-        if isinstance(self._places, Followed):
+        if isinstance(self._places, Tracked):
             self._places.restore(state or [])
 
     def maps(self) -> dict[str, bytes]:

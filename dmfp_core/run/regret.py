@@ -27,7 +27,6 @@ from .policy_value import PolicyValue, is_fixed
 from .table_check import TableCheck
 from .wrapper_check import WrapperCheck
 
-
 _UNWATCHED = nullcontext()
 
 

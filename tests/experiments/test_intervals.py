@@ -10,12 +10,15 @@ from scipy import stats
 
 import dmfp
 from dmfp.experiments.statistics import (
+    improvement,
     interquartile_mean,
     mean_over_seeds,
     median_score,
     relative_regret,
+    relative_return,
 )
 from dmfp.report.chart import Chart, Line, Panel
+from dmfp.report.looks import looks_of
 
 LAWS = {
     "normal": stats.norm(10),
@@ -89,10 +92,31 @@ def test_statistics_over_tasks_are_held(tasks, seeds):
     everything = stats.expon.ppf(np.arange(0.5, 10_000) / 10_000) + offsets
     for statistic, samples, truth in [
         (relative_regret, pairs, 0.5),
+        (relative_return, pairs, -0.5),
         (median_score, draws + offsets, 1 + np.median(offsets)),
         (interquartile_mean, draws + offsets, stats.trim_mean(everything.ravel(), 0.25)),
     ]:
         assert_level(*np.transpose([statistic(x) for x in samples])[1:], truth)
+
+
+@pytest.mark.parametrize(("tasks", "seeds"), [(1, 2), (1, 10), (5, 3), (5, 10)])
+@pytest.mark.parametrize(("gap", "shared"), [(0, 0), (1, 0), (3, 0), (1, 3)])
+def test_the_probability_of_improvement_is_held(tasks, seeds, gap, shared):
+    """With `shared`, an agent's luck on a seed is much the same in all tasks."""
+    rng = np.random.default_rng(0)
+    runs = rng.normal(size=(60, tasks, seeds, 2)) + shared * rng.normal(size=(60, 1, seeds, 2))
+    found = np.transpose([improvement(x + np.array([gap, 0]), [False] * tasks) for x in runs])
+    assert_level(*found[1:], stats.norm.cdf(gap / np.sqrt(2 + 2 * shared**2)))
+
+
+def test_the_probability_of_improvement_is_mann_and_whitneys_or_counts_the_pairs():
+    x = np.random.default_rng(0).integers(4, size=(3, 8, 2))
+    wanted = np.mean([stats.mannwhitneyu(*task.T).statistic / 64 for task in x])
+    assert improvement(x, [False] * 3).value == pytest.approx(wanted)
+    pairs = np.mean((x[..., 0] > x[..., 1]) + (x[..., 0] == x[..., 1]) / 2)
+    assert improvement(x, [True] * 3).value == pytest.approx(pairs)
+    sure = improvement(np.broadcast_to([1, 0], (1, 8, 2)), [False])
+    assert sure == pytest.approx((1, *stats.binomtest(8, 8).proportion_ci()))
 
 
 @pytest.mark.parametrize("seeds", [1, 5])
@@ -133,7 +157,8 @@ def test_one_seed_gives_no_interval(capsys):
 def test_wide_intervals_do_not_flatten_the_means(is_sweep, top):
     mean = np.array([1.0, top])
     line = Line("a", [1, 2] if is_sweep else np.array([1, 2]), mean, mean - 1e9, mean + 1e9)
-    ax = Chart([Panel("", "x", "y", [line])], is_sweep).draw(Figure().subplots())
+    looks = looks_of({line.label: ""})
+    ax = Chart([Panel("", "x", "y", [line])], is_sweep, looks).draw(Figure().subplots())
     ax.figure.draw_without_rendering()
     low, high = (ax.transData + ax.transAxes.inverted()).transform([[1, 1], [2, top]])[:, 1]
     assert 0 < low < high - 0.3 < 0.7

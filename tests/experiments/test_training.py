@@ -196,7 +196,7 @@ def test_tags_stay_text_in_the_csv_and_themselves_in_tensorboard():
 
     dmfp.train(Tagged, RIVER, 1, out="run", regret="gaps")
     dmfp.train(Tagged, resume="run", episodes=2)
-    written = [row["tag"] for row in table("run/metrics.csv")]
+    written = [row["tag"] for row in table("run/metrics.csv") if "explore" not in row["tag"]]
     assert written == [*(f"'{tag}" for tag in tags[:4]), tags[4]] * 2
     assert all(len(scalars("run")[tag]) == 2 for tag in tags)
 

@@ -97,7 +97,7 @@ def test_the_command_and_the_function_give_the_same_files_on_any_workers(cluster
     dmfp.compare(agents, env, **given, episodes=7, scheduler=cluster, out="dask")
     assert command(f"{line} --scheduler {cluster.scheduler_address} --out dask") == 0
     wanted = results_in("one")
-    assert len(wanted) == 8 * 4 + 4 + 6
+    assert len(wanted) == 8 * 5 + 2 * 4 + 6
     np.testing.assert_equal(results_in("two"), wanted)
     np.testing.assert_equal(results_in("dask"), wanted)
     with Client(cluster, set_as_default=False) as client:

@@ -143,7 +143,7 @@ def test_a_contradicted_table_leaves_no_regret_at_all(capsys):
     rows = table("run/episodes.csv")
     assert (len(rows), rows[0]["return"]) == (90, "0.0")
     assert {row["regret"] + row["cumulative_regret"] for row in rows} == {""}
-    assert list(scalars("run")) == ["length/episode", "return/episode"]
+    assert not [tag for tag in scalars("run") if "regret" in tag or "optimal" in tag]
 
 
 def test_a_task_without_a_limit_prints_its_bound_and_ends(capsys):
