@@ -28,6 +28,7 @@ nav:
   - Guides:
       - experiments.md
       - command-line.md
+      - tensorboard.md
       - your-own.md
       - environments.md
       - deep.md

@@ -91,7 +91,6 @@ class Sb3Agent(Agent):
 
     objects: ClassVar[dict[str, Any]] = {}
     """The arguments that are no plain values, by the names that the options have for them."""
-    saves_only_policy = True
 
     def __init__(self, task: Task, options: Options, seed: int | None = None) -> None:
         super().__init__(task, options, seed)

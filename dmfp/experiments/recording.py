@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dmfp_agents.registry import SB3, agent_name
 from dmfp_agents.saving import describe
 from dmfp_core.acting import TabularAgent
+from dmfp_core.acting.reporting import schedule_in_words
 from dmfp_core.agent import Agent, is_built_in
 from dmfp_core.errors import InputError, require
 from dmfp_core.run.evaluation import Evaluation
@@ -48,8 +50,8 @@ def why_not_resumed(folder: Path, agent: Agent, decision: Decision) -> str | Non
     saved, name = read_checkpoint(folder / CHECKPOINT, arrays=False), type(agent).__name__
     if saved["state"] is None:
         return f"{name} defines no state_dict()"
-    if getattr(agent, "saves_only_policy", False):
-        return f"a checkpoint of {name} holds only its policy"
+    if agent_name(type(agent)) == SB3:
+        return "the checkpoint of an agent from from_sb3 holds only its policy"
     is_replayable = saved["opening"]["episodes"]
     if decision.changes or not (is_replayable or saved["attributes"]):
         return None
@@ -108,7 +110,7 @@ class Recording:
             "changes": noted,
             "batch": decision.batch,
             "begun_by": saved.get("begun_by"),
-            "schedule": agent.schedule_in_words if isinstance(agent, TabularAgent) else "",
+            "schedule": schedule_in_words(agent) if isinstance(agent, TabularAgent) else "",
         }
         kind: Any = loop.meter and ("mixed" if settings.regret == "mixed" else loop.meter.kind)
         self._settings, self._written = replace(settings, regret=kind), None

@@ -1,7 +1,7 @@
 """The log that a run starts from. A checkpoint holds what it taught, so it is learned only once."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from dmfp_core.storage.configs import read_config
 from dmfp_core.storage.digests import digest
 from dmfp_core.storage.folder import CHECKPOINT, CONFIG
 
-from ..logs.log import Log
 from .fingerprint import Fingerprint
 from .settings import Settings
+
+if TYPE_CHECKING:
+    from ..logs.log import Log
 
 _DIGESTED = (
     "episode state action reward next_state terminated states actions allowed state_columns "
@@ -75,7 +77,7 @@ class StartingLog:
         buffers = (np.ascontiguousarray(x).data if isinstance(x, np.ndarray) else x for x in parts)
         return {"content": digest(*buffers)}
 
-    def _read(self) -> Log:
+    def _read(self) -> "Log":
         from ..logs.reading import read_log  # a run without a log does not need pandas
 
         if self._log is None:

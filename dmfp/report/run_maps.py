@@ -8,6 +8,7 @@ import numpy as np
 from dmfp_core.acting import TabularAgent
 from dmfp_core.acting.nearby import Nearby
 from dmfp_core.acting.outlook import mean_values
+from dmfp_core.acting.reporting import hope_of, table_objective
 from dmfp_core.belief import Belief
 from dmfp_core.belief.model import Model
 from dmfp_core.errors import InputError
@@ -52,7 +53,7 @@ class RunMaps:
     def maps(self) -> dict[str, bytes]:
         agent, nearby = self._agent, self._agent.by_neighbours
         if self._places and not (nearby and nearby.is_alone):
-            objective, unit = agent.table_objective, 1.0
+            objective, unit = table_objective(agent), 1.0
             model = agent.belief.model().first_layers(objective.horizon)
             visits = model.visits.sum(axis=(0, 1))[: model.n_seen]
             placed = self._places.placed(agent.belief.codes, visits)
@@ -65,7 +66,7 @@ class RunMaps:
             placed = _on_anchors(nearby, anchored, mean_values(model, objective))
         else:
             return {}
-        believed = _believed(model, objective, agent.hope_of(model))
+        believed = _believed(model, objective, hope_of(agent, model))
         return _drawn(placed, *(unit * x for x in believed))
 
 

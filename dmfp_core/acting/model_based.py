@@ -32,7 +32,7 @@ from .on_news import OnNews, Patched
 from .options import PlanningOptions
 from .outlook import Outlook
 from .returned import checked_by_pair, checked_policy
-from .schedule import Course, EachEpisode, Schedule
+from .schedule import EachEpisode, Schedule
 
 
 class TabularAgent(Agent):
@@ -211,35 +211,6 @@ class TabularAgent(Agent):
         self._plan_schedule.drop()
         self._close_episode()
 
-    @property
-    def can_coast(self) -> bool:
-        """Whether `course` and `observe_stretch` do all that `act` and `observe` would."""
-        is_plain = self._finite_spaces.plain and not self._nearby
-        return is_plain and type(self._plan_schedule).note is EachEpisode.note
-
-    def course(self) -> Course | None:
-        if not self._plan_schedule.is_open:
-            self._open_round()
-        return self._plan_schedule.course()
-
-    def observe_stretch(
-        self, evidence: Floats, arrived: int, terminated: bool, truncated: bool
-    ) -> None:
-        """Steps of the `course`, as `Experience.pending` lists them, and how the last ended."""
-        seen, schedule, steps = self.belief.experience, self._plan_schedule, len(evidence) // 3
-        seen.pending.frombytes(evidence.tobytes())
-        if self.episode_clock.step == 0:
-            seen.starts[int(evidence.item(0)) // seen.width] += 1
-        if terminated:
-            seen.ended_in(arrived)
-        if news := schedule.news:
-            news.counted(steps)
-            if schedule.patches:
-                news.recent.extend((evidence[::3].astype(int) // seen.width).tolist())
-        schedule.advance(steps, terminated, truncated)
-        if terminated or truncated:
-            self._close_episode()
-
     def _act_nearby(self, nearby: Nearby, code: Any, mask: Bools | None) -> Any:
         if mask is not None and not nearby.is_alone:
             self.belief.restrict(code, mask)
@@ -311,36 +282,6 @@ class TabularAgent(Agent):
     def by_neighbours(self) -> Nearby | None:
         """Its use of neighbours, if it may ever act by them."""
         return None if getattr(self.belief, "reward_model", None) else self._nearby
-
-    @property
-    def plans_made(self) -> int:
-        """Over all states, so that local updates do not count."""
-        return self._outlook.plans
-
-    def hope_of(self, model: Model) -> Floats | float:
-        return self._hopeful(model).hope
-
-    @property
-    def table_objective(self) -> Objective:
-        """That of its table, also while it acts by neighbours."""
-        return self._plan_schedule.objective
-
-    @property
-    def schedule_in_words(self) -> str:
-        every = self.options.replan_every
-        return self._plan_schedule.in_words + f", within {every} steps" * bool(every)
-
-    def exploration(self) -> dict[str, float]:
-        """The states found, the pairs tried, the plans made and their optimism, by tag."""
-        if self._nearby and self._nearby.leads:
-            visits = self._nearby.plans.visits
-            states, tried = visits.shape[-1], np.count_nonzero(visits >= 0.5)
-        else:
-            states, visits = len(self.belief.codes), self.belief.experience.evidence().visits
-            tried = np.count_nonzero(visits)
-        found = {"states": states, "pairs_tried": tried, "plans": self.plans_made}
-        known = found | {"optimism": self._outlook.optimism}
-        return {f"explore/{name}": float(x) for name, x in known.items() if x is not None}
 
     def new_share(self) -> float | None:
         if self._nearby and self._nearby.leads:

@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from ..acting import TabularAgent
+from ..acting.following import can_follow, course_of, observe_stretch
 from ..agent import Agent
 from ..belief.evidence import END
 from ..numerics.arrays import Bools, Floats, Ints
@@ -53,7 +54,7 @@ class Coaster:
         methods = tuple(getattr(x, "__func__", None) for x in (task.reset, task.step))
         fits = methods == getattr(type(task), "by_table", None)
         if fits and isinstance(agent, TabularAgent) and is_ours(agent, "act", "observe"):
-            return cls(agent, env, limit) if agent.can_coast else None
+            return cls(agent, env, limit) if can_follow(agent) else None
         return None
 
     def reset(self, seed: int) -> int:
@@ -73,7 +74,7 @@ class Coaster:
         if self._rest and step:
             self._rest -= 1
             return None
-        if state != task.state or not (course := agent.course()):
+        if state != task.state or not (course := course_of(agent)):
             return None
         seen = agent.belief.experience
         if self._indexed < (known := len(seen.codes)):
@@ -101,7 +102,7 @@ class Coaster:
             return None
         task.state = arrived = self._states.item(n)
         task.elapsed, task.unused = task.elapsed + n, task.unused - n
-        agent.observe_stretch(self._evidence[: 3 * n], arrived, terminated, n == cut)
+        observe_stretch(agent, self._evidence[: 3 * n], arrived, terminated, n == cut)
         played = self._states[: n + 1], self._actions[:n], self._rewards[:n]
         return Stretch(*played, terminated, n == cut)
 

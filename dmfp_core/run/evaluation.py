@@ -1,7 +1,6 @@
 """Greedy play between the episodes of a run, which leaves no trace in the learning."""
 
 from dataclasses import dataclass
-from statistics import fmean
 
 from .loop import Loop
 from .luck import luck_kept
@@ -25,4 +24,4 @@ class Evaluation:
         with luck_kept(), loop.as_learned():
             returns = [loop.play(first + i).total_reward for i in range(self.episodes)]
         loop.agent.rng.bit_generator.state = drawn
-        return fmean(returns)
+        return sum(returns) / len(returns)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..acting import TabularAgent
 from ..acting.elsewhere import most_merit
+from ..acting.reporting import plans_made
 from ..agent import Agent
 from ..mdp.known import Mdp
 from ..numerics.arrays import Bools
@@ -54,8 +55,8 @@ class PolicyValue:
 
     def of_coming_episode(self, state: int, greedy: bool) -> float:
         table, known, *merit = self._agent.greedy_policy() if greedy else self._agent.policy()
-        if greedy or (self._agent.plans_made, state) != self._last[:2]:
-            self._last = self._agent.plans_made, state, self._value(state, table, known, merit)
+        if greedy or (plans_made(self._agent), state) != self._last[:2]:
+            self._last = plans_made(self._agent), state, self._value(state, table, known, merit)
         return self._last[2]
 
     def _value(self, state: int, table: Any, known: int, merit: list[Any]) -> float:

@@ -3,6 +3,7 @@
 from typing import Any, Protocol
 
 from ..acting import TabularAgent
+from ..acting.reporting import exploration
 from ..run.loop import Loop
 
 OPTIMAL = "explore/optimal_value"
@@ -35,4 +36,4 @@ def explored(loop: Loop) -> dict[str, float]:
     if not isinstance(loop.agent, TabularAgent):
         return {}
     optimal = loop.optimal_value
-    return loop.agent.exploration() | ({} if optimal is None else {OPTIMAL: optimal})
+    return exploration(loop.agent) | ({} if optimal is None else {OPTIMAL: optimal})

@@ -29,6 +29,7 @@ PACKAGES = (
 UNEXPORTED = (
     "dmfp.experiments.arguments:RunArguments",
     "dmfp.experiments.trained:Trained",
+    "dmfp.experiments.saved_policy:SavedPolicy",
     "dmfp.experiments.judging:Judgement",
     "dmfp_core.run.history:History",
     "dmfp.experiments.inspecting:Inspection",
@@ -54,7 +55,8 @@ MEMBERS = {
     "Mdp": "n_states n_actions start mean_reward optimal_value optimal_values optimal_q evaluate",
     "History": "steps returns regret regret_kind",
     "Trained": "steps returns regret regret_kind agent title seconds optimal_value folder figure "
-    "judge",
+    "evaluations judge",
+    "SavedPolicy": "__call__ observation_space action_space",
     "FittedModel": "value recommend support states logged_policy belief",
     "DecisionRules": "conditions actions",
     "ValuePosterior": "mean std interval probability_above",

@@ -39,7 +39,8 @@ def dense_psrl_plan(
 def measure(quick: bool) -> list[Ratio]:
     """Against whole runs as `dmfp train` makes them: plan, act, learn, regret and log.
 
-    The peer is timed on both sides of each run, so that a busy moment favours nobody.
+    The peer is timed on both sides of each run, so that a busy moment favours nobody. Of
+    several runs, that with the median ratio counts.
     """
     episodes, plans = (20, 2) if quick else (20_000, 100)
     task: Any = dmfp.make_env(ENV).unwrapped
@@ -59,11 +60,12 @@ def measure(quick: bool) -> list[Ratio]:
             run = dmfp.train(agent, ENV, episodes, out=folder, progress=False)
         return run.seconds / (episodes - 1)  # a recorded run does not time its first
 
-    ratios = []
+    ratios, peer = [], "dense NumPy PSRL, planning alone"
     for name in MODEL_BASED:
         dmfp.train(name, ENV, 2, 0, progress=False)  # compiles
         turns = range(5 if name in ("dmfp", "psrl") and not quick else 1)
         times = np.array([(dense(), episode(name), dense()) for _ in turns])
-        best = times[:, 1].min(), times[:, ::2].mean(axis=1).min()
-        ratios.append(Ratio(f"{name}, whole episode", "dense NumPy PSRL, planning alone", *best))
+        ours, theirs = times[:, 1], times[:, ::2].mean(axis=1)
+        middle = np.argsort(theirs / ours)[len(ours) // 2]
+        ratios.append(Ratio(f"{name}, whole episode", peer, ours[middle], theirs[middle]))
     return ratios

@@ -16,19 +16,28 @@ from threadpoolctl import threadpool_limits
 import dmfp
 
 from ..cli.console import number, print_table
-from . import dense_psrl, scale, speed_deep, speed_posterior, speed_tasks
+from . import dense_psrl, scale, speed_costs, speed_deep, speed_posterior, speed_tasks
 from .flags import Saved
 from .timing import Ratio, best_seconds
 
 Part = Literal[
-    "episodes", "solver", "start", "posterior", "deep", "tasks", "scale", "regret", "sepsis"
+    "episodes",
+    "costs",
+    "solver",
+    "start",
+    "posterior",
+    "deep",
+    "tasks",
+    "scale",
+    "regret",
+    "sepsis",
 ]
 
 
 @dataclass(frozen=True)
 class Args(Saved):
-    """Time the suite against its peers in one run, on one core. The parts solver, deep, tasks and
-    sepsis need the extra `peers`."""
+    """Time the suite against its peers in one run, on one core. The parts costs, solver, deep,
+    tasks and sepsis need the extra `peers`."""
 
     parts: tuple[Part, ...] = get_args(Part)
     """What to measure."""
@@ -39,6 +48,7 @@ class Args(Saved):
 def run(args: Args) -> int:
     parts: dict[Part, Callable[[bool], list[Ratio] | None]] = {  # None: it prints its own table
         "episodes": dense_psrl.measure,
+        "costs": speed_costs.costs,
         "solver": _solver,
         "start": _start,
         "posterior": speed_posterior.measure,

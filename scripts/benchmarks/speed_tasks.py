@@ -16,11 +16,12 @@ from .flags import FIRST_SEED, seed_range
 from .grids import grid_env
 from .scores import score
 
+SEPSIS = "icu_sepsis:Sepsis/ICU-Sepsis-v2"
 _SEPSIS_STAGES = 5
 
 
 def _sepsis() -> gym.Env[Any, Any]:
-    return gym.make("icu_sepsis:Sepsis/ICU-Sepsis-v2", disable_env_checker=True)
+    return gym.make(SEPSIS, disable_env_checker=True)
 
 
 def against_stepping(quick: bool) -> None:

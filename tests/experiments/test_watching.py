@@ -14,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import dmfp
 from dmfp_agents.registry import MODEL_BASED
+from dmfp_core.acting.reporting import exploration
 
 RIVER, LAKE = "dmfp/RiverSwim-v0", "FrozenLake-v1"
 
@@ -63,8 +64,8 @@ def test_the_counts_and_the_visits_are_those_of_the_steps_taken():
 @pytest.mark.parametrize("name", MODEL_BASED)
 def test_every_planner_has_an_optimism_that_fades(name):
     agent = dmfp.train(name, RIVER, 3, 0).agent
-    first = agent.exploration()["explore/optimism"]
-    found = dmfp.train(agent, RIVER, 60, 1).agent.exploration()
+    first = exploration(agent)["explore/optimism"]
+    found = exploration(dmfp.train(agent, RIVER, 60, 1).agent)
     assert abs(found["explore/optimism"]) < first
 
 
@@ -76,7 +77,7 @@ def test_optimism_is_the_bonus_that_a_plan_expects_and_plans_are_counted():
             self.calls += 1
             return 0.25
 
-    found = (agent := dmfp.train((Steady, {"tail": 0}), RIVER, 9, 0, horizon=6).agent).exploration()
+    found = exploration(agent := dmfp.train((Steady, {"tail": 0}), RIVER, 9, 0, horizon=6).agent)
     assert found["explore/optimism"] == pytest.approx(6 * 0.25)
     assert found["explore/plans"] == agent.calls
 

@@ -6,7 +6,7 @@ import pytest
 from commands import episodes
 
 import dmfp
-from dmfp_core.acting import TabularAgent
+from dmfp_core.run import coasting
 from dmfp_core.storage.checkpoints import read_checkpoint
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -22,13 +22,13 @@ class Stepped(gym.Wrapper):
 
 @pytest.fixture
 def stretches(monkeypatch):
-    lengths, observe = [], TabularAgent.observe_stretch
+    lengths, observe = [], coasting.observe_stretch
 
     def counting(self, evidence, *rest):
         lengths.append(len(evidence) // 3)
         observe(self, evidence, *rest)
 
-    monkeypatch.setattr(TabularAgent, "observe_stretch", counting)
+    monkeypatch.setattr(coasting, "observe_stretch", counting)
     return lengths
 
 
@@ -41,7 +41,7 @@ def stretches(monkeypatch):
         ("dmfp", {"gamma": 0.9, "replan_every": 7}, "dmfp/RiverSwim-v0", {}),
         ("beb", {"stage_dependent": True}, "dmfp/RiverSwim-v0", {}),
         ("ce", {"fixed_policy": True}, "dmfp/DeepSea-v0", {}),  # it ends, and has noise
-        ("psrl", {}, "dmfp/DirichletMDP-v0", {"env_kwargs": {"reward_noise": 0}}),
+        ("psrl", {}, "dmfp/DirichletMDP-v0", {"env_kwargs": {"noise": 0}}),
     ],
 )
 def test_the_rows_and_the_agent_are_those_of_stepping(agent, options, env, arguments, stretches):
