@@ -32,6 +32,20 @@ def _skip_deep_agents(monkeypatch):
     monkeypatch.setattr(registry, "class_named", named)
 
 
+@pytest.fixture(autouse=True)
+def _sketch_figures(request, monkeypatch):
+    """Drawing a figure takes longer than most runs. A test marked `figures` gets real ones."""
+    from dmfp.report.chart import Chart
+
+    def sketch(chart, folder, name):
+        for kind in ("png", "pdf"):
+            (folder / f"{name}.{kind}").write_text(str(chart.panels))
+
+    if not request.node.get_closest_marker("figures"):
+        monkeypatch.setattr(Chart, "save", sketch)
+        monkeypatch.setattr("dmfp.report.curves.plot_run", lambda x, _, to: x.returns.tofile(to))
+
+
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     """An empty current folder."""

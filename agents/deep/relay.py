@@ -44,10 +44,13 @@ class Relay(gym.Env[Any, Any]):
                 self._thread.start()
             try:
                 action = self._error or self._given.get()
-            except KeyboardInterrupt:  # its next answer would be taken for a later one
+            except KeyboardInterrupt:  # let it finish its update, so that nothing runs on unseen
                 self._error = RuntimeError("this agent was interrupted, and cannot learn further")
+                answer = self._given.get()
+                self._error = answer if isinstance(answer, BaseException) else None
                 raise
-            self.luck = shared_luck()
+            finally:
+                self.luck = shared_luck()
         if isinstance(action, BaseException):
             self._error = action
             raise action

@@ -167,6 +167,7 @@ class Sb3Agent(Agent):
             self.abandon_episode()
         relay = self._relay
         relay.observation, relay.mask = self._shown(observation), self._mask(action_mask)
+        self._acted = ...  # if this is interrupted, the algorithm still waits for a result
         self._acted = self._action(relay.next_action(self._learn))
         return self._acted
 
@@ -240,7 +241,10 @@ class Sb3Agent(Agent):
         actions = codec(self.task.action_space, "action")
         joint = np.ones(actions.size, bool) if mask is None else checked_mask(mask, actions)
         joint, axes = joint.reshape(actions.radices), range(len(actions.radices))
-        return np.concatenate([joint.any(tuple(x for x in axes if x != i)) for i in axes])
+        parts = [joint.any(tuple(x for x in axes if x != i)) for i in axes]
+        is_product = np.prod([part.sum() for part in parts]) == joint.sum()
+        require(is_product, "MaskablePPO masks each dimension alone, and this mask ties them")
+        return np.concatenate(parts)
 
 
 def _is_supported(space: spaces.Space[Any]) -> bool:

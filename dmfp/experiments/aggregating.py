@@ -61,8 +61,8 @@ def _scores(own: _Tasks, theirs: _Tasks) -> dict[str, Any]:
     paired = np.array([x.cell.drawn == "seed" for x, _ in pairs])
     gains = np.where(by_regret[:, None, None], -totals, totals)
     found = {"improvement": improvement(gains, paired)}
-    if by_regret.any():
-        found["regret_ratio"] = relative_regret(totals[by_regret])
+    if (has_ratio := by_regret & (totals.mean(axis=1) > 0).all(axis=1)).any():
+        found["regret_ratio"] = relative_regret(totals[has_ratio])
     if not by_regret.all():
         found["return_gain"] = relative_return(totals[~by_regret])
     if own is theirs:  # it is sure to equal itself

@@ -54,7 +54,7 @@ def make_env(env: EnvSource, /, **arguments: Any) -> Env:
 def build_env(settings: Settings) -> Env:
     source = settings.given("env")
     if isinstance(source, gym.Env):
-        return _copy(source)
+        return copy_of(source)
     kwargs = dict(settings.given("env_kwargs"))
     kwargs |= {settings.task_seed: settings.seed} if settings.task_seed else {}
     if settings.preset:
@@ -99,14 +99,14 @@ def by_name(env: Any, reset_options: Any, rebuild: bool = True, **arguments: Any
 def can_build(settings: Settings) -> bool:
     """An instance must be copied, which not all can be."""
     with suppress(InputError):
-        return not isinstance(source := settings.given("env"), gym.Env) or bool(_copy(source))
+        return not isinstance(source := settings.given("env"), gym.Env) or bool(copy_of(source))
     return False
 
 
 def state_digest(env: Env, reset_options: Any) -> str:
     """Of its attributes at the start of an episode; of a library's, those that a user can set."""
     with suppress(Exception):  # one that cannot be copied is taken as it is
-        stop_videos(env := _copy(env))
+        stop_videos(env := copy_of(env))
         env.unwrapped.render_mode = None
         env.reset(seed=0, options=reset_options and as_meant(None, reset_options))
     parts: list[Any] = [time_limit(env)]
@@ -134,7 +134,7 @@ def _possible_recipes(env: Env) -> Iterator[dict[str, Any]]:
         yield {"env": spec.id, "env_kwargs": own | {"max_episode_steps": time_limit(env) or -1}}
 
 
-def _copy(env: Env) -> Env:
+def copy_of(env: Env) -> Env:
     try:
         copied = copy.deepcopy(env)
     except Exception as error:

@@ -94,6 +94,10 @@ class Measured:
         if not runs:
             return np.empty(0), np.empty((len(self.seeds), 0))
         first, last = max(at[0] for at, _ in runs), min(at[-1] for at, _ in runs)
+        if first > last:  # a few points each, at steps that do not overlap
+            return np.mean([[at[-1]] for at, _ in runs], axis=0), np.array(
+                [y[-1:] for _, y in runs]
+            )
         grid = np.unique(np.concatenate([at[(at >= first) & (at <= last)] for at, _ in runs]))
         grid = grid[np.unique(np.linspace(0, len(grid) - 1, min(len(grid), POINTS)).astype(int))]
         return grid, np.array([np.interp(grid, *run) for run in runs])

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from dmfp_agents import make_agent
 from dmfp_agents.registry import SB3, options_class
 from dmfp_agents.saving import load
 from dmfp_core.agent import Agent
-from dmfp_core.errors import require
+from dmfp_core.errors import InputError, require
 from dmfp_core.run.cutting import bounded
 from dmfp_core.run.env_table import known_rewards
 from dmfp_core.run.evaluation import Evaluation
@@ -27,7 +27,7 @@ from dmfp_core.wrapping.chain import trusting
 from dmfp_core.wrapping.view import frozen, share_normalisers
 from dmfp_envs.arguments import as_meant
 
-from .environments import Env, build_env
+from .environments import Env, build_env, copy_of, state_digest
 from .fingerprint import Code, changes, listed
 from .settings import Settings
 from .sources import is_users
@@ -83,6 +83,9 @@ def evaluating(settings: Settings, loop: Loop) -> Iterator[Evaluation | None]:
             env = _built(settings, stack, videos=False)
         is_apart = env.unwrapped is not loop.env.unwrapped
         require(is_apart, "`eval_every` needs a new environment from each call")
+        with luck_kept(), suppress(InputError):  # a task may be drawn anew each time it is made
+            if state_digest(env, options) != state_digest(loop.env, options):
+                stop_videos(env := stack.enter_context(closing(copy_of(loop.env))))
         options = options and as_meant(None, options)
         with trusting(env, settings.trust_wrappers):
             greedy = Loop(agent, env, settings.seed, settings.action_masks, False, options, None)

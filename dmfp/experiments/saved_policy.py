@@ -1,6 +1,6 @@
 """`dmfp.load_policy`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,9 @@ from dmfp_core.errors import InputError, require
 from dmfp_core.spaces import ARRAYS, one_line
 from dmfp_core.storage.checkpoints import read_checkpoint
 from dmfp_core.storage.folder import CHECKPOINT
-from dmfp_core.wrapping.chain import wrappers
+from dmfp_core.wrapping.chain import wrappers as layers
 
-from .interface import REMEMBERING, interface_of, rebuilt
+from .interface import REMEMBERING, Makers, interface_of, rebuilt
 from .runs import open_run
 from .settings import Settings
 
@@ -27,7 +27,7 @@ class SavedPolicy:
 
     def __init__(self, agent: Agent, env: gym.Env[Any, Any]) -> None:
         self._agent, self._env, self._last, self._step = agent, env, None, -1
-        self._remembers = [type(x).__name__ for x in wrappers(env, REMEMBERING)]
+        self._remembers = [type(x).__name__ for x in layers(env, REMEMBERING)]
         self.observation_space = env.unwrapped.observation_space
         """That of the observations which it takes."""
         self.action_space = env.unwrapped.action_space
@@ -46,12 +46,12 @@ class SavedPolicy:
         if self._remembers and step not in (0, self._step + 1):
             raise InputError(f"{self._remembers[0]} needs the `step`, and each in turn from 0")
         self._env.unwrapped.observation = self._checked(observation)  # type: ignore[attr-defined]
-        goes_on = self._remembers and step
+        goes_on = step and step == self._step + 1
         shown = (self._env.step(self._last) if goes_on else self._env.reset())[0]
         takes_none = self._agent.exploit.__module__.startswith("dmfp_")
         action = self._agent.exploit(shown, step if takes_none else step or 0, action_mask)  # type: ignore[arg-type]
         self._last, self._step = action, step or 0
-        for wrapper in wrappers(self._env, gym.ActionWrapper):
+        for wrapper in layers(self._env, gym.ActionWrapper):
             action = wrapper.action(action)
         return action
 
@@ -68,7 +68,7 @@ class SavedPolicy:
 
 
 def load_policy(
-    folder: str | Path, *, without: str | Sequence[str] = (), device: str | None = None
+    folder: str | Path, *, wrappers: Makers | None = None, device: str | None = None
 ) -> SavedPolicy:
     """The greedy policy of a run, from the task's own observations to its own actions.
 
@@ -77,8 +77,9 @@ def load_policy(
 
     Args:
         folder: a run folder, such as `out` of `train` or one seed of a comparison.
-        without: the class names of wrappers that you apply yourself, or that change no observation
-            and no action. Without that word, a wrapper that cannot be made again is refused.
+        wrappers: for a wrapper that cannot be made again, by its class name, a function that wraps
+            an environment as it did. None says that you apply it yourself, or that it changes no
+            observation or action. Where leaving one out could mislead, it is refused without this.
         device: the Torch device of a deep agent.
     """
     settings = Settings.read(folder := Path(folder).expanduser())
@@ -87,9 +88,10 @@ def load_policy(
     if "interface" not in saved:
         with open_run(folder) as (_, env, _):
             saved["interface"] = interface_of(env)
-    require(saved["interface"], f"the spaces of {folder} cannot be saved; use load_agent")
-    names = [without] if isinstance(without, str) else [*without]
-    env = rebuilt(saved["interface"], names, bool(settings.wrapper or settings.preset))
-    for normaliser in wrappers(env, gym.wrappers.NormalizeObservation):
+    if obstacle := saved["interface"].get("obstacle"):
+        raise InputError(f"the policy of {folder} needs its environment, as {obstacle}")
+    require(isinstance(wrappers or {}, Mapping), "`wrappers` must be a dictionary by class name")
+    env = rebuilt(saved["interface"], wrappers or {}, bool(settings.wrapper or settings.preset))
+    for normaliser in layers(env, gym.wrappers.NormalizeObservation):
         normaliser.update_running_mean = False
     return SavedPolicy(load(folder, env, {"device": device} if device else {}, to_learn=False), env)

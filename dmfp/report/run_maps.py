@@ -1,6 +1,5 @@
 """Maps of a model-based agent's value, uncertainty and visits as it trains, for TensorBoard."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,13 @@ from dmfp_core.acting.outlook import mean_values
 from dmfp_core.acting.reporting import hope_of, table_objective
 from dmfp_core.belief import Belief
 from dmfp_core.belief.model import Model
-from dmfp_core.errors import InputError
 from dmfp_core.neighbours.anchored import Anchored
 from dmfp_core.numerics.arrays import Floats
 from dmfp_core.planning.objective import Objective
 from dmfp_core.run.loop import Loop
 
 from .heat_map import DOUBT, VALUE, VISITS, heat_map
-from .places import MOST_SIDE, Mapped, Placed, Tracked
+from .places import Mapped, Placed, Tracked, places_of
 
 _BINS, _POINTS = 24, 4000
 
@@ -30,18 +28,12 @@ class RunMaps:
     @classmethod
     def of(cls, loop: Loop) -> "RunMaps | None":
         """None where the states have no picture."""
-        agent, inner = loop.agent, loop.env.unwrapped
-        if not isinstance(agent, TabularAgent):
+        if not isinstance(agent := loop.agent, TabularAgent):
             return None
-        if not isinstance(agent.belief, Belief):
-            return cls(agent, None)
-        if any(x.__name__ == "MiniGridEnv" for x in type(inner).__mro__):
-            loop.watch = (tracked := Tracked(inner, agent)).note
-            return cls(agent, tracked)
-        with suppress(InputError):  # a wrapper hides which state is which
-            if (mapped := Mapped.of(loop.env, agent)) and max(mapped.walls.shape) <= MOST_SIDE:
-                return cls(agent, mapped)
-        return cls(agent, None) if agent.by_neighbours else None
+        places = places_of(loop.env, agent) if isinstance(agent.belief, Belief) else None
+        if isinstance(places, Tracked):
+            loop.watch = places.note
+        return cls(agent, places) if places or agent.by_neighbours else None
 
     def state(self) -> Any:
         return self._places.rows() if isinstance(self._places, Tracked) else None

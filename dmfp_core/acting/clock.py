@@ -8,6 +8,7 @@ from ..task import Task
 
 _CUTS_TO_OVERRULE = 5
 """One early truncation may be an interruption, so a stated limit yields only to several."""
+_MANY, _FAR = 20, 16
 
 
 @dataclass
@@ -36,6 +37,13 @@ class Clock:
             return self.longest if self.cuts else None
         earlier = self.cuts >= _CUTS_TO_OVERRULE and self.longest < self.stated and not self.firm
         return self.longest if earlier else self.stated
+
+    @property
+    def reach(self) -> int | None:
+        """Twice the longest episode, where many have ended and all far short of any limit."""
+        longest, limit = self.longest, self.limit
+        is_short = 0 < _MANY * longest <= self.total and (not limit or _FAR * longest <= limit)
+        return 2 * longest if is_short else None
 
     def tick(self, terminated: bool, truncated: bool, steps: int = 1) -> None:
         """The flags are those of the last of the `steps`."""

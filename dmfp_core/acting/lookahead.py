@@ -6,6 +6,7 @@ discounted by 1 - 1 / h. h starts from four times the depth of the states seen, 
 experience, and is doubled until such a plan loses nothing in the MDP as observed. Where h is over
 half the limit, the plan covers all the steps that remain, at the strongest discount that loses
 nothing. So waiting always has a price, unless the observed MDP shows a gain from it.
+Where all episodes have been short, h starts from at most twice the longest.
 """
 
 from dataclasses import dataclass
@@ -66,6 +67,8 @@ class Lookahead:
     def _needed(self, whole: Objective, belief: Belief, clock: Clock) -> tuple[int, float]:
         """h, and the discount. Where luck could hide a loss, the discount is as much weaker."""
         least = max(_least(belief), min(round(_GROWTH * clock.total**0.25), 2 * clock.longest))
+        if clock.reach and not belief.experience.logged.steps:  # a log's episodes are not counted
+            least = min(least, max(clock.reach, _LEAST_STEPS))
         if 2 * least > whole.sweeps:
             ends = belief.experience.totals().ends
             return least, Observed.of(belief, whole).haste(whole, least) if ends else 1.0

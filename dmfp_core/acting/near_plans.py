@@ -125,7 +125,7 @@ class NearPlans:
             anchored, fitted = belief.anchored(memory.size), [memory.size, memory.forgotten]
             visits = anchored.visits.copy()
         model = belief.model_of(anchored, visits)
-        objective = objective_of(anchored, model, self._schedule.limit)
+        objective = objective_of(anchored, model, self._schedule.ahead)
         table, model = planner(model, objective, anchored.hold, is_stale)  # a failure is no change
         hope = np.broadcast_to(model.hope, model.visits.shape)[0].copy()
         self._anchored, self._fitted, self._visits = anchored, fitted, visits

@@ -151,7 +151,7 @@ class Nearby:
     def cautious(self) -> Values:
         """For playing, on twice the anchors. The newest 2% of the transitions may be left out, so
         that it is not made again after every step."""
-        memory, limit = self.belief.memory, self._schedule.limit
+        memory, limit = self.belief.memory, self._schedule.ahead
         spare = max(memory.size.bit_length() - 7, 0)
         as_of = (count := memory.size >> spare << spare), memory.forgotten, limit
         if not self._cautious or self._cautious[0] != as_of:

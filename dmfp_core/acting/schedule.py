@@ -5,7 +5,7 @@ A round is an episode, or a stretch of a long one. It opens when the agent first
 
 from collections.abc import Callable
 from dataclasses import astuple
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -27,18 +27,9 @@ Schedule = type["EachEpisode"]
 Planner = Callable[[Model, Pass], Any]
 """Returns a policy table."""
 NO_DEADLINE = 10**18
-
-
-class Course(NamedTuple):
-    """What compiled code needs to follow a plan."""
-
-    arrays: tuple[Any, ...]
-    """The sure actions, and the tally of `News`."""
-    heeds: bool
-    """It must stop where there is news."""
-    to_go: int
-    left: int
-    """The steps until the round ends."""
+Course = tuple[tuple[Any, ...], bool, int, int]
+"""What compiled code needs to follow a plan: its sure actions with the tally of `News`; whether to
+stop at news; the steps to go; and those until the round ends."""
 
 
 class EachEpisode:
@@ -94,6 +85,11 @@ class EachEpisode:
         """The steps of an episode, if they are known and the objective ends with them."""
         return None if self._endless else self.clock.limit
 
+    @property
+    def ahead(self) -> int | None:
+        """The `limit`, or less where all episodes have ended long before it."""
+        return None if self._endless else self.clock.reach or self.clock.limit
+
     def steps_after(self, step: int | None) -> int:
         """Those left at this step of an episode. Where either is unknown there is no deadline."""
         limit = self.limit
@@ -135,7 +131,7 @@ class EachEpisode:
             unread = self.news or News([np.zeros((self.plan.table.shape[1], self.plan.known))] * 3)
             self._arrays = self._sure, *unread.tally
         has_sure = self._arrays[0].size
-        return Course(self._arrays, self.heeds_news, self.to_go, self._left) if has_sure else None
+        return (self._arrays, self.heeds_news, self.to_go, self._left) if has_sure else None
 
     def is_due(self, state: int | None, belief: Belief) -> bool:
         """Whether to plan again within the round, before acting in this state."""

@@ -114,10 +114,10 @@ def _mixed(
             if left > tolerance and e < stop:
                 kept = left * math.exp(math.log(uniform(stream)) / mass[row])
             spot = sums[first] + uniform(stream) * (sums[last] - sums[first])
-            k, high = first, last - 1
-            while k < high:
-                middle = (k + high) // 2
-                k, high = (middle + 1, high) if sums[middle + 1] < spot else (k, middle)
+            k, size = first, last - first
+            while size > 1:  # a search without branches, which no processor could predict
+                half = size >> 1
+                k, size = k + half * (sums[k + half] < spot), size - half
             successor[e], probability[e] = pooled[k], left - kept
             shift += (left - kept) * pays[k]
             e, left = e + 1, kept

@@ -39,10 +39,10 @@ def follow(
         for i in range(n_live):
             s = live[i]
             here, mass[s] = mass[s], 0.0
-            total = 0.0
+            total, place = 0.0, np.uint64(column[s])
             if column[s] >= 0:
                 for a in range(n_actions):
-                    weight[a] = table[k, a, column[s]] * allowed[s, a]
+                    weight[a] = table[k, a, place] * allowed[s, a]
                     total += weight[a]
             if total == 0:
                 for a in range(n_actions):
@@ -50,7 +50,7 @@ def follow(
                     total += weight[a]
             for a in range(n_actions):
                 if weight[a] * here > 1e-30:
-                    flow = here * weight[a] / total
+                    flow = here if weight[a] == total else here * weight[a] / total
                     value += discount * flow * reward[layer, s, a]
                     pair = (layer * n + s) * n_actions + a
                     e, end = np.uint64(first[pair]), np.uint64(first[pair + 1])

@@ -4,10 +4,11 @@ A stretch ends before a step that needs Python: news, a tie, a new state or a no
 the task's own random numbers and counts news as the schedule does, so a run is the same without it.
 """
 
-from typing import Any, NamedTuple, Optional
+from typing import Any, Optional
 
 import gymnasium as gym
 import numpy as np
+from numpy.random import PCG64, Generator
 
 from ..acting import TabularAgent
 from ..acting.following import can_follow, course_of, observe_stretch
@@ -17,20 +18,11 @@ from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.jit import kernel
 from ..planning.tally import count_step, is_news
 from .policy_value import is_ours
+from .table_check import Trajectory
 
 _LONGEST = 256
 _REST = 8
 """After a stretch too short to pay for its call, so many steps are left to Python."""
-
-
-class Stretch(NamedTuple):
-    """`states` begins with the one that it started from. The next stretch overwrites the arrays."""
-
-    states: Ints
-    actions: Ints
-    rewards: Floats
-    terminated: bool
-    truncated: bool
 
 
 class Coaster:
@@ -44,7 +36,7 @@ class Coaster:
         self._states, self._actions = np.empty((2, _LONGEST + 1), np.int64)
         self._rewards, self._evidence = np.empty(_LONGEST), np.empty(3 * _LONGEST)
         played = self._states, self._actions, self._rewards, self._evidence
-        self._generators, self._batch = dict[int, np.random.Generator](), 1
+        self._generators, self._batch = dict[int, Generator](), 1
         self._fixed: Any = mdp.first_outcome, *outcomes, self._index, *played
 
     @classmethod
@@ -62,14 +54,15 @@ class Coaster:
         env = self._task
         if seed not in self._generators:
             self._batch, env = min(2 * self._batch, _LONGEST), self._env  # so its wrappers know
-            self._generators = {
-                x: np.random.default_rng(x) for x in range(seed, seed + self._batch)
-            }
+            self._generators = {x: Generator(PCG64(x)) for x in range(seed, seed + self._batch)}
         self._task.np_random = self._generators.pop(seed)
         return env.reset()[0]  # type: ignore[no-any-return]
 
-    def __call__(self, state: int, step: int) -> Stretch | None:
-        """From this state and step of the episode; the agent has learned from it."""
+    def __call__(self, state: int, step: int) -> tuple[Trajectory, bool] | None:
+        """From this state and step of the episode, and whether that has ended.
+
+        The agent has learned from it. The next stretch overwrites its arrays.
+        """
         task, agent = self._task, self._agent
         if self._rest and step:
             self._rest -= 1
@@ -104,7 +97,7 @@ class Coaster:
         task.elapsed, task.unused = task.elapsed + n, task.unused - n
         observe_stretch(agent, self._evidence[: 3 * n], arrived, terminated, n == cut)
         played = self._states[: n + 1], self._actions[:n], self._rewards[:n]
-        return Stretch(*played, terminated, n == cut)
+        return Trajectory(*played, terminated), terminated or n == cut
 
 
 @kernel

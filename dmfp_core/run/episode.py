@@ -40,12 +40,12 @@ def play_episode(
     """From the `observation` and `mask` of a reset, until the episode ends or reaches `limit`."""
     observations, actions, rewards, n, done = [observation], [], [], 0, False
     while not done:
-        if coast and (stretch := coast(observation, n)):
-            terminated, done = stretch.terminated, stretch.terminated or stretch.truncated
+        if coast and (coasted := coast(observation, n)):
+            (stretch, done), terminated = coasted, coasted[0].terminated
             actions += stretch.actions.tolist()
             rewards += stretch.rewards.tolist()
             if done and not n:
-                return Played([], actions, rewards, terminated, Trajectory(*stretch[:4]))
+                return Played([], actions, rewards, terminated, stretch)
             observations += stretch.states[1:].tolist()
             observation, n = observations[-1], len(actions)
             continue

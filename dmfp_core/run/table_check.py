@@ -46,10 +46,10 @@ class TableCheck:
 
     def fault(self, episode: Trajectory) -> str | None:
         """Take in an episode, and say how the table has been contradicted, if it has."""
-        states, actions, rewards, terminated = episode
         tally = self._counts, self._log_stakes, self._residuals
         step, highest = _take_in(*self._table + episode + tally)
         if step >= 0:
+            states, actions, rewards, terminated = episode
             return (
                 f"its table does not allow the step from state {states[step]} by action "
                 f"{actions[step]}, with reward {rewards[step]}, to state {states[step + 1]} "
@@ -58,7 +58,7 @@ class TableCheck:
         if highest > -math.log(FALSE_ALARM):
             return "its outcomes do not come as often as its table says"
         n, total, squares = self._residuals.tolist()
-        if abs(total) > 7 * math.sqrt(n) or abs(squares - n) > 7 * math.sqrt(2 * n) + 50:
+        if n and (abs(total) > 7 * math.sqrt(n) or abs(squares - n) > 7 * math.sqrt(2 * n) + 50):
             return "its rewards do not have the mean and noise given in its table"
         return None
 

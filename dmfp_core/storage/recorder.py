@@ -143,13 +143,15 @@ class Recorder:
         """Play until a budget is reached or `stop_requested` is set, always ending an episode."""
         loop, progress, clock = self.loop, self.progress, time.perf_counter
         exact, self._sampled = loop.exact, next_sampled(progress.episodes)
-        self._records = Records(self.folder, progress.episodes, exact or loop.meter is None)
+        kept = progress.episodes, exact or loop.meter is None
+        self._records = Records(self.folder, *kept, goes_on=not progress.reached(episodes, steps))
+        last_episode, last_step = (episodes or math.inf) - 1, steps or math.inf
         try:
             if not progress.episodes:
                 self._save()
             save_at, report_at, before = clock() + checkpoint_seconds, 0.0, None
-            while not progress.reached(episodes, None) and (
-                loop.has_unreported or not (self.stop_requested or progress.reached(None, steps))
+            while progress.episodes <= last_episode and (
+                not (self.stop_requested or progress.steps >= last_step) or loop.has_unreported
             ):
                 try:
                     episode = loop.play(progress.episodes, progress.episodes % regret_every == 0)
@@ -161,6 +163,8 @@ class Recorder:
                         self.opening.is_open = False
                         self._save()
                     raise
+                if progress.episodes >= last_episode or progress.steps + episode.steps >= last_step:
+                    self._sampled = progress.episodes + 1
                 aside = self._record(episode, exact)
                 exact = loop.exact
                 progress.episodes += 1

@@ -18,7 +18,7 @@ from ..run.history import Episode, History
 from .csv_text import as_text, from_text
 from .events import EventWriter, pictures_in, tags_in
 from .replacing import replacing
-from .watching import OPTIMAL, is_mapped
+from .watching import OPTIMAL, is_mapped, is_passed_over
 
 EPISODES, METRICS = "episodes.csv", "metrics.csv"
 COLUMNS = ("episode", "steps", "return", "regret", "cumulative_regret")
@@ -44,6 +44,7 @@ class Records:
         keep: int = 0,
         keep_regret: bool = True,
         revised: Sequence[float | None] = (),
+        goes_on: bool = True,
     ) -> None:
         self.folder, self.episodes = folder, 0
         self.cumulative: float | None = 0.0
@@ -69,7 +70,7 @@ class Records:
             self._write_episodes()
         self._rows = self._appending(EPISODES)
         if has_metrics(folder):
-            self._restore_metrics(keep_regret)
+            self._restore_metrics(keep_regret, goes_on)
 
     def add(self, episode: Episode, metrics: dict[str, float]) -> None:
         steps, total, regret = episode
@@ -119,12 +120,13 @@ class Records:
         self._files.append((self.folder / name).open("a", newline="", encoding="utf-8"))
         return csv.writer(self._files[-1], lineterminator="\n")
 
-    def _restore_metrics(self, keep_regret: bool) -> None:
+    def _restore_metrics(self, keep_regret: bool, goes_on: bool) -> None:
         with replacing(self.folder / METRICS, "w", newline="", encoding="utf-8") as draft:
             writer = csv.writer(draft, lineterminator="\n")
             writer.writerow(_METRIC_COLUMNS)
             for number, tag, value in _read_metrics(self.folder, self.episodes):
-                if keep_regret or tag not in (GAPS, OPTIMAL):
+                is_withdrawn = not keep_regret and tag in (GAPS, OPTIMAL)
+                if not (is_withdrawn or (goes_on and is_passed_over(number, tag))):
                     writer.writerow((number, as_text(tag), value))
                     self._events.scalars(number, (tag,), [value])
         self._metrics = self._appending(METRICS)

@@ -7,6 +7,7 @@ from ..acting.reporting import exploration
 from ..run.loop import Loop
 
 OPTIMAL = "explore/optimal_value"
+_TAGS = {OPTIMAL, *(f"explore/{x}" for x in ("states", "pairs_tried", "plans", "optimism"))}
 _MAPPED = frozenset(first * 10**k for first in (1, 3) for k in range(9))
 """TensorBoard keeps about ten pictures of a tag."""
 
@@ -30,6 +31,11 @@ def next_sampled(episode: int) -> int:
     unit: int = 10 ** (len(str(episode // 20)) - 1)
     gap = max(x * unit for x in (1, 2, 5) if x * unit <= max(episode // 20, 1))
     return episode // gap * gap + gap
+
+
+def is_passed_over(episode: int, tag: str) -> bool:
+    """Whether it was recorded only because a run ended there."""
+    return tag in _TAGS and next_sampled(episode - 1) != episode
 
 
 def explored(loop: Loop) -> dict[str, float]:

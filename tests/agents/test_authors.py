@@ -270,9 +270,7 @@ def test_a_setting_changes_defaults_and_not_what_is_given():
         make_agent("ucb-q", toy_envs.Corridor(), constants="paper")
 
 
-def test_the_papers_t_is_the_runs_whole_budget(here, monkeypatch):
-    monkeypatch.setattr("dmfp.report.curves.plot_run", lambda *_: None)
-
+def test_the_papers_t_is_the_runs_whole_budget(here):
     def steps(*budget, **arguments):
         agent = ("ucbvi", {"constants": "paper", **arguments.pop("own", {})})
         return dmfp.train(agent, RIVER, *budget, **arguments).agent.options.steps_in_all(20)

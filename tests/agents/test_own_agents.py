@@ -195,8 +195,7 @@ def test_tables_have_the_shapes_and_first_values_declared():
     assert agent.heads.shape[1:] == (4, 3) and len(np.unique(agent.heads[:5])) == 60
 
 
-def test_a_run_with_such_tables_resumes_exactly_and_not_with_another_shape(tmp_path, monkeypatch):
-    monkeypatch.setattr("dmfp.report.curves.plot_run", lambda *_: None)
+def test_a_run_with_such_tables_resumes_exactly_and_not_with_another_shape(tmp_path):
     task = {"env": "Taxi-v4", "horizon": 10, "seed": 0}
     whole = dmfp.train(Ensemble, episodes=12, **task)
     dmfp.train(Ensemble, episodes=5, out=tmp_path, **task)

@@ -19,7 +19,6 @@ from toy_envs import Corridor
 import dmfp
 from dmfp.experiments import fingerprint
 
-pytestmark = pytest.mark.usefixtures("no_figures")
 RIVER = "dmfp/RiverSwim-v0"
 SMALL = {"episodes": 12, "workers": 1}
 

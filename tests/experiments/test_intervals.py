@@ -137,7 +137,6 @@ def test_a_comparison_of_three_seeds_holds_a_skewed_return():
     assert_level([x["low"] for x in rows], [x["high"] for x in rows], -1)
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_one_seed_gives_no_interval(capsys):
     line = "compare --agents ce psrl --env dmfp/RiverSwim-v0 --episodes 20 --workers 1 --out out"
     assert command(f"{line} --seeds 1") == 0
@@ -164,7 +163,6 @@ def test_wide_intervals_do_not_flatten_the_means(is_sweep, top):
     assert 0 < low < high - 0.3 < 0.7
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_tensorboard_has_the_summarys_interval_and_none_for_one_seed():
     def last_points(seeds):
         given = {"seeds": seeds, "episodes": 20, "workers": 1, "out": "out"}

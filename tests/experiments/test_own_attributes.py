@@ -17,7 +17,6 @@ import dmfp
 from dmfp_agents.registry import BUILT_IN, agent_class
 from dmfp_core.storage.checkpoints import read_checkpoint
 
-pytestmark = pytest.mark.usefixtures("no_figures")
 RIVER = "dmfp/RiverSwim-v0"
 
 

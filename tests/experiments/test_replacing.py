@@ -50,7 +50,6 @@ def compare(**given):
 
 
 @pytest.mark.filterwarnings("ignore:.* failed", "ignore:out keeps")
-@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("failing", ["0 1", "1"])
 @pytest.mark.parametrize("again", [{"episodes": 16}, {"episodes": 16, "horizon": 4, "seeds": 3}])
 def test_a_longer_or_redone_comparison_that_fails_leaves_the_last(
@@ -78,7 +77,6 @@ def test_a_longer_or_redone_comparison_that_fails_leaves_the_last(
     assert len(scalars("out/psrl/seed-1")["return/episode"]) == 16
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_a_replay_that_fails_changes_nothing(monkeypatch):
     compare()
     before = snapshot("out")
@@ -88,7 +86,6 @@ def test_a_replay_that_fails_changes_nothing(monkeypatch):
     assert snapshot("out") == before
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_a_summary_outlives_a_figure_that_cannot_be_drawn(monkeypatch):
     compare()
     before = {path: path.read_bytes() for path in Path("out").glob("*.*")}
@@ -98,7 +95,6 @@ def test_a_summary_outlives_a_figure_that_cannot_be_drawn(monkeypatch):
     assert {path: path.read_bytes() for path in Path("out").glob("*.*")} == before
 
 
-@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("by", ["error", "signal"])
 def test_a_run_is_overwritten_only_by_a_whole_one(by, monkeypatch):
     dmfp.train("ce", RIVER, 5, out="run")
@@ -115,7 +111,6 @@ def test_a_run_is_overwritten_only_by_a_whole_one(by, monkeypatch):
     assert not Path("run/.replacement").exists()
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_overwriting_that_fails_at_once_leaves_no_trace(monkeypatch):
     dmfp.train("ce", RIVER, 5, out="run")
     before = snapshot("run")
@@ -157,7 +152,6 @@ def test_files_of_the_users_in_a_run_stay_whatever_their_names():
     assert len(table("run/episodes.csv")) == 2
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_files_of_the_users_in_a_comparison_stay():
     given = {"episodes": 2, "workers": 1, "out": "out"}
     dmfp.compare("ce", RIVER, seeds=1, **given)
@@ -186,7 +180,6 @@ class Drifting(gym.Env):
 
 
 @pytest.mark.filterwarnings("ignore:no regret")
-@pytest.mark.usefixtures("no_figures")
 def test_withdrawn_regret_leaves_a_tensorboard_that_is_open():
     given = {"seeds": 2, "workers": 1, "out": "logs/all"}
     dmfp.compare("ce", Drifting, episodes=3, **given)

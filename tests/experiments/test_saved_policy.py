@@ -54,16 +54,31 @@ class Doubled(gym.ObservationWrapper):
 
 
 def test_what_would_give_a_wrong_action_is_refused():
-    run = dmfp.train("dmfp", "CartPole-v1", 4, out="own", wrapper=Doubled)
-    with pytest.raises(dmfp.InputError, match=r"without=\['Doubled'\]"):
+    run = dmfp.train("dmfp", lambda: Doubled(normalised_pole()), 4, out="own")
+    with pytest.raises(dmfp.InputError, match="'Doubled': f"):
         dmfp.load_policy("own")
-    policy, points = dmfp.load_policy("own", without="Doubled"), np.eye(4, dtype=np.float32) / 9
-    assert [*map(policy, points.tolist())] == [*map(run.agent.exploit, points)]
+    with pytest.raises(dmfp.InputError, match="acts on what NormalizeObservation gave"):
+        dmfp.load_policy("own", wrappers={"Doubled": None})
+    policy = dmfp.load_policy("own", wrappers={"Doubled": Doubled})
+    points, (seen,) = np.eye(4, dtype=np.float32) / 9, run.agent.task.view.observed
+    shown = np.float32(2 * (points - seen.mean) / np.sqrt(seen.var + 1e-8))
+    assert [*map(policy, points.tolist())] == [*map(run.agent.exploit, shown)]
     with pytest.raises(dmfp.InputError, match="is not of Box"):
         policy([0.0])
     dmfp.train("dmfp", "CartPole-v1", 1, out="stack", wrapper="FrameStackObservation(2)")
     with pytest.raises(dmfp.InputError, match="needs the `step`"):
         dmfp.load_policy("stack")(points[0])
+
+
+def test_a_vector_environments_normaliser_is_applied_and_its_members_are_refused():
+    vector = gym.wrappers.vector.NormalizeObservation(gym.make_vec("CartPole-v1", 2, "sync"))
+    agent = dmfp.train("dqn", vector, 4, out="outer").agent
+    points = np.random.default_rng(0).normal(0, 0.1, (40, 4))
+    shown = np.float32((points - vector.obs_rms.mean) / np.sqrt(vector.obs_rms.var + 1e-8))
+    assert [*map(dmfp.load_policy("outer"), points)] == [*map(agent.exploit, shown)]
+    dmfp.train("dqn", gym.vector.SyncVectorEnv([normalised_pole]), 1, out="inner")
+    with pytest.raises(dmfp.InputError, match="a normaliser of its own"):
+        dmfp.load_policy("inner")
 
 
 def test_the_folder_of_an_earlier_release_gives_its_policy():

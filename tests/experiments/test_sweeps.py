@@ -189,7 +189,6 @@ def test_swept_names_that_clash_get_columns_of_their_own():
     assert set(summary.metric) == {"return"}  # regrets of different discounts
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_the_command_sweeps_text_and_truth_values(capsys):
     line = "compare --agents ce --env FrozenLake-v1 --seeds 1 --episodes 2 --workers 1 --out out"
     assert command(f"{line} --env-grid map_name=4x4,8x8 is_slippery=False") == 0

@@ -63,7 +63,6 @@ def test_an_agent_and_an_environment_from_python_leave_a_run_that_the_commands_o
     assert loaded.summary[["agent", "metric", "seeds"]].values.tolist() == [["ce", "return", 1]]
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_an_instance_is_recorded_by_name_only_if_the_name_gives_it_again(capsys):
     env = gym.make("FrozenLake-v1", is_slippery=False, max_episode_steps=7)
     dmfp.train("ce", env, 3, out="named")
@@ -81,7 +80,6 @@ def test_an_instance_is_recorded_by_name_only_if_the_name_gives_it_again(capsys)
         dmfp.train(env=env, resume="named", episodes=5)
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_a_notebooks_class_and_factory_resume():
     own = cell(AGENT)
     agent, given = (own["Counting"], {"scale": 2}), {"task_seed": "seed", "seed": 3}
@@ -151,7 +149,6 @@ def test_a_declared_range_is_refused_if_it_is_huge_and_passed_over_if_it_is_endl
     assert dmfp.train("dmfp", env, 3, 0).returns.sum() == 3
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_an_open_tensorboard_follows_a_run_that_is_resumed_or_replaced():
     dmfp.train("ce", RIVER, 5, out="run")
     loader = EventAccumulator("run")
@@ -183,7 +180,6 @@ def test_episodes_written_in_batches_are_all_kept_with_the_times_at_which_they_e
     assert list(read_episodes(tmp_path)) == played[:300]
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_tags_stay_text_in_the_csv_and_themselves_in_tensorboard():
     tags = ["=1+1", "'=quoted", " @sum", "-x", 'plain,\r"tag']
 
@@ -201,7 +197,6 @@ def test_tags_stay_text_in_the_csv_and_themselves_in_tensorboard():
     assert all(len(scalars("run")[tag]) == 2 for tag in tags)
 
 
-@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("name", ["sea.gif", "films/sea.MP4"])
 def test_a_video_shows_the_learned_path(name, capsys):
     dmfp.train("dmfp", "dmfp/DeepSea-v0", 30, env_kwargs={"size": 5}, out="run")
@@ -214,7 +209,6 @@ def test_a_video_shows_the_learned_path(name, capsys):
     assert snapshot("run") == before
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_rendering_prints_text_or_opens_the_environments_window(capsys, monkeypatch):
     dmfp.train("ce", "dmfp/GridWorld-v0", 20, env_kwargs={"map": "S.T", "success": 1}, out="run")
     assert command("evaluate run --episodes 1 --render") == 0

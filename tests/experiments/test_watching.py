@@ -71,7 +71,7 @@ def test_every_planner_has_an_optimism_that_fades(name):
 
 def test_optimism_is_the_bonus_that_a_plan_expects_and_plans_are_counted():
     class Steady(dmfp.BonusAgent):
-        calls = 0
+        calls, exploration, plans_made = 0, 0.5, None  # names that a user may well choose
 
         def bonus(self, model):
             self.calls += 1
@@ -88,7 +88,7 @@ def test_optimism_is_the_bonus_that_a_plan_expects_and_plans_are_counted():
         ("minigrid:MiniGrid-Empty-5x5-v0", {}),
         ("MountainCar-v0", {"horizon": 30}),
         ("MountainCar-v0", {"horizon": 30, "bins": 30}),
-        ("Taxi-v4", {"horizon": 20}),
+        ("Taxi-v4", {"horizon": 20, "wrapper": "TimeAwareObservation"}),
     ],
 )
 def test_a_resumed_run_has_the_maps_and_the_metrics_of_an_unbroken_one(env, arguments):
@@ -133,6 +133,28 @@ def test_evaluating_changes_nothing_in_the_learning(agent, env, wrapper):
         [n, plain.steps[:n].sum()] for n in (3, 6)
     ]
     assert np.allclose(scalars("b")["eval/return"], found[["episode", "return"]])
+
+
+def test_the_last_episode_is_recorded_until_the_run_goes_on():
+    def recorded():
+        return [step for step, _ in scalars("run")["explore/plans"][39:]]
+
+    dmfp.train("ce", RIVER, 43, out="run", horizon=2)
+    dmfp.train(resume="run")
+    assert recorded() == [40, 42, 43]
+    dmfp.train(resume="run", episodes=45)
+    assert recorded() == [40, 42, 44, 45]
+
+
+@pytest.mark.filterwarnings("ignore:no regret")
+def test_a_task_that_is_drawn_as_it_is_made_is_evaluated_on_the_same_draw():
+    prizes = iter(range(1, 99))
+
+    def draw():
+        return dmfp.from_arrays(np.ones((1, 1, 1)), [[next(prizes)]], horizon=1)
+
+    run = dmfp.train("ce", draw, 1, eval_every=1)
+    assert run.evaluations["return"].item() == run.returns[0]
 
 
 def test_an_evaluation_is_greedy_play():

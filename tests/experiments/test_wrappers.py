@@ -16,7 +16,6 @@ from toy_envs import Corridor, Placed
 
 import dmfp
 
-pytestmark = pytest.mark.usefixtures("no_figures")
 RIVER, POLE = "dmfp/RiverSwim-v0", "CartPole-v1"
 DQN = "dqn", {"warmup_steps": 10**4, "shared_layers": (4,)}
 SCALED = {"wrapper": "NormalizeObservation", "bins": 3, "bounds": (-2, 2)}

@@ -200,12 +200,6 @@ def train(folder, **arguments):
     return dmfp.train("psrl", RIVER, out=folder, progress=False, **{"episodes": 2} | arguments)
 
 
-@pytest.fixture
-def no_figures(monkeypatch):
-    monkeypatch.setattr("dmfp.report.curves.plot_run", lambda *_: None)
-
-
-@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("fails_at_once", [False, True])
 def test_a_resumed_run_needs_no_log_and_learns_it_once(river, monkeypatch, fails_at_once):
     river.to_csv("log.csv", index=False)
@@ -226,7 +220,6 @@ def test_a_resumed_run_needs_no_log_and_learns_it_once(river, monkeypatch, fails
     assert dmfp.train(resume="whole", episodes=5).steps.size == 5
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_another_log_is_not_taken_for_the_runs_own(river):
     river.to_csv("log.csv", index=False)
     train("warm", log=Path("log.csv"))

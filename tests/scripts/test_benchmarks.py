@@ -126,11 +126,11 @@ def test_the_dense_yardstick_plans_correctly():
     assert mdp.evaluate(policy, 20) == pytest.approx(mdp.optimal_value(20))
 
 
-def test_the_speed_benchmark_covers_every_agent(capsys, monkeypatch):
-    monkeypatch.setattr("dmfp.report.curves.plot_run", lambda *_: None)
-    assert dmfp("benchmark speed --parts episodes --quick --out out") == 0
+def test_the_speed_benchmark_covers_every_agent(capsys):
+    assert dmfp("benchmark speed --parts episodes costs --quick --out out") == 0
     assert "dmfp, whole episode" in Path("out/tables.md").read_text()
-    assert capsys.readouterr().out.count("whole episode") == 12
+    shown = capsys.readouterr().out
+    assert (shown.count("whole episode"), shown.count("no horizon")) == (12, 2)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

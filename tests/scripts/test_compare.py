@@ -27,6 +27,7 @@ class Flaky(Mine):
 """
 
 
+@pytest.mark.figures
 def test_the_report_matches_the_runs_and_a_repeat_does_only_what_is_missing(capsys):
     line = "compare --agents psrl 'beb --scale 0.5' 'beb --scale 9' --env dmfp/RiverSwim-v0"
     line += " --seeds 3 --workers 1 --out out --episodes"

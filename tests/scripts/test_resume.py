@@ -12,7 +12,7 @@ from toy_envs import Corridor
 
 from dmfp import train
 from dmfp_agents import load_agent, make_agent, save_agent
-from dmfp_agents.registry import TABULAR, agent_class
+from dmfp_agents.registry import agent_class
 from dmfp_core import InputError
 from dmfp_core.errors import DivergenceError
 from dmfp_core.run.loop import Loop
@@ -20,11 +20,6 @@ from dmfp_core.storage.folder import locked
 
 pytestmark = pytest.mark.usefixtures("here")
 TASK = "--env dmfp/Chain-v0"
-
-
-@pytest.fixture(autouse=True)
-def _skip_figures(monkeypatch):
-    monkeypatch.setattr("dmfp.report.curves.plot_run", lambda *_: None)
 
 
 def finish_and_compare(flags):
@@ -36,7 +31,13 @@ def finish_and_compare(flags):
     assert [step for step, _ in scalars("cut")["regret/cumulative"]] == list(range(1, total + 1))
 
 
-@pytest.mark.parametrize("agent", [*TABULAR, "k-learning --temperature optimised"])
+@pytest.mark.parametrize(
+    "agent",
+    [
+        *("dmfp", "psrl", "incr-bayes-ucbvi", "boss", "q-learning", "ucb-advantage"),
+        "k-learning --temperature optimised",
+    ],
+)
 def test_sigkill_loses_nothing(agent):
     flags = f"--agent {agent} {TASK}"
     process = start(f"train {flags} --episodes 10000000 --checkpoint-seconds 0 --out cut")

@@ -136,6 +136,7 @@ def test_a_faulty_environment_is_named_and_the_episodes_so_far_are_saved(fault, 
     assert len(table("run/episodes.csv")) == 5
 
 
+@pytest.mark.figures
 def test_a_contradicted_table_leaves_no_regret_at_all(capsys):
     assert dmfp("train --env toy_envs:doubled_rewards --episodes 80 --out run") == 0
     assert dmfp("train --resume run --episodes 90") == 0

@@ -134,7 +134,6 @@ def test_several_values_of_an_option_are_a_sweep(entry, label, options, asked):
 
 
 def test_python_takes_whole_floats_as_counts(monkeypatch):
-    monkeypatch.setattr("dmfp.report.curves.plot_run", lambda *_: None)
     monkeypatch.setattr("dmfp.report.belief_maps.save_figure", lambda *_, **__: None)
     env = gym.make("dmfp/Chain-v0", size=1e1, horizon=3.0)
     assert dmfp.train(("ce", {"max_states": 1e2}), env, 1e1, 1e3, out="run").steps.sum() == 30

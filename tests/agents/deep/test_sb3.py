@@ -3,6 +3,7 @@
 import copy
 import gc
 import random
+import signal
 import threading
 
 import gymnasium as gym
@@ -83,6 +84,20 @@ def test_it_is_compared_on_seeds_and_leaves_no_thread():
     for thread in set(threading.enumerate()) - before:
         thread.join(5 * ("_run" in thread.name))
         assert "_run" not in thread.name or not thread.is_alive()
+
+
+def test_an_interrupt_waits_for_the_update_and_learning_can_go_on():
+    def rate(_):
+        if threading.current_thread() is not threading.main_thread() and not interrupted:
+            interrupted.append(signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
+        return 1e-3
+
+    interrupted, env = [], gym.make("CartPole-v1")
+    agent = dmfp.make_agent(dmfp.from_sb3(A2C, learning_rate=rate, **SMALL), env, 0)
+    with pytest.raises(KeyboardInterrupt):
+        dmfp.train(agent, env, 3, 0)
+    assert "train/value_loss" in agent.metrics()
+    assert dmfp.train(agent, env, 2, 0).steps.size == 2
 
 
 def test_mistakes_are_named():

@@ -219,3 +219,24 @@ def test_an_action_is_sure_where_the_table_allows_no_other(table, reverse):
     expected = np.where(table.sum(axis=1) == 1, table.argmax(axis=1), NO_SURE_ACTION)
     np.testing.assert_array_equal(sure_actions(table), expected)
     assert not sure_actions(table * 0.5).size
+
+
+@pytest.mark.parametrize("is_real", [False, True])
+def test_short_episodes_need_no_horizon_to_be_planned_for_as_short(is_real):
+    class Five(gym.Env):
+        action_space = gym.spaces.Discrete(2)
+        observation_space = gym.spaces.Box(0, 30, ()) if is_real else Discrete(30)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.steps = -1
+            return self.step(0)[0], {}
+
+        def step(self, action):
+            self.steps += 1
+            shown = self.observation_space.dtype.type(self.np_random.integers(30))
+            return shown, float(action), self.steps == 5, False, {}
+
+    run = dmfp.train("dmfp", Five, 60, 0)
+    assert run.agent.objective.horizon <= 10
+    assert dmfp.evaluate(run.agent, Five, 5, 0).returns.mean() > 4
