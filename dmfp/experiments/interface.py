@@ -155,4 +155,4 @@ def rebuilt(interface: Interface, given: Makers, are_added: bool) -> gym.Env[Any
 
 def _maker(layer: dict[str, Any]) -> Callable[[Any], Any] | None:
     arguments = layer["arguments"]
-    return arguments and partial(_KNOWN[layer["name"]], **from_literal(arguments))  # type: ignore[no-any-return]
+    return arguments and partial(_KNOWN[layer["name"]], **from_literal(arguments))

@@ -88,7 +88,7 @@ class _OnMiniGrid(Tracked):
 
     def placed(self, codes: list[int], visits: Floats) -> Placed:
         """With the walls of the latest episode."""
-        self.walls.flat = [getattr(x, "type", "") == "wall" for x in self._inner.grid.grid]
+        self.walls.flat[:] = [getattr(x, "type", "") == "wall" for x in self._inner.grid.grid]
         return super().placed(codes, visits)
 
 

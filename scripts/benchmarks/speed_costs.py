@@ -29,7 +29,7 @@ class Packing(gym.Env[Any, Any]):
     """Five items of random sizes are offered to three bins. Each that fits pays its size."""
 
     def __init__(self, as_label: bool = False) -> None:
-        self._sizes, self._as_label = (101, 101, 101, 101, 6), as_label
+        self._sizes, self._as_label = [101, 101, 101, 101, 6], as_label
         numbers, label = gym.spaces.MultiDiscrete(self._sizes), gym.spaces.Discrete(101**4 * 6)
         self.observation_space = label if as_label else numbers
         self.action_space, self._state = gym.spaces.Discrete(3), np.zeros(5, int)
@@ -63,7 +63,7 @@ def costs(quick: bool) -> None:
             for env, episodes in (("dmfp/FiveRooms-v0", 2000), ("MountainCar-v0", 50))
         ),
     ]
-    rows = []
+    rows: list[Any] = []
     for name, env, episodes, *sides in cases[quick:]:
         _seconds(env, 2, **sides[0])  # compiles
         count = max(episodes // scale, 2)
