@@ -13,6 +13,7 @@ from dmfp_core import TabularAgent
 pytestmark = pytest.mark.usefixtures("here")
 
 
+@pytest.mark.figures
 def test_the_main_job_fills_its_folder_and_repeats_in_a_fresh_process_without_torch(capsys):
     assert dmfp("train --agent dmfp --episodes 60") == 0
     folder = Path("runs/FiveRooms-v0/dmfp-seed-0")
