@@ -60,8 +60,7 @@ def require_single(env: object) -> None:
         "(`num_envs` trains a deep agent on copies of it)",
     )
     is_old = any(x.__module__.startswith("gym.") for x in type(env).__mro__)
-    remedy = f": it is from the old package gym. Import gymnasium in its place{FROM_OLD_GYM}"
-    message = f"{type(env).__name__} is not a gymnasium.Env{remedy * is_old}"
+    message = f"{type(env).__name__} is not a gymnasium.Env" + f": {FROM_OLD_GYM}" * is_old
     require(isinstance(env, gym.Env), message)
     for name in ("observation_space", "action_space"):
         require(isinstance(getattr(env, name, None), gym.Space), f"the environment has no {name}")

@@ -1,6 +1,7 @@
 """Make any environment from its name, its specification or a function."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.task import require_single
 from dmfp_core.user_code import import_user_module
 from dmfp_core.wrapping.chain import wrappers
+from dmfp_core.wrapping.gym_api import FROM_OLD_GYM
 
 from .arguments import as_meant
 from .limits import MAX_HORIZON
@@ -32,6 +34,9 @@ def find_maker(name: str) -> Maker:
         spec for spec in gym.registry.values() if env_id in (spec.id, spec.id.rpartition("-v")[0])
     ]
     if not versions:
+        old = getattr(sys.modules.get("gym.envs.registration"), "registry", None)
+        is_old = isinstance(old, dict) and env_id in old
+        require(not is_old, f"{env_id} is not registered with gymnasium: {FROM_OLD_GYM}")
         own = [name for name, value in vars(module).items() if callable(value)] if module else []
         raise unknown("environment", env_id, [*gym.registry, *own])
     return max(versions, key=lambda spec: spec.version or 0)

@@ -183,13 +183,9 @@ class Sb3Agent(Agent):
     ) -> None:
         is_own = action is self._acted or np.array_equal(action, self._acted)
         require(is_own, "an agent from from_sb3 learns only from the action that it last chose")
-        self._relay.result = (
-            self._shown(next_observation),
-            reward,
-            bool(terminated),
-            bool(truncated),
-        )
-        self._budget.done += bool(terminated or truncated), 1
+        ends = bool(terminated), bool(truncated)
+        self._relay.result = self._shown(next_observation), reward, *ends
+        self._budget.done += any(ends), 1
         self._acted = None
 
     def abandon_episode(self) -> None:

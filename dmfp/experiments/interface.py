@@ -34,11 +34,8 @@ _KNOWN: dict[str, Any] = {
 }
 _OF_THE_TASK = (
     *(gym.RewardWrapper, stock.NormalizeReward, stock.StickyAction),
-    *(
-        gym.vector.VectorRewardWrapper,
-        stock.vector.NormalizeReward,
-        stock.vector.RecordEpisodeStatistics,
-    ),
+    *(gym.vector.VectorRewardWrapper, stock.vector.NormalizeReward),
+    stock.vector.RecordEpisodeStatistics,
 )
 """They change neither what is seen nor what an action is called."""
 _MAPS = (

@@ -87,17 +87,13 @@ class Measured:
         elif by_steps == self.by_steps:
             return self.x, self.regret if measure == "regret" else self.returns
         else:
-            lengths = (x[:, 0] if by_steps else np.ones(len(x)) for x in self.tables)
-            runs = [
-                (n.cumsum(), _of(x, measure)) for n, x in zip(lengths, self.tables, strict=True)
-            ]
+            runs = [(_axis(table, by_steps), _of(table, measure)) for table in self.tables]
         if not runs:
             return np.empty(0), np.empty((len(self.seeds), 0))
         first, last = max(at[0] for at, _ in runs), min(at[-1] for at, _ in runs)
         if first > last:  # a few points each, at steps that do not overlap
-            return np.mean([[at[-1]] for at, _ in runs], axis=0), np.array(
-                [y[-1:] for _, y in runs]
-            )
+            ends = np.array([[at[-1], y[-1]] for at, y in runs])
+            return ends[:, :1].mean(axis=0), ends[:, 1:]
         grid = np.unique(np.concatenate([at[(at >= first) & (at <= last)] for at, _ in runs]))
         grid = grid[np.unique(np.linspace(0, len(grid) - 1, min(len(grid), POINTS)).astype(int))]
         return grid, np.array([np.interp(grid, *run) for run in runs])
@@ -197,11 +193,15 @@ def _conflicts(runs: list[_Run], design: Design) -> tuple[set[int], list[str]]:
 
 def _digest(table: Floats, by_steps: bool, x: Floats) -> tuple[Floats, Floats, float, int]:
     """Regret and return at the points `x`, the final return, and the episodes within the budget."""
-    at = np.cumsum(table[:, 0]) if by_steps else np.arange(1, len(table) + 1)
+    at = _axis(table, by_steps)
     n = min(int(np.searchsorted(at, x[-1])) + 1, len(at))
     returns = table[:n, 1]
     regret, smooth = (np.interp(x, at[:n], _of(table[:n], y)) for y in ("regret", "return"))
     return regret, smooth, float(returns[-max(n // 10, 1) :].mean()), n
+
+
+def _axis(table: Floats, by_steps: bool) -> Floats:
+    return np.cumsum(table[:, 0] if by_steps else np.ones(len(table)))
 
 
 def _of(table: Floats, measure: str) -> Floats:

@@ -85,10 +85,8 @@ def improvement(pairs: Floats, paired: Bools) -> Interval:
     tasks, n, _ = pairs.shape
     by_seed = np.zeros(n)
     for (own, theirs), is_paired in zip(pairs.swapaxes(1, 2), paired, strict=True):
-        wins = (
-            stats.rankdata(np.append(own, theirs)).reshape(2, n)
-            - stats.rankdata([own, theirs], axis=1)
-        ) / n
+        together = stats.rankdata(np.append(own, theirs)).reshape(2, n)
+        wins = (together - stats.rankdata([own, theirs], axis=1)) / n
         pulls = wins[0] + 1 - wins[1] - wins[0].mean()
         by_seed += ((1 + np.sign(own - theirs)) / 2 if is_paired else pulls) / tasks
     p = np.clip(by_seed.mean(), 0, 1)

@@ -50,10 +50,8 @@ class RunMaps:
             visits = model.visits.sum(axis=(0, 1))[: model.n_seen]
             placed = self._places.placed(agent.belief.codes, visits)
         elif nearby and nearby.leads and (anchored := nearby.plans.anchored):
-            model, objective = (
-                nearby.belief.model_of(anchored, nearby.plans.visits),
-                agent.objective,
-            )
+            model = nearby.belief.model_of(anchored, nearby.plans.visits)
+            objective = agent.objective
             unit = objective.step_length(anchored.hold)
             placed = _on_anchors(nearby, anchored, mean_values(model, objective))
         else:

@@ -67,8 +67,8 @@ class FiniteSpaces:
     def draw(self, weights: list[Any], mask: Bools | None, agent: Agent) -> Any:
         """An action by its weight, within the mask. Where that leaves none, any allowed one."""
         if mask is not None:
-            allowed = mask.tolist()
-            weights = weights if any(weights := list(map(mul, allowed, weights))) else allowed
+            weights = list(map(mul, allowed := mask.tolist(), weights))
+            weights = weights if any(weights) else allowed
         if weights.count(0) == len(weights) - 1 and 1 in weights:
             return self.actions.decode(weights.index(1))
         if not self._uniforms:

@@ -128,9 +128,8 @@ class TabularAgent(Agent):
         if reward is not None:
             given = checked_by_pair("the reward to solve for", reward, model, horizon)
             paid = np.where(paid > -np.inf, given, paid)
-        table: Bools = plan_greedy(
-            model.rows, paid - model.origin if model.origin else paid, asked
-        ).policy
+        paid = paid - model.origin if model.origin else paid
+        table: Bools = plan_greedy(model.rows, paid, asked).policy
         if horizon and len(table) < horizon and asked.values is None:  # the values had settled
             return table.take(np.arange(horizon), axis=0, mode="clip")
         return table
@@ -356,7 +355,7 @@ class TabularAgent(Agent):
         self._plan_schedule.load_state_dict(state, self.belief)
         self.horizon, self.plans = self._plan_schedule.horizon, self._plan_schedule.rounds
         self._exploiter = Exploiter(self._plan_schedule)
-        self._outlook = Outlook(*state.get("outlook", [self.plans]))
+        self._outlook = Outlook(*state["outlook"])
         self._discoveries = Discoveries.restored(state, *self._steps_and_states())
         if self._nearby and "near_lead" in state:
             self._nearby.load_state_dict(state)

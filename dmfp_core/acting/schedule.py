@@ -128,10 +128,11 @@ class EachEpisode:
         if not self._arrays:
             if self._sure is None:
                 self._sure = sure_actions(self.plan.table)
+            if not self._sure.size:
+                return None
             unread = self.news or News([np.zeros((self.plan.table.shape[1], self.plan.known))] * 3)
             self._arrays = self._sure, *unread.tally
-        has_sure = self._arrays[0].size
-        return (self._arrays, self.heeds_news, self.to_go, self._left) if has_sure else None
+        return self._arrays, self.heeds_news, self.to_go, self._left
 
     def is_due(self, state: int | None, belief: Belief) -> bool:
         """Whether to plan again within the round, before acting in this state."""

@@ -141,11 +141,8 @@ class Model(NamedTuple):
         self._require_counts()
         rows, total, tolerance = self.rows, self.concentration, float(tolerance)
         stream, mean, variance = new_stream(rng), self.reward_mean, self.reward_variance
-        weights = (
-            self.counts,
-            (total / (self.visits + self.mass)).ravel(),
-            rows.share * total.ravel(),
-        )
+        worth = (total / (self.visits + self.mass)).ravel()
+        weights = self.counts, worth, rows.share * total.ravel()
         drawn = sample_rows(rows, *weights, self.n_seen, self.uniform, tolerance, stream)
         if rows.borrow.size:
             drawn, moved, spread = with_pools(drawn, rows, self.payoff, total, tolerance, stream)

@@ -4,7 +4,7 @@ A stretch ends before a step that needs Python: news, a tie, a new state or a no
 the task's own random numbers and counts news as the schedule does, so a run is the same without it.
 """
 
-from typing import Any, Optional
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -40,11 +40,12 @@ class Coaster:
         self._fixed: Any = mdp.first_outcome, *outcomes, self._index, *played
 
     @classmethod
-    def of(cls, agent: Agent, env: gym.Env[Any, Any], limit: int) -> Optional["Coaster"]:
+    def of(cls, agent: Agent, env: gym.Env[Any, Any], limit: int) -> "Coaster | None":
         """None unless both the agent's steps and those of `env` are known to be our own."""
         task = env.unwrapped
         methods = tuple(getattr(x, "__func__", None) for x in (task.reset, task.step))
-        fits = methods == getattr(type(task), "by_table", None)
+        spaces = [(x.observation_space, x.action_space) for x in (task, agent.task)]
+        fits = methods == getattr(type(task), "by_table", None) and spaces[0] == spaces[1]
         if fits and isinstance(agent, TabularAgent) and is_ours(agent, "act", "observe"):
             return cls(agent, env, limit) if can_follow(agent) else None
         return None
@@ -77,19 +78,10 @@ class Coaster:
         cut = self._limit - step
         if task.horizon and 0 < task.horizon - task.elapsed < cut:
             cut = task.horizon - task.elapsed
-        most, now = min(cut, left, task.unused, _LONGEST), agent.episode_clock.step
-        place: Any = (
-            task.uniforms,
-            task.unused,
-            state,
-            task.elapsed,
-            now,
-            seen.layers,
-            to_go,
-            most,
-            heeds,
-        )
-        n, terminated = _coast(*self._fixed, *arrays, *place)
+        most = min(cut, left, task.unused, _LONGEST)
+        of_task: Any = task.uniforms, task.unused, state, task.elapsed
+        of_agent: Any = agent.episode_clock.step, seen.layers, to_go, most, heeds
+        n, terminated = _coast(*self._fixed, *arrays, *of_task, *of_agent)
         self._rest = _REST * (n < 2)
         if not n:
             return None

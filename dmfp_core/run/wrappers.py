@@ -27,7 +27,7 @@ def require_vouched(env: gym.Env[Any, Any]) -> None:
 def require_listed_rewards(env: gym.Env[Any, Any], mdp: Mdp) -> None:
     """Asked beforehand, since a short run might never reach a reward that has been changed."""
     changed = wrappers(env, gym.wrappers.NormalizeReward) or any(
-        wrapper.reward(reward) != reward
+        not np.array_equal(wrapper.reward(reward), reward)
         for wrapper in wrappers(env, gym.RewardWrapper)
         for reward in np.unique(mdp.reward).tolist()
     )

@@ -45,7 +45,7 @@ def pictures_in(folder: Path) -> list[Any]:
     found = []
     for data in map(Path.read_bytes, sorted(folder.glob(PATTERN))):
         start, last = 0, data.rfind(b"maps/")
-        while start < last:
+        while start + 12 < last:
             end = start + 16 + struct.unpack_from("<Q", data, start)[0]
             record, start = data[start + 12 : end - 4], end
             if b"maps/" in record and _checksum(record) == data[end - 4 : end]:
@@ -87,12 +87,9 @@ class EventWriter:
         """PNG files by tag."""
         event = Event(step=step)
         for tag, png in files.items():
-            (width, height), image = (
-                struct.unpack_from(">II", png, 16),
-                event.summary.value.add(tag=tag).image,
-            )
-            image.width, image.height, image.colorspace = width, height, 3
-            image.encoded_image_string = png
+            image = event.summary.value.add(tag=tag).image
+            image.width, image.height = struct.unpack_from(">II", png, 16)
+            image.colorspace, image.encoded_image_string = 3, png
         self.write(event)
 
     def withdraw(self, tags: Iterable[str]) -> None:

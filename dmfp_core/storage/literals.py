@@ -46,11 +46,9 @@ def as_literal(value: Any, other: _Other = _refused) -> Any:
         for kind, names in _ARGUMENTS.items():
             if isinstance(x, kind):
                 return {kind.__name__: of({name: getattr(x, name) for name in names})}
-        return (
-            {"sentence": None}
-            if isinstance(x, spaces.Space) and is_text(x)
-            else {"other": other(x)}
-        )
+        if isinstance(x, spaces.Space) and is_text(x):
+            return {"sentence": None}
+        return {"other": other(x)}
 
     return of(value)
 

@@ -69,6 +69,8 @@ def migrated_state(saved: Mapping[str, Any], agent: Agent) -> State:
         belief = agent.belief  # type: ignore[attr-defined]
         unlearned = Hierarchy.unlearned(belief.layers, belief.n_actions)._asdict()
         state |= {f"learned_{name}": x for name, x in unlearned.items()} | {"lookahead": [0, 0, 0]}
+    if "lookahead" in state and "rng" in state:  # plans went uncounted, and rounds come closest
+        state.setdefault("outlook", [state["plans"]])
     return state
 
 

@@ -30,14 +30,14 @@ def explain_old_step(error: Exception) -> None:
 
 
 FROM_OLD_GYM = (
-    "; or install shimmy, and wrap it as shimmy.GymV21CompatibilityV0(env=env), "
-    "with GymV26CompatibilityV0 if it is from Gym 0.26"
+    "it is from the old package gym. Port it to gymnasium; or install shimmy, and pass "
+    "shimmy.GymV21CompatibilityV0(env=env), or GymV26CompatibilityV0 for Gym 0.26"
 )
 _OLD_RESET = (
-    "reset() follows the old Gym API; it must take seed= and options=, "
-    "and return (observation, info)" + FROM_OLD_GYM
+    "reset() follows the old Gym API; define it as reset(self, *, seed=None, options=None), call "
+    "super().reset(seed=seed) in it, and return (observation, info)"
 )
 _OLD_STEP = (
-    "step() returned four values, as in the old Gym API; it must return "
-    "(observation, reward, terminated, truncated, info)" + FROM_OLD_GYM
+    "step() returned four values, as in the old Gym API; it must return (observation, reward, "
+    "terminated, truncated, info), where only a time limit counts as truncated"
 )
