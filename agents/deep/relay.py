@@ -29,42 +29,48 @@ class Relay(gym.Env[Any, Any]):
         self.result: tuple[Any, float, bool, bool] | None = None
         """That of the last action."""
         self.luck: list[Any] = []
-        self._wanted, self._given = SimpleQueue[bool](), SimpleQueue[Any]()
-        self._thread: threading.Thread | None = None
+        self._asked, self._answered, self._stopped = 0, 0, False
+        self._wake_learner, self._wake_caller = SimpleQueue[None](), SimpleQueue[None]()
+        """Only the counts say whose turn it is, as an interrupt can lose what a queue gave."""
+        self._begun = threading.Lock()
+        self._action: Any = None
         self._error: BaseException | None = None
 
     def next_action(self, learn: Callable[[], object]) -> Any:
         """Let the learner run until it steps again. The first call starts `learn`."""
         with TURN, luck_kept():
             set_luck(self.luck)
-            if self._thread:
-                self._wanted.put(True)
-            else:
-                self._thread = threading.Thread(target=self._run, args=(learn,), daemon=True)
-                self._thread.start()
             try:
-                action = self._error or self._given.get()
-            except KeyboardInterrupt:  # let it finish its update, so that nothing runs on unseen
-                self._error = RuntimeError("this agent was interrupted, and cannot learn further")
-                answer = self._given.get()
-                self._error = answer if isinstance(answer, BaseException) else None
-                raise
+                self._asked += 1
+                self._wait(learn)
             finally:
+                self._wait(learn)  # if interrupted, it ends its update, and nothing runs on unseen
                 self.luck = shared_luck()
-        if isinstance(action, BaseException):
-            self._error = action
-            raise action
-        return action
+        if self._error:
+            raise self._error
+        return self._action
 
     def stop(self) -> None:
-        self._wanted.put(False)
+        self._stopped = True
+        self._wake_learner.put(None)
+
+    def _wait(self, learn: Callable[[], object]) -> None:
+        """May be cut short anywhere, and called again."""
+        while self._answered < self._asked and not self._error:
+            if not self._begun.locked():
+                threading.Thread(target=self._run, args=(learn,), daemon=True).start()
+            self._wake_learner.put(None)
+            self._wake_caller.get()
 
     def _run(self, learn: Callable[[], object]) -> None:
+        if not self._begun.acquire(blocking=False):
+            return
         try:
             learn()
             raise RuntimeError("the algorithm has stopped learning before the end of the run")
         except BaseException as error:
-            self._given.put(error)
+            self._error = error
+            self._wake_caller.put(None)
 
     # The learner's side.
 
@@ -72,9 +78,13 @@ class Relay(gym.Env[Any, Any]):
         return self.observation, {}
 
     def step(self, action: Any) -> Any:
-        self._given.put(action)
-        if not self._wanted.get():
-            raise _Closed
+        self._action = action
+        self._answered += 1
+        self._wake_caller.put(None)
+        while self._answered == self._asked:
+            if self._stopped:
+                raise _Closed
+            self._wake_learner.get()
         assert self.result
         return *self.result, {}
 

@@ -2,8 +2,10 @@
 
 import copy
 import gc
+import itertools
 import random
 import signal
+import sys
 import threading
 
 import gymnasium as gym
@@ -98,6 +100,42 @@ def test_an_interrupt_waits_for_the_update_and_learning_can_go_on():
         dmfp.train(agent, env, 3, 0)
     assert "train/value_loss" in agent.metrics()
     assert dmfp.train(agent, env, 2, 0).steps.size == 2
+
+
+@pytest.mark.parametrize("steps_before", [0, 2])
+def test_an_interrupt_after_any_call_within_act_leaves_the_agent_able_to_learn(steps_before):
+    env, counted = gym.make("CartPole-v1"), []
+    start, algorithm = env.reset(seed=0)[0], dmfp.from_sb3(A2C, **SMALL)
+
+    def step(agent):
+        agent.observe(start, agent.act(start), 1.0, start, False, False)
+
+    def interrupt_at_each_call():
+        for n in itertools.count():
+            agent, calls = dmfp.make_agent(algorithm, env, 0), itertools.count(-n)
+
+            def interrupt(frame, event, _, calls=calls):
+                is_ours = frame.f_globals["__name__"].startswith("dmfp_agents")
+                if event == "c_return" and is_ours and next(calls) == 0:
+                    raise KeyboardInterrupt
+
+            for _ in range(steps_before):
+                step(agent)
+            try:
+                sys.setprofile(interrupt)
+                agent.act(start)
+                sys.setprofile(None)
+                return counted.append("all")
+            except KeyboardInterrupt:
+                step(agent)
+                before = agent.model.num_timesteps
+                step(agent)
+                counted.append(agent.model.num_timesteps - before)
+
+    thread = threading.Thread(target=interrupt_at_each_call, daemon=True)  # so that a hang fails
+    thread.start()
+    thread.join(60)
+    assert set(counted) == {1, "all"}
 
 
 def test_mistakes_are_named():
