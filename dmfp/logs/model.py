@@ -19,6 +19,8 @@ from .log import Log
 from .policies import Policy
 from .support import Support, SupportWarning, too_short
 
+_MOSTLY, _WHOLLY = 0.95, 1 - 1e-9
+
 
 class Judged(NamedTuple):
     value: ValuePosterior
@@ -32,6 +34,15 @@ class Chosen(NamedTuple):
     table: pd.DataFrame
 
 
+class _Advised(NamedTuple):
+    policy: Any
+    """As it was advised, whatever the caller has done to it since."""
+    judged: Judged | None
+    """From the log's own first states, if it was judged from those."""
+    caution_and_near: tuple[float, float]
+    seed: int
+
+
 class FittedModel(ABC):
     """What `fit` returns: all that a log says about the value of any policy.
 
@@ -42,7 +53,7 @@ class FittedModel(ABC):
     def __init__(self, log: Log, gamma: float, declared: Range | None) -> None:
         self.log, self.gamma, self.actions, self._declared = log, gamma, log.actions, declared
         self._ranges = RewardRanges.of(log.reward, log.terminated).widened(declared)
-        self._advised: list[Chosen] = []
+        self._advised: list[_Advised] = []
 
     @property
     def states(self) -> list[Hashable]:
@@ -62,6 +73,11 @@ class FittedModel(ABC):
     def value(self, policy: Policy = "logged", start: Any = None) -> ValuePosterior:
         """The posterior of a policy's expected return. It warns where the log cannot support it.
 
+        A policy that this model has recommended gets the advice's cross-fitted value, since the
+        rows that chose it would flatter it. So does one that departs from the advice in under 5%
+        of its steps, with the effect of those steps added. A policy that you have tuned on the log
+        in another way must be valued on other rows.
+
         Args:
             policy: a function of the state that gives an action or {action: probability}; a
                 mapping from states to either; one action; or "logged". In a state that it leaves
@@ -69,18 +85,10 @@ class FittedModel(ABC):
             start: a state, or {state: probability}. Default: as the log's episodes start.
         """
         judged = self._judged(policy, start)
-        value, faults = self._bounded(judged), list(judged.support.faults())
-        for chosen in self._advised if start is None else ():
-            honest = chosen.judged.value
-            high = honest.interval(0.5)[1] + 1e-6 * abs(honest.mean)
-            if value.mean > high and self._follows(policy, judged.support, chosen.policy):
-                faults.append(
-                    "the policy was chosen from this log, which inflates its value; the "
-                    f"advice's cross-fitted value is {honest.mean:.4g}"
-                )
-        for fault in faults:
+        for fault in judged.support.faults():
             warnings.warn(fault, SupportWarning, stacklevel=2)
-        return value
+        is_given = isinstance(policy, str) and policy == "logged"
+        return self._bounded(judged if is_given else self._deflated(policy, start, judged))
 
     def support(self, policy: Policy = "logged", start: Any = None) -> pd.DataFrame:
         """A row for each state and action that a policy uses, with the least supported first.
@@ -105,18 +113,36 @@ class FittedModel(ABC):
             seed: deals the episodes out for cross-fitting. The policy does not depend on it.
         """
         seed, near = checks.whole("`seed`", seed, 0), checks.number("`near`", near, 0, 1)
-        chosen = self._chosen(checks.number("`caution`", caution, 0, 100), near, start, seed)
+        caution = checks.number("`caution`", caution, 0, 100)
+        chosen = self._chosen(caution, near, start, seed)
         steps = max(x.support.use.sum() for x in (chosen.judged, chosen.logged))
         for fault in too_short(chosen.judged.support.rows.sum(), steps):
             warnings.warn(fault, SupportWarning, stacklevel=2)
-        if start is None:
-            self._advised.append(chosen)
+        kept = dict(chosen.policy) if isinstance(chosen.policy, dict) else chosen.policy
+        known = chosen.judged if start is None else None
+        self._advised.append(_Advised(kept, known, (caution, near), seed))
         logged = self._bounded(chosen.logged)
         value = logged if chosen.judged is chosen.logged else self._bounded(chosen.judged)
         return Advice(chosen.policy, value, logged, chosen.table)
 
     def __repr__(self) -> str:
         return f"FittedModel({self.log}, gamma={self.gamma:g})"
+
+    def _deflated(self, policy: Policy, start: Any, judged: Judged) -> Judged:
+        """Less what the advice that the policy follows has gained by being chosen."""
+        shares = [self._share(policy, judged.support, x.policy) for x in self._advised]
+        share, latest = max(((x, i) for i, x in enumerate(shares)), default=(0.0, 0))
+        if share <= _MOSTLY:
+            return judged
+        advised = self._advised[latest]
+        honest = advised.judged if start is None else None
+        honest = honest or self._chosen(*advised.caution_and_near, start, advised.seed).judged
+        if share > _WHOLLY:
+            return honest
+        if judged.value.mean <= honest.value.interval(0.5)[1]:  # no sign that it was chosen so
+            return judged
+        inflation = self._judged(advised.policy, start).value - honest.value
+        return judged._replace(value=judged.value - inflation)
 
     def _bounded(self, judged: Judged) -> ValuePosterior:
         """From a log that is too short, the interval spans all that the rewards allow."""
@@ -133,8 +159,8 @@ class FittedModel(ABC):
     def _chosen(self, caution: float, near: float, start: Any, seed: int) -> Chosen: ...
 
     @abstractmethod
-    def _follows(self, policy: Policy, support: Support, advised: Any) -> bool:
-        """Whether a policy, of this support, is all but the advised one."""
+    def _share(self, policy: Policy, support: Support, advised: Any) -> float:
+        """Of the steps of a policy with this support, those in which it acts as advised."""
 
     @abstractmethod
     def unexplained(self, rows: Ints, values: Floats, by_action: bool) -> Floats:

@@ -19,9 +19,14 @@ _FEWEST_SPANS = 10
 class SupportWarning(UserWarning):
     """A value rests on more than the log can show.
 
-    It comes when a policy relies on actions that the log has hardly tried, when the log is too
-    short, or when the policy was chosen from the same log. `FittedModel.support` shows the pairs
-    that a policy relies on.
+    `FittedModel.support` shows the pairs of a state and an action that a policy relies on. A pair
+    is weak if it has under 10 rows, and the policy uses it over twice as much as the log did. The
+    warning comes when:
+
+    - the policy spends over 1% of its discounted steps on untried pairs, or over 5% on weak ones;
+    - it spends over 1% of them in states that it does not name, and acts there as the log did;
+    - the log has fewer rows than ten times the policy's discounted steps. The interval is then all
+      that the rewards allow.
     """
 
 

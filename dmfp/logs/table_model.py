@@ -93,10 +93,8 @@ class TableModel(FittedModel):
         policy = {state: self.actions[a] for state, a in zip(self.states, actions, strict=True)}
         return Chosen(policy, found, usual, self._table(actions, values))
 
-    def _follows(self, policy: Policy, support: Support, advised: Any) -> bool:
-        return bool(
-            (support.use * policy_table(self.log, advised)).sum() > 0.95 * support.use.sum()
-        )
+    def _share(self, policy: Policy, support: Support, advised: Any) -> float:
+        return float((support.use * policy_table(self.log, advised)).sum() / support.use.sum())
 
     @cached_property
     def _frequencies(self) -> Floats:

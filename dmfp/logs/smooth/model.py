@@ -57,8 +57,8 @@ class SmoothModel(FittedModel):
         found = self._estimate([self._table(policy)], start, 0)
         return Judged(found.value, self._support(found))
 
-    def _follows(self, policy: Any, support: Support, advised: Any) -> bool:
-        return policy is advised
+    def _share(self, policy: Any, support: Support, advised: Any) -> float:
+        return float(policy is advised)
 
     def _chosen(self, caution: float, near: float, start: Any, seed: int) -> Chosen:
         """The rules of the whole log may differ from the parts' rules, by what that costs."""
