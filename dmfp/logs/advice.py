@@ -7,10 +7,13 @@ from typing import Any
 import pandas as pd
 
 from dmfp_core.posterior.value import ValuePosterior
+from dmfp_core.storage.outputs import publishing
+from dmfp_core.storage.replacing import newest
 
 from ..report.tables import write_frame
 
 FILES = ("policy.csv", "actions.csv", "values.csv", "values.png")
+OF_ADVICE = ".written-by-fit.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +41,18 @@ class Advice:
         return pd.DataFrame(rows, columns=["value", "mean", "std", "low", "high", "level"])
 
     def save(self, folder: str | Path, level: float = 0.9) -> list[Path]:
-        """Write policy.csv, actions.csv, values.csv and values.png, replacing earlier ones."""
+        """Write policy.csv, actions.csv, values.csv and values.png, and return their paths.
+
+        They replace earlier ones. Where a file of that name is yours, or you have edited it, the
+        new one goes beside it, as policy.dmfp-newer.csv.
+        """
         from ..report.values import plot_values
 
         summary, home = self.summary(level), Path(folder).expanduser()
-        home.mkdir(parents=True, exist_ok=True)
-        policy, actions, values, figure = paths = [home / name for name in FILES]
-        write_frame(policy, self.table[self.table.iloc[:, -1]].iloc[:, :-1])
-        write_frame(actions, self.table)
-        write_frame(values, summary)
-        plot_values(summary, figure)
-        return paths
+        with publishing(home, home / OF_ADVICE) as scratch:
+            policy, actions, values, figure = (scratch / name for name in FILES)
+            write_frame(policy, self.table[self.table.iloc[:, -1]].iloc[:, :-1])
+            write_frame(actions, self.table)
+            write_frame(values, summary)
+            plot_values(summary, figure)
+        return [newest(home / name) for name in FILES]

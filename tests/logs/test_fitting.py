@@ -1,5 +1,7 @@
 """Values and advice from logs, against closed forms, the Bayesian bootstrap and true values."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,16 +112,21 @@ def test_advice_gains_and_says_by_how_much():
 
 
 def test_choosing_among_equal_actions_gains_nothing():
-    rng, chosen, honest = np.random.default_rng(0), [], []
+    warnings.filterwarnings("ignore", "the policy leaves what the log supports")
+    rng, chosen, honest, edited = np.random.default_rng(0), [], [], []
     for _ in range(12):
         columns = {"state": rng.integers(30, size=3000), "action": rng.integers(8, size=3000)}
         log = pd.DataFrame(columns).assign(reward=rng.normal(size=3000), terminated=True)
         model = dmfp.fit(log)
         honest.append((advice := model.recommend(0)).value.mean)
-        with pytest.warns(dmfp.SupportWarning) as caught:
-            chosen.append(model.value(advice.policy).mean)
-        assert "inflates" in str(caught[-1].message)
-    assert np.mean(chosen) > 0.3 and abs(np.mean(honest)) < 0.05
+        chosen.append(dmfp.fit(log).value(advice.policy).mean)  # a model that did not choose it
+        assert model.value(advice.policy).interval() == advice.value.interval()
+        advice.policy[0] = (advice.policy[0] + 1) % 8
+        edited.append(model.value(advice.policy).mean)
+        assert edited[-1] != honest[-1]
+    assert np.mean(chosen) > 0.3 and abs(np.mean(honest)) < 0.05 and abs(np.mean(edited)) < 0.05
+    from_one = model.value(model.recommend(0).policy, start=3)
+    assert from_one.mean == model.recommend(0, start=3).value.mean
 
 
 def test_caution_and_nearness_lead_back_to_what_is_known():
@@ -316,6 +323,16 @@ def test_the_command_never_overwrites_its_log(here, capsys):
     bandit(a=[1, 2]).to_csv("actions.csv")
     assert main(["fit", "actions.csv", "--out", "."]) == 2
     assert "--out" in capsys.readouterr().err and len(pd.read_csv("actions.csv")) == 2
+
+
+def test_advice_replaces_earlier_advice_and_no_file_of_the_users(here):
+    (here / "policy.csv").write_text("mine")
+    for action in "ab":
+        with pytest.warns(UserWarning, match="policy.csv is not as dmfp wrote it"):
+            paths = dmfp.fit(bandit(**{action: [1, 2] * 5})).recommend().save(here)
+        assert [x.name for x in paths[:2]] == ["policy.dmfp-newer.csv", "actions.csv"]
+        assert [pd.read_csv(x).action[0] for x in paths[:2]] == [action, action]
+    assert (here / "policy.csv").read_text() == "mine"
 
 
 def test_the_benchmark_judges_every_family(capsys, here):
