@@ -11,6 +11,7 @@ from ..belief.tables import OwnEvidence
 from ..errors import require, require_memory, unknown
 from ..maxima.formulas import CORRELATED, formula, moments_formula
 from .bracket import ABOVE, bracket, has_top
+from .corrections import TRUSTED_FEEDBACK
 from .linear_response import linear_response, require_size
 from .mean_field import believed, certainty_equivalent, iterate, mean_field
 from .monte_carlo import monte_carlo
@@ -42,11 +43,12 @@ def q_posterior(
 
     Args:
         belief: a `Belief`, such as the `belief` of a model from `fit` or of a trained agent.
-        gamma: the discount.
-        method: the default is "bracket" for a belief that was learned from a log or a run, and
-            "linear-response" (up to 2,000 states) for one whose prior you gave. The others are
-            "certainty-equivalent" (the mean MDP, no variance), "mean-field" (the paper's), and
-            "monte-carlo" (solves MDPs drawn from the belief).
+        gamma: the discount. Without a horizon it must be below 1, unless episodes have been seen to
+            end and every pair may end one.
+        method: the default is "bracket" for a belief that was learned from a log or a run. For one
+            whose prior you gave, it is "linear-response" (up to 2,000 states), or "monte-carlo"
+            (solves MDPs drawn from the belief) where that would fail. The others are
+            "certainty-equivalent" (the mean MDP, no variance) and "mean-field" (the paper's).
         horizon: the steps in an episode, or None for a future without end.
         stage: gives only this step of the episode, as `at_stage` does, and saves a bracket time.
         maximum: the formula for the maximum over actions. Mean-field takes any method of
@@ -65,7 +67,8 @@ def q_posterior(
         raise unknown("method", method, METHODS)
     problem = Problem(belief, gamma, horizon, tolerance, max_iterations)
     observed = problem.tables.observed
-    method = method or ("bracket" if observed and maximum is None else "linear-response")
+    is_chosen = method is not None or maximum is not None
+    method = method or ("bracket" if observed else "linear-response")
     for name, given, takers in (
         ("maximum", maximum, ("mean-field", "linear-response")),
         ("ross_c", ross_c, ("mean-field",)),
@@ -104,6 +107,8 @@ def q_posterior(
             solution = _moments(problem, method, maximum, ross_c)
     if not np.isfinite(solution.mean + solution.variance).all():
         solution = solution._replace(converged=False)
+    if method == "linear-response" and not (is_chosen or _is_linear(problem, solution)):
+        method, solution = "monte-carlo", monte_carlo(problem, samples, seed, None)
     if fault := _fault(problem, method, solution):
         warnings.warn(f"q_posterior: method {method!r} {fault}", RuntimeWarning, stacklevel=2)
     posterior = _present(problem, method, solution, laws)
@@ -122,6 +127,17 @@ def _bracketed(
         low, high = problem.limits(observed.ranges)
         ends.centre[ABOVE], posterior = np.inf, posterior.within(low, high + np.inf)
     return (posterior if stage is None else posterior.at_stage(stage)).bracketed(ends)
+
+
+def _is_linear(problem: Problem, solution: Solution) -> bool:
+    """Whether linear response holds. With known rewards all doubt lies in rare transitions, so Q*
+    is far from normal although the feedback is small."""
+    assert solution.feedback is not None
+    return bool(
+        not _fault(problem, "linear-response", solution)
+        and solution.feedback.max() <= TRUSTED_FEEDBACK
+        and problem.tables.reward_variance.any()
+    )
 
 
 def _fault(problem: Problem, method: str, solution: Solution) -> str | None:

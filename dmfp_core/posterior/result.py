@@ -23,8 +23,8 @@ class QPosterior:
     method: str
     """The method that found it."""
     mean: Floats = field(repr=False)
-    """The posterior mean of Q*, or for a bracket Q* in the mean MDP. It is -inf for an action that
-    a mask rules out."""
+    """The posterior mean of Q*, or for a bracket Q* in the mean MDP, kept within the 50% interval.
+    It is -inf for an action that a mask rules out."""
     variance: Floats = field(repr=False)
     """The posterior variance of Q*. A bracket has that of a normal with as wide a 90% interval."""
     probability_best: Floats = field(repr=False)

@@ -113,7 +113,7 @@ def _by_feedback(beliefs: int, samples: int, seed: int) -> Iterator[list[str]]:
     for result in results:
         belief, gamma = _random_belief(rng), rng.choice([0.8, 0.9, 0.95, 0.99])
         draws = q_posterior(belief, gamma, "monte-carlo", samples=samples, seed=seed).samples
-        found = q_posterior(belief, gamma)
+        found = q_posterior(belief, gamma, "linear-response")
         assert draws is not None and found.feedback is not None
         factor = widened(np.ones(found.mean.shape), found.feedback)
         plain = replace(found, variance=found.variance / factor)

@@ -41,6 +41,8 @@ def test_a_belief_learned_from_frozen_lake_holds_the_truth():
     found = q_posterior(belief, 0.9)
     assert found.states == list(range(16))
     assert (np.abs(found.mean - q) < 4 * found.std).all() and found.std.max() < 0.08
+    with pytest.raises(InputError, match="maximum does not apply to method 'bracket'"):
+        q_posterior(belief, 0.9, maximum="clark")
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -54,10 +56,19 @@ def test_values_that_run_away_are_reported():
     concentration = np.array([[[2, 0.02]] * 4, [[0, 1]] * 4])
     belief = Belief.from_arrays(concentration, [[1] * 4, [0] * 4], np.zeros((2, 4)))
     with pytest.warns(RuntimeWarning, match="did not converge"):
-        found = q_posterior(belief, 0.999)
+        found = q_posterior(belief, 0.999, "linear-response")
     assert not found.converged and np.isfinite(found.mean).all()
     with pytest.warns(RuntimeWarning, match="above what the rewards allow"):
-        q_posterior(belief, horizon=300)
+        q_posterior(belief, method="linear-response", horizon=300)
+
+
+@pytest.mark.filterwarnings("error")
+def test_by_default_no_value_runs_away():
+    """State 0 pays 1 and nearly always stays, so it is worth almost 1 / (1 - gamma)."""
+    concentration = np.array([[[2, 0.02]] * 4, [[0, 1]] * 4])
+    belief = Belief.from_arrays(concentration, [[1] * 4, [0] * 4], np.full((2, 4), 1e-12))
+    found = q_posterior(belief, 0.999, samples=100)
+    assert found.converged and 900 < found.mean[0, 0] < 1001
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_a_long_horizon_tends_to_the_discounted_solution(learned):
 @pytest.mark.parametrize(("horizon", "layers"), [(None, 1), (5, 1), (5, 5)])
 def test_agrees_with_monte_carlo_under_masks_and_termination(learned, horizon, layers):
     belief = learned(layers=layers, visits=30)
-    found = q_posterior(belief, 0.8, horizon=horizon)
+    found = q_posterior(belief, 0.8, "linear-response", horizon=horizon)
     truth = q_posterior(belief, 0.8, "monte-carlo", horizon=horizon, samples=1200)
     np.testing.assert_allclose(found.mean, truth.mean, atol=0.12)
     np.testing.assert_allclose(found.std, truth.std, rtol=0.12)
@@ -56,7 +56,7 @@ def test_agrees_with_monte_carlo_under_masks_and_termination(learned, horizon, l
 def test_calibrated_on_a_slippery_grid(visits):
     belief = grid_belief(visits, seed=0)
     draws = q_posterior(belief, 0.95, "monte-carlo", samples=600).samples
-    assert 0.86 <= coverage(q_posterior(belief, 0.95), draws) <= 0.94
+    assert 0.86 <= coverage(q_posterior(belief, 0.95, "linear-response"), draws) <= 0.94
     assert coverage(q_posterior(belief, 0.95, "mean-field"), draws) < 0.4
 
 
@@ -71,7 +71,7 @@ def test_calibrated_on_a_sparse_prior():
 
 def test_feedback_flags_and_widens_a_very_sparse_prior():
     """Var Q* = 13.3 comes from 3,000 exactly solved MDPs; the plain method gives 4.7."""
-    found = q_posterior(standard_belief(200, 2, 0.001), 0.95)
+    found = q_posterior(standard_belief(200, 2, 0.001), 0.95, "linear-response")
     assert found.feedback.min() > 0.3
     np.testing.assert_allclose(found.variance, 13.3, rtol=0.2)
 
@@ -80,7 +80,17 @@ def test_a_rare_outcome_hardly_inflates_the_values():
     """State 0 pays 1 and nearly always stays; its value cannot pass 1 / (1 - gamma) = 20."""
     concentration = np.array([[[2, 0.002]] * 4, [[0, 1]] * 4])
     belief = Belief.from_arrays(concentration, [[1] * 4, [0] * 4], np.zeros((2, 4)))
-    assert q_posterior(belief, 0.95).mean[0, 0] == pytest.approx(20, rel=0.06)
+    assert q_posterior(belief, 0.95, "linear-response").mean[0, 0] == pytest.approx(20, rel=0.06)
+
+
+@pytest.mark.parametrize(("visits", "known_rewards"), [(2, False), (10, True)])
+def test_the_default_is_right_where_linear_response_is_not(visits, known_rewards):
+    """Linear response's mean is off by 1.0 and 0.7 on these."""
+    belief = grid_belief(visits, 0, known_rewards)
+    truth = q_posterior(belief, 0.95, "monte-carlo", samples=300, seed=1)
+    found = q_posterior(belief, 0.95, samples=300)
+    assert np.abs(found.mean - truth.mean).mean() < 4 * truth.standard_error.mean()
+    assert 0.86 <= coverage(found, truth.samples) <= 0.94
 
 
 @pytest.mark.parametrize("total", [5, 0.003])
