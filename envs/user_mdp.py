@@ -33,17 +33,34 @@ def from_arrays(
 ) -> TableEnv:
     """Make an environment, with exact regret, from transition probabilities and mean rewards.
 
+    With S states and A actions, the transitions take one of these forms, dense or SciPy sparse:
+
+    | form    | "state-first"               | "action-first"              |
+    |---------|-----------------------------|-----------------------------|
+    | whole   | [S, A, S]                   | [A, S, S]                   |
+    | listed  | S matrices [A, S]           | A matrices [S, S]           |
+    | stacked | [S x A, S], row s x A + a   | [A x S, S], row a x S + s   |
+
+    Rounded probabilities, such as three times 0.33, are rescaled to sum to 1, as they are in an
+    environment's own table. A row may miss 1 by half a unit of the last decimal for each entry;
+    that allowance is at least 0.001 and at most 0.02. Input with two readings is refused.
+
+    An action is missing from a state where `allowed` is false or its reward is -inf, and its row
+    may then be empty. Only a terminal state may have no action. Training, evaluation and regret
+    leave missing actions out, even without `action_masks`. In a loop of your own, pass on
+    `info["action_mask"]`, because `step` refuses a missing action.
+
     Args:
-        transitions: [S, A, S] or [A, S, S], dense or sparse. It may also be listed along its first
-            axis, or have its first two axes stacked.
-        rewards: [S] or [S, A] in either layout, or laid out as the transitions. A reward of -inf
-            marks an action that does not exist in that state.
+        transitions: the probabilities of the next states, in a form above.
+        rewards: [S] or [S, A] in either layout, or laid out as the transitions, or one for each
+            stacked row. "action-first" also takes [A, S] if S is not A.
         layout: "state-first" for [S, A, S], or "action-first" for [A, S, S]. It is needed where
             the shapes fit both, and the two would give different MDPs.
         allowed: booleans [S, A] that say which actions exist in each state.
         horizon: the step at which an episode is truncated.
         start: the first state, or a distribution over the states.
-        terminal: the states that end the episode on entry, listed or as booleans.
+        terminal: the states that end the episode on entry, listed or as booleans. Their rows may
+            be empty.
         terminal_pays: needed if a terminal state has a reward of its own. If true, the episode
             ends one step later, with an action there that pays it. If false, it is not paid.
         noise: the standard deviation of normal noise on every reward.

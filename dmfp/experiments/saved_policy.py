@@ -75,6 +75,9 @@ def load_policy(
     It applies the run's bins, action levels, normalisers and Gymnasium's other stock maps, and
     needs no environment. Only the folder of an earlier release has its environment made, once.
 
+    A wrapper that gives observations of another shape, such as MiniGrid's full view, counts as part
+    of the task. So does one with its own `step` that came with the environment.
+
     Args:
         folder: a run folder, such as `out` of `train` or one seed of a comparison.
         wrappers: for a wrapper that cannot be made again, by its class name, a function that wraps

@@ -46,7 +46,8 @@ class EnvArguments(TypedDict, total=False):
     bins: int | Sequence[int]
     """Bin continuous observations, with one count for all dimensions or one for each."""
     bounds: Sequence[Any]
-    """The low and high ends of those bins, once or for each dimension. Default: the space's."""
+    """The low and high ends of those bins, once or for each dimension. Default: the space's,
+    unless they reach 99,999, which is taken for infinity."""
     action_bins: int | Sequence[int]
     """Offer the centres of this many equal bins of each action, in the place of the default few."""
     wrapper: Wrapper | Sequence[Wrapper]

@@ -34,10 +34,14 @@ def fit(
             state, action, reward, next_state and terminated.
         gamma: the discount. It may be 1 if episodes terminate.
         allowed: the actions that exist in each state: {state: actions}, a function of the state, or
-            a table with a row for each pair.
+            a table with a row for each pair. A state that it leaves out keeps all actions. It may
+            name actions that were never taken, but no row may contradict it.
         continuous: whether the state's numbers are quantities, so that similar states learn from
-            one another, and not labels. Default: if the states seldom recur.
-        reward_range: the lowest and highest mean reward, if the log may not have met them.
+            one another, and not labels. Default: if a column has over 20 different fractions and
+            the states have under 20 rows each; or, with whole numbers, if over 500 states have
+            under 2 rows each. All states together may then hold 200 million numbers and labels.
+        reward_range: the lowest and highest mean reward, if the log may not have met them. A log
+            whose rewards are all the same needs it.
         columns: other names for the columns, such as `state=("stock", "weekday")`, and how to read
             an ambiguous file. `Columns` lists them.
 

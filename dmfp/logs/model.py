@@ -80,8 +80,10 @@ class FittedModel(ABC):
 
         Args:
             policy: a function of the state that gives an action or {action: probability}; a
-                mapping from states to either; one action; or "logged". In a state that it leaves
-                out, it acts as the log did.
+                mapping from states to either; a data frame of probabilities with a row for each
+                state; one action; or "logged". In a state that it leaves out, or for which it
+                gives None, it acts as the log did. A function can read a state of several columns
+                as `state[0]`, `state.wear` or `state["wear"]`.
             start: a state, or {state: probability}. Default: as the log's episodes start.
         """
         judged = self._judged(policy, start)
@@ -110,7 +112,8 @@ class FittedModel(ABC):
             near: keeps to actions that were taken at least this share as often as their state's
                 most common one. 0 allows all, and 1 only the most common.
             start: as for `value`.
-            seed: deals the episodes out for cross-fitting. The policy does not depend on it.
+            seed: deals the episodes out for cross-fitting. The policy does not depend on it. A
+                table's log of under 20 episodes is dealt in stretches of rows.
         """
         seed, near = checks.whole("`seed`", seed, 0), checks.number("`near`", near, 0, 1)
         caution = checks.number("`caution`", caution, 0, 100)

@@ -28,7 +28,18 @@ _OTHERS = "(any other action)"
 def warm_start(agent: Agent, log: Any, **columns: Any) -> None:
     """Let a tabular agent learn from logged transitions, before it goes on online.
 
-    A log that does not fit the agent's spaces is refused before anything is learned.
+    A log that does not fit the agent's spaces is refused before anything is learned. Its states
+    have a column for each number. With continuous observations, a continuous action may lie
+    between its levels.
+
+    Unlike steps that are passed to `observe`, logged ones do not move the agent's hope, and the
+    step at which a logged episode was cut is not taken for a time limit.
+
+    Our model-free agents solve for the fixed point of their update on the log, because one pass
+    carries a reward back by only one step. UCB-Q and UCB-Advantage count it as at most five
+    horizons' visits of a pair, or they would be too slow to unlearn their first optimism. A
+    `ModelFreeAgent` of your own has the log replayed up to 20 times, or once if it keeps other
+    tables beside `q`. Any other `Agent` gets each row through `observe`.
 
     Args:
         agent: an agent from `make_agent`, which is changed in place.

@@ -39,7 +39,8 @@ class TabularAgent(Agent):
     """The base of model-based agents: it keeps a posterior over the MDP, and follows a plan.
 
     A subclass defines `plan(model)`, and gets acting, masks, evaluation, checkpoints and regret.
-    `belief` is the posterior, and `objective` the horizon and discount to plan for.
+    `belief` is the posterior, and `objective` the horizon and discount to plan for. `plans` is
+    the number of the round. A plan with a wrong shape, NaN or infinity raises an `InputError`.
 
     By default `plan` is called at the start of each episode, and its policy is followed to the end.
     With `fixed_policy=False` the agent looks a limited number of steps ahead. It then plans when

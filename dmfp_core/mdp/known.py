@@ -27,7 +27,17 @@ class Mdp:
 
     `from_arrays(...).mdp` is one, and each built-in task has one as `env.unwrapped.mdp`. The
     solvers take their own `horizon` and discount `gamma`. With no horizon and a discount of 1, they
-    give the expected total reward.
+    give the expected total reward, and the first maximum in each row of `optimal_q` is an optimal
+    action, even where waiting for free ties with it. A loop that can go on for ever then counts so:
+
+    - If its rewards are all 0, staying in it is worth 0, so an absorbing state need not terminate.
+    - If it costs something, a state that cannot avoid it is worth -inf, and such a start is
+      refused.
+    - If it gains something, the value is unbounded, and the MDP is refused.
+    - If its rewards cancel, the MDP is refused unless leaving is worth at least 0 all round it.
+
+    `optimal_value` and `evaluate` consider only the states that the start can reach. Episodes that
+    last over 1e12 steps on average are refused as too long for floating point.
 
     Its arrays have an entry for each outcome, sorted by `pair = (layer * S + state) * A + action`.
     Outcome i has `probability[i]` and leads to `successor[i]`. It pays `reward[i]` plus normal
