@@ -41,10 +41,7 @@ nav:
       - regret.md
       - posterior.md
       - mathematics.md
-  - Results:
-      - benchmarks.md
-      - authors.md
-      - paper.md
+  - Results: results.md
   - Reference:  # the hook adds the generated pages
       - Overview: reference.md
 

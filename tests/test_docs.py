@@ -20,7 +20,7 @@ from dmfp_agents.registry import BUILT_IN
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 OWN, EXPERIMENTS = DOCS / "your-own.md", DOCS / "experiments.md"
-RUNNABLE_COMMANDS = ("your-own.md", "command-line.md", "logs.md", "authors.md")
+RUNNABLE_COMMANDS = ("your-own.md", "experiments.md", "logs.md", "agents.md")
 """The commands on the other pages are long measurements."""
 SAVED = r"Save this as (\w+\.py)"
 

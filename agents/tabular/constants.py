@@ -1,4 +1,4 @@
-"""What the authors' settings share. docs/authors.md has the sources.
+"""What the authors' settings share. docs/agents.md has the sources.
 
 Each is a class of its own, which `constants` chooses. It has fixed priors in the place of our
 learned ones, and plans over all the steps of an episode.
