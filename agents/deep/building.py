@@ -11,6 +11,7 @@ from torch import nn
 from torch.backends import cudnn
 
 from dmfp_core.errors import InputError, require, require_memory
+from dmfp_core.turns import TURN, SharedSetting
 from dmfp_core.user_code import find_callable
 
 from .encoders import Encoder, own_encoder
@@ -36,9 +37,12 @@ def find_device(name: str) -> torch.device:
 
 @contextmanager
 def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
-    """Modules draw from Torch's global generators. Lend them a seed, and give their states back."""
+    """Modules draw from Torch's global generators. Lend them a seed, and give their states back.
+
+    Runs in other threads wait for the generators until then.
+    """
     seed, cards = int(rng.integers(2**63)), [device.index] if device.type == "cuda" else []
-    with torch.random.fork_rng(devices=cards):
+    with TURN, torch.random.fork_rng(devices=cards):
         torch.default_generator.manual_seed(seed)
         for index in cards:
             torch.cuda.default_generators[index].manual_seed(seed)
@@ -49,13 +53,23 @@ def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
 def repeatable_convolutions() -> Iterator[None]:
     """Left to itself, cuDNN sums a convolution's gradient in an order that varies from run to run.
 
-    `cudnn.flags` would also reset the user's other settings.
+    The switch is the whole process's, so it stays on until no thread is within this context.
     """
+    with _DETERMINISTIC:
+        yield
+
+
+@contextmanager
+def _deterministic() -> Iterator[None]:
+    """`cudnn.flags` would also reset the user's other settings."""
     before, cudnn.deterministic = cudnn.deterministic, True
     try:
         yield
     finally:
         cudnn.deterministic = before
+
+
+_DETERMINISTIC = SharedSetting(_deterministic)
 
 
 def build_network(layout: Packing, options: DeepOptions, heads: int, actions: int) -> nn.Module:

@@ -6,15 +6,13 @@ turns, and it has its own state of the process's generators, so a seed repeats a
 
 import threading
 from collections.abc import Callable
+from contextvars import copy_context
 from queue import SimpleQueue
 from typing import Any
 
 import gymnasium as gym
 
 from dmfp_core.run.luck import luck_kept, set_luck, shared_luck
-
-TURN = threading.RLock()
-"""Held while the generators are one learner's. The threads of a Dask worker share them."""
 
 
 class _Closed(BaseException):
@@ -38,7 +36,7 @@ class Relay(gym.Env[Any, Any]):
 
     def next_action(self, learn: Callable[[], object]) -> Any:
         """Let the learner run until it steps again. The first call starts `learn`."""
-        with TURN, luck_kept():
+        with luck_kept():
             set_luck(self.luck)
             try:
                 self._asked += 1
@@ -58,7 +56,8 @@ class Relay(gym.Env[Any, Any]):
         """May be cut short anywhere, and called again."""
         while self._answered < self._asked and not self._error:
             if not self._begun.locked():
-                threading.Thread(target=self._run, args=(learn,), daemon=True).start()
+                run = copy_context().run  # so that its warnings count as the caller's
+                threading.Thread(None, run, "dmfp_run", (self._run, learn), daemon=True).start()
             self._wake_learner.put(None)
             self._wake_caller.get()
 

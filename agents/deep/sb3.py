@@ -20,7 +20,7 @@ from dmfp_core.storage.digests import value_digest
 from dmfp_core.storage.literals import as_literal, from_literal
 from dmfp_core.user_code import find_callable, import_name
 
-from .relay import TURN, Relay
+from .relay import Relay
 
 _USUAL_STEPS = 100_000
 """The length of the schedules, where nobody has told the agent a budget."""
@@ -103,7 +103,7 @@ class Sb3Agent(Agent):
         arguments: dict[str, Any] = {"policy": _usual_policy(algorithm, relay.observation_space)}
         arguments |= self._arguments() | {"env": relay}
         arguments["seed"] = int(self.rng.integers(2**32)) if seed is None else seed % 2**32
-        with TURN, luck_kept():
+        with luck_kept():
             try:
                 self.model = algorithm(**arguments)
                 """The algorithm itself, to be saved or used as Stable-Baselines3 allows."""

@@ -4,7 +4,6 @@ import math
 import pickle
 import tempfile
 import traceback
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,6 +15,7 @@ from dmfp_core.storage.folder import DRAFT, clear, locked, run_files, take_over
 from dmfp_core.storage.recorder import has_episodes
 
 from .fingerprint import CODE, Code, Fingerprint, changes, listed, task_of
+from .hearing import heard_warnings
 from .recording import Decision, Recording, why_not_resumed
 from .replay import Verdict, replay
 from .runs import evaluating, new_loop
@@ -73,8 +73,7 @@ def run_all(jobs: Sequence[Job], workers: Workers) -> Iterator[tuple[int, Outcom
 
 def _run(job: Job | bytes, **changed: Any) -> Outcome:
     error, trace, verdict = None, "", Verdict()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("default", UserWarning)
+    with heard_warnings() as messages:
         try:
             if isinstance(job, bytes):  # from the calling process, as any worker's arguments are
                 job = cast(Job, pickle.loads(job))._replace(**changed)
@@ -92,7 +91,7 @@ def _run(job: Job | bytes, **changed: Any) -> Outcome:
             _require_same(job.expected, {"file": settled["file"]})
         except (Exception, SystemExit) as failure:
             error, trace = f"{type(failure).__name__}: {failure}", traceback.format_exc()
-    return Outcome(error, trace, tuple(str(warning.message) for warning in caught), verdict)
+    return Outcome(error, trace, tuple(messages), verdict)
 
 
 def _require_same(expected: Fingerprint, found: Fingerprint) -> None:

@@ -5,7 +5,6 @@ That shows a change wherever it lies: in a library, a data file or a variable of
 
 import random
 import tempfile
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +22,7 @@ from dmfp_core.storage.records import read_history
 from dmfp_core.wrapping.view import restore_env
 
 from .environments import can_build
+from .hearing import heard_warnings
 from .runs import new_loop
 from .settings import Settings
 from .starting_log import StartingLog, is_at_hand
@@ -69,7 +69,7 @@ def replay(folder: Path, settings: Settings) -> Verdict:
     saved = _Played(read_history(folder, count), opening.actions)
     breaks = count > 1 and settings.num_envs == 1
 
-    with warnings.catch_warnings(action="ignore"):
+    with heard_warnings():  # the run has given them before
         first = _played(settings, opening, [count // 2] * breaks + [count])
         if first is None or first.agrees(saved):
             return Verdict(resumes=first is None or count > 1)

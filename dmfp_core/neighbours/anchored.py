@@ -2,7 +2,8 @@
 
 import functools
 from collections import Counter
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -13,6 +14,7 @@ from ..belief.rows import Rows
 from ..belief.scale import RewardScale
 from ..numerics.arrays import Bools, Floats, Ints
 from ..planning.objective import Objective
+from ..turns import TURN
 from .anchors import Anchors
 from .memory import Steps
 from .outcomes import Landings
@@ -40,9 +42,11 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def one_thread() -> AbstractContextManager[object]:
+@contextmanager
+def one_thread() -> Iterator[None]:
     """Within this context a seed repeats a run, whatever the number of cores."""
-    return _libraries().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+    with TURN, _libraries().limit(limits=1, user_api="blas"):
+        yield
 
 
 def unknown_share(visits: Floats) -> Floats:

@@ -148,6 +148,30 @@ def test_workers_limits_a_cluster_and_nothing_runs_in_the_client(cluster):
     assert os.getpid() not in notes[:, 0]
 
 
+def test_runs_in_the_threads_of_one_worker_lose_no_warning(cluster):
+    Path("gate").mkdir()
+    own = cell(WITNESS, cell(AGENT) | {"NOTES": str(Path("gate").absolute())})
+    cell(
+        """
+        import warnings
+
+        class Overlapping(Witness):
+            def act(self, observation):  # the first to begin is the first to end
+                is_second = bool(os.listdir(NOTES))
+                open(os.path.join(NOTES, str(self.seed)), "w").close()
+                for _ in range(1000):
+                    time.sleep(0.01 * (len(os.listdir(NOTES)) < 2))
+                time.sleep(0.3 * is_second)
+                warnings.warn(f"seed {self.seed}")
+                return 0
+        """,
+        own,
+    )
+    with pytest.warns(UserWarning) as caught:
+        dmfp.compare(own["Overlapping"], own["bandit"], seeds=2, episodes=1, scheduler=cluster)
+    assert {"seed 0", "seed 1"} <= {str(warning.message) for warning in caught}
+
+
 @pytest.mark.parametrize("on_cluster", [False, True])
 def test_a_run_that_kills_its_worker_is_reported_and_the_others_finish(cluster, on_cluster):
     where = {"scheduler": cluster} if on_cluster else {"workers": 2}
