@@ -110,9 +110,7 @@ def _end_to_end(mask: Any, actions: Codec) -> Any:
 
 def _joint(mask: Any, actions: Codec) -> Bools:
     radices, n = actions.radices, actions.size
-    if isinstance(mask, Mapping) and isinstance(actions.space, spaces.Dict):
-        require(mask.keys() == actions.space.keys(), "the action mask has other keys than actions")
-        mask = tuple(mask[key] for key in actions.space)
+    mask = _in_order(mask, actions.space)
     if isinstance(mask, tuple | list) and mask and not np.isscalar(mask[0]):
         dimensions = [_flags(part).ravel() for part in _leaves(mask)]
         sizes = [part.size for part in dimensions]
@@ -132,6 +130,16 @@ def _joint(mask: Any, actions: Codec) -> Bools:
         return _combined(_split(flags.ravel(), actions))
     require(flags.size == n, f"the action mask has {flags.size} entries for {n} actions")
     return flags.ravel()
+
+
+def _in_order(mask: Any, space: Any) -> Any:
+    """With a tuple in the place of each dictionary, at any depth."""
+    if isinstance(mask, Mapping) and isinstance(space, spaces.Dict):
+        require(mask.keys() == space.keys(), "the action mask has other keys than actions")
+        return tuple(_in_order(mask[key], part) for key, part in space.items())
+    if isinstance(mask, tuple) and isinstance(space, spaces.Tuple) and len(mask) == len(space):
+        return tuple(map(_in_order, mask, space))
+    return mask
 
 
 _AMBIGUOUS = (
