@@ -18,6 +18,7 @@ from dmfp_core.storage.digests import digest, value_digest
 from dmfp_core.task import require_single
 from dmfp_core.wrapping.chain import passes_through, time_limit, wrappers
 from dmfp_core.wrapping.view import STATISTICS
+from dmfp_envs.arcade import make_atari, make_minatar
 from dmfp_envs.arguments import as_meant
 from dmfp_envs.bins import discretised, with_binned_actions
 from dmfp_envs.loading import load_env, with_horizon
@@ -58,10 +59,8 @@ def build_env(settings: Settings) -> Env:
     kwargs = dict(settings.given("env_kwargs"))
     kwargs |= {settings.task_seed: settings.seed} if settings.task_seed else {}
     if settings.preset:
-        from dmfp_envs import arcade
-
         require(not (settings.horizon or settings.bins), "a preset sets its own limit and frames")
-        make = {"atari": arcade.make_atari, "minatar": arcade.make_minatar}[settings.preset]
+        make = {"atari": make_atari, "minatar": make_minatar}[settings.preset]
         env = make(settings.env, **kwargs)
     else:
         env = load_env(source, kwargs, settings.horizon)

@@ -17,6 +17,7 @@ from dmfp_core.errors import require, unknown
 from dmfp_core.spaces import keyed_leaves
 from dmfp_core.storage.literals import as_literal, from_literal
 from dmfp_core.wrapping.chain import passes_through, time_limit, wrappers
+from dmfp_envs.arcade import FreshStart
 from dmfp_envs.bins import Bounded, WholeActions
 
 Interface = dict[str, Any]
@@ -33,7 +34,7 @@ _KNOWN: dict[str, Any] = {
     )
 }
 _OF_THE_TASK = (
-    *(gym.RewardWrapper, stock.NormalizeReward, stock.StickyAction),
+    *(gym.RewardWrapper, stock.NormalizeReward, stock.StickyAction, FreshStart),
     *(gym.vector.VectorRewardWrapper, stock.vector.NormalizeReward),
     stock.vector.RecordEpisodeStatistics,
 )

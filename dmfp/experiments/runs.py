@@ -17,7 +17,7 @@ from dmfp_core.run.env_table import known_rewards
 from dmfp_core.run.evaluation import Evaluation
 from dmfp_core.run.loop import Loop
 from dmfp_core.run.luck import luck_kept
-from dmfp_core.run.members import OneOfVector, require_streams
+from dmfp_core.run.members import Copies, Members, OneOfVector, Options, Vectorised, require_streams
 from dmfp_core.run.vector import VectorLoop
 from dmfp_core.run.videos import stop_videos
 from dmfp_core.storage.configs import read_config
@@ -25,6 +25,7 @@ from dmfp_core.storage.folder import CONFIG
 from dmfp_core.task import Task
 from dmfp_core.wrapping.chain import trusting
 from dmfp_core.wrapping.view import frozen, share_normalisers
+from dmfp_envs.arcade import AtariGames
 from dmfp_envs.arguments import as_meant
 
 from .environments import Env, build_env, copy_of, state_digest
@@ -60,11 +61,19 @@ def new_loop(settings: Settings, env: Env | None = None, videos: bool = True) ->
             yield Loop(agent, env, settings.seed, masks, True, options, regret)
             return
         require_streams(agent, settings.agent)
-        envs = [env, *(_built(settings, stack, False) for _ in range(settings.num_envs - 1))]
-        distinct = {id(x.unwrapped) for x in envs}
-        require(len(distinct) == len(envs), "`num_envs` needs a new environment from each call")
-        share_normalisers(envs)
-        yield VectorLoop(agent, envs, settings.seed, masks, options)
+        yield VectorLoop(agent, env, _members(settings, env, options, stack), settings.seed, masks)
+
+
+def _members(settings: Settings, env: Env, options: Options, stack: ExitStack) -> Members:
+    if isinstance(env, OneOfVector):
+        return Vectorised(env, options)
+    is_bare = not (settings.wrapper or settings.action_bins)
+    if settings.preset == "atari" and is_bare and AtariGames.can_copy(env):
+        return AtariGames(env, settings.num_envs)
+    envs = [env, *(_built(settings, stack, False) for _ in range(settings.num_envs - 1))]
+    copies = Copies(envs, options)
+    share_normalisers(envs)
+    return copies
 
 
 @contextmanager

@@ -66,6 +66,8 @@ class Viewer:
             return
         frame = np.array(env.render())
         require(frame.ndim == 3, "the environment's render() returned no picture")
+        if frame.dtype.kind in "bf" and frame.max() <= 1:  # as Matplotlib reads such a picture
+            frame = np.rint(255.0 * frame)
         self._frames.append(frame.astype(np.uint8, copy=False))
 
     def _write(self, path: Path, fps: float) -> None:

@@ -1,10 +1,12 @@
 """The deep agents through the `dmfp` command."""
 
 import gymnasium as gym
+import imageio.v3 as iio
 import numpy as np
 import pytest
 from commands import dmfp, scalars, table
 
+from dmfp import load_policy
 from dmfp_core.storage.checkpoints import read_checkpoint
 
 SMALL = "--batch-size 8 --warmup-steps 8 --shared-layers 16 --replay-size 100"
@@ -38,10 +40,20 @@ def test_a_tabular_run_resumes_and_records_regret_and_metrics(tmp_path, capsys):
 
 def test_pong_resumes(tmp_path):
     pytest.importorskip("ale_py")
-    pytest.importorskip("cv2")
     train = "train --agent bayes-ucbdqn --preset atari --env ALE/Pong-v5"
     train += f" --env-kwargs '{{\"max_episode_steps\":20}}' {SMALL}"
     assert_resuming_equals_not_stopping(train, 40, tmp_path / "whole", tmp_path / "broken")
+
+
+def test_pong_in_ales_vector_environment_resumes_evaluates_and_is_filmed(tmp_path):
+    pytest.importorskip("ale_py")
+    train = f"train --agent dqn --preset atari --env ALE/Pong-v5 --num-envs 2 {SMALL}"
+    train += " --env-kwargs '{\"max_episode_steps\":5}'"
+    assert dmfp(f"{train} --episodes 2 --out {tmp_path / 'run'}") == 0
+    assert dmfp(f"train --episodes 4 --resume {tmp_path / 'run'}") == 0
+    assert [row["steps"] for row in table(tmp_path / "run" / "episodes.csv")] == ["5"] * 4
+    assert dmfp(f"evaluate {tmp_path / 'run'} --episodes 1 --video {tmp_path / 'pong.gif'}") == 0
+    assert iio.imread(tmp_path / "pong.gif").shape[1:] == (210, 160, 3)
 
 
 class Explodes(gym.Env):
@@ -76,7 +88,6 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_pa
 
 
 def test_compare_normalises_scores_over_minatar_games(tmp_path):
-    pytest.importorskip("minatar")
     references, out = tmp_path / "references.csv", tmp_path / "out"
     references.write_text("game,random,reference\nbreakout,-1,1\nspace_invaders,-2,2\n")
     games = "MinAtar/Breakout-v1 MinAtar/SpaceInvaders-v1"
@@ -87,6 +98,8 @@ def test_compare_normalises_scores_over_minatar_games(tmp_path):
     )
     (scores,) = table(out / "scores.csv")
     assert float(scores["median"]) == pytest.approx(((breakout + 1) / 2 + (invaders + 2) / 4) / 2)
+    policy = load_policy(sorted(out.rglob("episodes.csv"))[0].parent)
+    assert policy(np.zeros((10, 10, 4), bool)) in range(3)
 
 
 def test_the_benchmark_reports_returns_in_the_tasks_own_unit(tmp_path, capsys):

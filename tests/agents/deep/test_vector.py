@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from commands import dmfp as command
 from commands import table
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Dict, Discrete
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import dmfp
@@ -175,6 +175,59 @@ def test_an_environments_mistakes_are_named_as_for_a_single_one(env, cause, num_
     options = {"size": 3} if env is Choosy else None
     with pytest.raises(InputError, match=cause):
         dmfp.train("dqn", env, 1, num_envs=num_envs, reset_options=options)
+
+
+class Chatty(Counter):
+    """Gymnasium could stack neither its info nor its observations, which come in one list."""
+
+    def reset(self, *, seed=None, options=None):
+        self.length, self.list = 2 + seed % 4, []
+        return super().reset()
+
+    def shown(self):
+        self.list[:] = self.length, self.t
+        return self.list
+
+    def info(self):
+        mixed = [1, "text", None, {"a": 1}][(self.length + self.t) % 4]
+        return {"path": np.arange(self.length), "mixed": mixed, "legal_actions": [self.t % 3]}
+
+
+def test_copies_may_give_any_info():
+    run = dmfp.train(("dqn", SMALL), Chatty, 12, 0, True, num_envs=3)
+    assert_only_real_steps(run.agent)
+    assert set(run.steps) == {2, 3, 4, 5}
+
+
+class TwoHanded(Counter):
+    """Allows one action, which its state decides, and pays only for that."""
+
+    action_space = Dict(left=Discrete(3), right=Dict(up=Discrete(2)))
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset()
+
+    def allowed(self):
+        return {"left": (self.length + self.t) % 3, "right": {"up": self.t % 2}}
+
+    def step(self, action):
+        is_allowed = action == self.allowed()
+        shown, _, *rest = super().step(action)
+        return shown, float(is_allowed), *rest
+
+    def info(self):
+        left, right = self.allowed().values()
+        right = {"up": np.eye(2, dtype=np.int8)[right["up"]]}
+        return {"action_mask": {"right": right, "left": np.eye(3, dtype=np.int8)[left]}}
+
+
+@pytest.mark.parametrize("mode", ["alone", "copies", *AutoresetMode])
+def test_masks_in_dictionaries_are_obeyed(mode):
+    env = TwoHanded
+    if isinstance(mode, AutoresetMode):
+        env = SyncVectorEnv([lambda n=n: TwoHanded(n) for n in (2, 3, 4)], autoreset_mode=mode)
+    run = dmfp.train(("dqn", SMALL), env, 8, 0, True, num_envs=3 if mode == "copies" else 1)
+    np.testing.assert_array_equal(run.returns, run.steps)
 
 
 def test_masks_that_are_out_of_reach_are_refused_with_the_reason():
