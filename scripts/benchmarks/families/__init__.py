@@ -21,5 +21,5 @@ HELD_OUT = {
     "treasures": decoys.treasures,
     "rings": continuing.rings,
 }
-"""No method or default was chosen with these."""
+"""No agent's default was tuned on these. docs/results.md names the choices that they prompted."""
 FAMILIES = TUNING | HELD_OUT
