@@ -15,6 +15,7 @@ from dmfp_core.numerics.arrays import Bools, Floats, Ints
 from dmfp_core.spaces import Codec
 from dmfp_core.wrapping.shown import Shown
 
+from .building import repeatable_convolutions
 from .learner import Learner
 from .observations import Bytes, Packing, Singles
 from .replay import Replay
@@ -122,7 +123,7 @@ class Acting(Agent):
     def packed_values(self, packed: Bytes, averaged: bool = False) -> Singles:
         """`q_values`, of observations as the replay holds them."""
         learner = self.learner
-        with torch.inference_mode():
+        with torch.inference_mode(), repeatable_convolutions():
             network = learner.average if averaged else learner.online
             q: Singles = learner.values(learner.inputs(packed), network)[0].cpu().numpy()
         if not np.isfinite(q).all():

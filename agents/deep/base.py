@@ -1,11 +1,9 @@
 """Deep Q-learning with an ensemble of heads: all that the agents have in common.
 
-Head b minimises  sum_i w[i, b] (Q_b(s_i, a_i) - y_i)^2,  y = r + gamma * (value of s'), where the
-weights w are drawn once, when transition i is stored. A subclass says how it draws the weights,
-which values it backs up and which it acts on.
+A subclass says how it weighs a transition, what it hopes for and what it acts on. `update.py` has
+the equations.
 """
 
-import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -16,7 +14,7 @@ from torch import Tensor
 
 from dmfp_core.agent import State, Task
 from dmfp_core.checks import checked_reward
-from dmfp_core.errors import DivergenceError, InputError, require, require_memory
+from dmfp_core.errors import InputError, require, require_memory
 from dmfp_core.masks import mask_after
 from dmfp_core.neighbours.coordinates import is_vector
 from dmfp_core.neighbours.novelty import latest, share_far_from_earlier
@@ -24,9 +22,7 @@ from dmfp_core.numerics.arrays import Floats
 from dmfp_core.spaces import codec, has_reals
 from dmfp_core.wrapping.shown import Shown, code_before
 
-from . import losses
 from .acting import Acting
-from .batch import Minibatch, gather
 from .discount import Discount
 from .learner import Learner
 from .observations import Bytes, Packing, hashed
@@ -34,6 +30,7 @@ from .options import USUAL_GAMMA, DeepOptions
 from .replay import Field, Replay, Slots
 from .return_scale import ReturnScale
 from .state import prefixed, section
+from .update import Hope, Minibatch, descend, finite_loss, gather, optimistic, weighted_regression
 
 MAX_ACTIONS = 65_536
 """The network has one output for each head and action."""
@@ -66,7 +63,10 @@ class DeepAgent(Acting):
         )
         widths = sum(options.shared_layers) + heads * (sum(options.head_layers) + n)
         widths += self.layout.depth * self.layout.frame_bytes
-        require_memory(32 * widths * options.batch_size, f"a batch_size of {options.batch_size:,}")
+        require_memory(
+            16 * (1 + options.n_steps) * widths * options.batch_size,
+            f"a batch_size of {options.batch_size:,} with n_steps of {options.n_steps}",
+        )
         fields: dict[str, Field] = {
             "action": (np.int64, ()),
             "reward": (np.float32, ()),
@@ -94,7 +94,7 @@ class DeepAgent(Acting):
         )
         self._all_actions, self._masks = np.ones(n, dtype=bool), {}
         self._stream, self._shown = 0, {}
-        self._last: tuple[float, Tensor, float] | None = None  # the latest loss, values and unit
+        self._last: tuple[Tensor, Tensor, float] | None = None  # the latest loss, values and unit
 
     def _fields(self) -> dict[str, Field]:
         return self.extra_fields
@@ -116,17 +116,21 @@ class DeepAgent(Acting):
     def draw_weights(self) -> Floats:
         """The weight of a new transition in each head's loss."""
 
+    def hope(self) -> Hope | None:
+        """The pseudo-visits that make its targets optimistic, if it has any."""
+        return None
+
     def next_values(self, batch: Minibatch, q: Sequence[Tensor]) -> list[Tensor]:
         """The values that are backed up, given the networks' values of the next observations.
 
         `q` holds the target network's values [N, heads, actions] and, if another network chooses
         the next action, then that one's. Return as many tensors, with one head if all share them.
         """
-        return list(q)
+        return optimistic(batch, q)
 
     def torch_loss(self, q: Tensor, targets: Tensor, batch: Minibatch) -> Tensor:
         """The loss, given the online network's values of the batch's observations."""
-        return losses.weighted_regression(q, batch.actions, targets, batch.weights)
+        return weighted_regression(q, targets, batch)
 
     def sample_slots(self) -> Slots:
         """Draw the transitions of the next update, as their places in the replay."""
@@ -191,27 +195,9 @@ class DeepAgent(Acting):
 
     def update(self, slots: Slots) -> None:
         """One gradient step on the transitions in these slots of the replay."""
-        unit = self.return_scale.unit
-        loss, q = self.batch_loss(
-            gather(self.replay, slots, self.learner, unit, self.current_gamma)
-        )
-        if not math.isfinite(value := loss.item()):
-            raise DivergenceError(f"the loss is {value} after {self.replay.added} steps")
-        self.learner.descend(loss)
-        self._last = value, q.detach(), unit
-
-    def batch_loss(self, batch: Minibatch) -> tuple[Tensor, Tensor]:
-        """The loss, and the values that it is a function of."""
-        learner = self.learner
-        has_chooser = self.options.double_q and not learner.is_synced
-        networks = [learner.target, learner.online][: 1 + has_chooser]
-        with torch.inference_mode():
-            ahead = learner.values(batch.next_observations, *networks)
-            then = self.next_values(batch, ahead)
-            y = losses.targets(batch.rewards, batch.discounts, then[0], then[-1], batch.next_masks)
-        with learner.training():
-            (q,) = learner.values(batch.observations, learner.online)
-        return self.torch_loss(q, y.clone(), batch), q
+        learner, unit = self.learner, self.return_scale.unit
+        batch = gather(self.replay, slots, learner, unit, self.current_gamma, self.hope())
+        self._last = *descend(learner, batch, self.next_values, self.torch_loss), unit
 
     # Reporting and saving.
 
@@ -225,7 +211,7 @@ class DeepAgent(Acting):
         loss, values, unit = self._last
         q = values.cpu().numpy()
         return {
-            "train/loss": loss,
+            "train/loss": finite_loss(loss, self.learner.updates),
             "train/mean_q": float(q.mean()) * unit,
             "train/head_spread": float(q.std(axis=1).mean()) * unit,
             "train/reward_unit": unit,

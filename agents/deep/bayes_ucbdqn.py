@@ -12,29 +12,28 @@ greedily on the same quantile.
 """
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from dmfp_core.agent import State, Task
 from dmfp_core.numerics.arrays import Bools, Floats
 
-from . import losses
 from .base import DeepAgent
-from .batch import Minibatch
 from .observations import Bytes, Singles
 from .options import BayesUcbDqnOptions
 from .replay import Field, Slots
 from .state import prefixed, section
+from .update import Hope
 from .visits import Visits
 
 LEAST_HOPE = 0.25
 """y0 as a share of the best return."""
 PATIENCE = 100
 """y0 passes the mean return once the tried pairs have this many visits each."""
+SEARCH = 100
+"""With merged cells, the factor on the pseudo-visit's weight before the first success. A new pair
+is then worth a costly detour, as an untried one always is with exact cells."""
 BORROWED_VISITS = 0.3
 """In backups, what a pair of a merged cell has learned from its neighbours. Such cells are never
 all tried, and without this their optimism would hide the rewards for ever."""
@@ -75,32 +74,33 @@ class BayesUcbDqn(DeepAgent):
 
         Once something has paid, it is low while new pairs abound, so that the agent uses what it
         has found. It grows while the agent finds nothing new, since what paid may be a decoy.
+        Until episodes succeed, it is no less than the most that trying has cost.
         """
         scale = self.return_scale
         if self.options.pseudo_target is not None:
             return float(self.options.pseudo_target)
-        if not scale.mean:
-            return scale.best or scale.top_reward
-        grown = scale.mean * math.sqrt(self.visits.per_pair / PATIENCE)
-        return min(max(grown, LEAST_HOPE * scale.best), scale.ceiling(self.current_gamma))
+        hoped, ceiling = scale.best or scale.top_reward, scale.ceiling(self.current_gamma)
+        if scale.mean:
+            grown = scale.mean * math.sqrt(self.visits.per_pair / PATIENCE)
+            hoped = min(max(grown, LEAST_HOPE * scale.best), ceiling)
+        staked = scale.stake / (1 + scale.successes)
+        is_bound = scale.declared is not None or ceiling <= 0  # and no mere guess
+        return max(hoped, min(staked, ceiling) if is_bound else staked)
 
     @property
     def current_pseudo_weight(self) -> float:
         """The weight that the imagined visit now has.
 
-        It grows to that of a real visit, so that a pair whose first visits were unlucky gets more.
+        With exact cells it grows, so that a pair whose first visits were unlucky gets more.
         """
         given: float = self.options.pseudo_weight
-        grows = self.options.grow_pseudo_weight and not self.visits.cells.bits
-        return max(given, min(given * self.visits.per_pair, 1.0)) if grows else given
+        searching = SEARCH / (1 + self.return_scale.successes)
+        factor = searching if self.visits.cells.bits else self.visits.per_pair
+        return max(given, min(given * factor, 1.0)) if self.options.grow_pseudo_weight else given
 
-    def next_values(self, batch: Minibatch, q: Sequence[Tensor]) -> list[Tensor]:
-        y0, unit = self.current_pseudo_target, self.return_scale.unit
-        shares = torch.from_numpy(self._next_shares(batch.last_slots)).to(self.learner.device)
-        hopeful = losses.with_pseudo_target(torch.stack(list(q)), shares, y0 / unit)
-        # A network's errors would compound through the quantile, so cap it at what can be hoped.
-        cap = max(y0, self.return_scale.best) / unit
-        return list(losses.quantile(hopeful, self.rank).clamp(max=cap).unbind())
+    def hope(self) -> Hope:
+        y0, scale = self.current_pseudo_target, self.return_scale
+        return Hope(self._next_shares, y0 / scale.unit, max(y0, scale.best) / scale.unit, self.rank)
 
     def _next_shares(self, slots: Slots) -> Singles:
         cells, is_merged = self.replay.columns["next_cell"][slots], self.visits.cells.bits > 0

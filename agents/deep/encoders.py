@@ -85,7 +85,7 @@ def own_encoder(factory: Callable[..., Any], layout: Packing) -> tuple[nn.Module
 
 
 def _features(encoder: nn.Module, layout: Packing, n: int) -> int:
-    batch = AsInSpace(layout)(layout.blank(n), torch.device("cpu"))
+    batch = AsInSpace(layout)([torch.from_numpy(x) for x in layout.leaves(layout.blank(n))])
     try:
         with torch.no_grad():
             features = encoder(batch)

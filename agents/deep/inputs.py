@@ -1,6 +1,7 @@
 """Put a batch of packed observations on the device, as our encoder or a user's takes it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -24,8 +25,30 @@ class Parts(NamedTuple):
     """Each [N, channels, height, width]."""
 
 
+def moved(arrays: Sequence[NDArray[Any]], device: torch.device) -> list[Tensor]:
+    return list(map(torch.from_numpy, arrays)) if device.type == "cpu" else as_one(arrays, device)
+
+
+def as_one(arrays: Sequence[NDArray[Any]], device: torch.device) -> list[Tensor]:
+    """One transfer for all. From pinned memory, the host goes on without waiting for it."""
+    starts = list(accumulate((-(-x.nbytes // 16) * 16 for x in arrays), initial=0))  # aligned
+    is_cuda = device.type == "cuda"
+    block = torch.empty(starts.pop(), dtype=torch.uint8, pin_memory=is_cuda)
+    places, host = (
+        [slice(i, i + x.nbytes) for i, x in zip(starts, arrays, strict=True)],
+        block.numpy(),
+    )
+    for place, x in zip(places, arrays, strict=True):
+        host[place].view(x.dtype).reshape(x.shape)[...] = x
+    block = block.to(device, non_blocking=is_cuda)
+    return [
+        block[place].view(getattr(torch, x.dtype.name)).view(x.shape)
+        for place, x in zip(places, arrays, strict=True)
+    ]
+
+
 class Standardise(nn.Module):
-    """Puts packed observations on the device as `Parts`, centred on those that it was fitted to."""
+    """Turns packed observations into `Parts`, centred on those that it was fitted to."""
 
     centre: Tensor
 
@@ -40,14 +63,17 @@ class Standardise(nn.Module):
         for scale, pixels in zip(self.images, images, strict=True):
             cast(ImageScale, scale).fit(pixels)
 
-    def forward(self, packed: Bytes, device: torch.device) -> Parts:
+    def arrays(self, packed: Bytes) -> list[NDArray[Any]]:
+        """What travels to the device. Bytes widen only there."""
         rows, numbers, images = self.layout.unpack(packed)
-        # Bytes travel, and then widen.
-        pixels = [self.images[i](torch.from_numpy(x).to(device)) for i, x in enumerate(images)]
+        return [x for x in (rows, numbers, *images) if x.size]
+
+    def forward(self, tensors: Sequence[Tensor]) -> Parts:
+        given = iter(tensors)
         return Parts(
-            torch.from_numpy(rows).to(device) if rows.size else None,
-            torch.from_numpy(numbers).to(device) - self.centre if numbers.size else None,
-            pixels,
+            next(given) if self.layout.n_digits else None,
+            next(given) - self.centre if self.layout.n_numbers else None,
+            [self.images[i](pixels) for i, pixels in enumerate(given)],
         )
 
 
@@ -79,7 +105,7 @@ class ImageScale(nn.Module):
 
 
 class AsInSpace(nn.Module):
-    """Puts packed observations on the device in the form of their space, for a user's encoder."""
+    """Gives packed observations the form of their space, for a user's encoder."""
 
     def __init__(self, layout: Packing) -> None:
         super().__init__()
@@ -88,9 +114,11 @@ class AsInSpace(nn.Module):
     def fit(self, packed: Bytes) -> None:
         """A user's encoder does its own scaling."""
 
-    def forward(self, packed: Bytes, device: torch.device) -> Any:
-        leaves = (torch.from_numpy(x).to(device) for x in self.layout.leaves(packed))
-        widened = (x if x.dtype == torch.int64 else x.to(torch.float32) for x in leaves)
+    def arrays(self, packed: Bytes) -> list[NDArray[Any]]:
+        return list(self.layout.leaves(packed))
+
+    def forward(self, tensors: Sequence[Tensor]) -> Any:
+        widened = (x if x.dtype == torch.int64 else x.to(torch.float32) for x in tensors)
         return _nested(self.layout.space, widened)
 
 

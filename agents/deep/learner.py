@@ -12,15 +12,15 @@ from torch import Tensor, nn
 from dmfp_core.agent import State
 from dmfp_core.errors import DivergenceError, require
 
-from .building import build_network, build_optimiser, find_device, repeatable_convolutions, seeded
-from .inputs import AsInSpace, Standardise, copied
+from .building import build_network, build_optimiser, find_device, seeded
+from .inputs import AsInSpace, Standardise, copied, moved
 from .network import SeparateNetworks, scale_output
 from .observations import Bytes, Packing
 from .options import DeepOptions
 
-AVERAGED_UPDATES = 100
-"""The span of the running average. One snapshot's policy is at the mercy of the last few batches,
-which training corrects at once and an evaluation cannot."""
+SHORTEST_AVERAGE, LONGEST_AVERAGE = 100, 1000
+"""The running average spans an eighth of the updates, within these. A policy wavers with the last
+few hundred batches, which training corrects at once and an evaluation cannot."""
 _AVERAGE_EVERY = 4
 
 
@@ -55,14 +55,14 @@ class Learner:
         self._unfrozen = [module for module in self.online.modules() if module.training]
         self._modules.to(self.device).eval()
         self.optimiser = build_optimiser(self.online.parameters(), options, self.device)
-        self._online, self._target, self._average = (
+        self.parameters, self._target, self._average = (
             list(network.parameters()) for network in (self.online, self.target, self.average)
         )
         self._first_groups = [dict(group) for group in self.optimiser.param_groups]
 
     def inputs(self, packed: Bytes) -> Any:
         """A batch of observations as the networks take it."""
-        return self.prepare.forward(packed, self.device)
+        return self.prepare.forward(moved(self.prepare.arrays(packed), self.device))
 
     def values(self, inputs: Any, *networks: nn.Module) -> list[Tensor]:
         """Each network's values [N, heads, actions], with the random prior."""
@@ -81,8 +81,8 @@ class Learner:
 
     @contextmanager
     def training(self) -> Iterator[None]:
-        """For the dropout and batch statistics of a user's encoder, unless it came in eval mode."""
-        if self.options.encoder is None:
+        """A user's encoder or optimiser may draw random numbers. Parts in eval mode stay in it."""
+        if self.options.encoder is None and self.options.optimiser is None:
             yield
             return
         try:
@@ -93,24 +93,20 @@ class Learner:
         finally:
             self.online.eval()
 
-    def descend(self, loss: Tensor) -> None:
-        for tensor in self._online:  # as zero_grad does, which takes a thirtieth of a small update
-            tensor.grad = None
-        with repeatable_convolutions():
-            loss.backward()  # type: ignore[no-untyped-call]
-        self.optimiser.step()
+    def follow(self) -> None:
+        """After an update, move the target and the average if that is due."""
         self.updates += 1
         self.is_synced = self.updates % self.options.target_every == 0
         if self.is_synced:
-            self._follow(self.target, self._target, 1)
+            self._move(self.target, self._target, 1)
         if self.updates % _AVERAGE_EVERY == 0 or self.updates < _AVERAGE_EVERY:
-            share = _AVERAGE_EVERY / min(self.updates, AVERAGED_UPDATES)
-            self._follow(self.average, self._average, share)
+            span = min(max(self.updates / 8, SHORTEST_AVERAGE), LONGEST_AVERAGE, self.updates)
+            self._move(self.average, self._average, _AVERAGE_EVERY / span)
 
     @torch.no_grad()
-    def _follow(self, network: nn.Module, parameters: list[nn.Parameter], share: float) -> None:
+    def _move(self, network: nn.Module, parameters: list[nn.Parameter], share: float) -> None:
         """Move a network this share of the way to the online one. Buffers go the whole way."""
-        for parameter, goal in zip(parameters, self._online, strict=True):
+        for parameter, goal in zip(parameters, self.parameters, strict=True):
             if share < 1 and goal.requires_grad:
                 parameter.lerp_(goal, share)
             else:

@@ -45,15 +45,18 @@ class DeepOptions:
     """The number of steps before the first update."""
     update_every: int = 2
     """The number of steps between updates, counted over all environments."""
-    target_every: int = 4
+    target_every: int = 12
     """The number of updates between copies of the trained network to the target network."""
     double_q: bool = True
     """Let the online network choose the next action and the target network value it."""
     clip_rewards: bool = False
     """Learn from rewards clipped to [-1, 1]. Recorded returns stay unclipped."""
-    n_steps: int = 1
-    """The number of rewards that a target sums before it takes the network's value, at most 100.
-    The sum is not corrected for exploratory actions."""
+    n_steps: int = 2
+    """The most rewards that a target looks ahead, up to 100. It stops where the agent did not act
+    as it would now. Each costs a pass through the networks."""
+    consistent: bool = True
+    """Value an action that leaves the observation as it was by taking it again, not by the best
+    action. The best policy is the same, and a wasted step stands out from a network's errors."""
     grow_discount: bool | None = None
     """Start with as small a discount factor as the task allows, and let it grow to `gamma`. By
     default this is done only if `gamma` is 0.99."""
@@ -143,9 +146,12 @@ class BsuiteBootDqnOptions(BootDqnOptions):
     replay_size: int = 10_000
     warmup_steps: int = 128
     update_every: int = 1
+    target_every: int = 4
     heads: int = 20
     prior_scale: float = 5.0
     mask_probability: float = 1.0
+    n_steps: int = 1
+    consistent: bool = False
     grow_discount: bool | None = False
     rescale: bool = False
     separate_networks: bool = True
@@ -169,8 +175,8 @@ class BayesUcbDqnOptions(DeepOptions):
     """The value that the imagined visit reports, in the units of the returns. By default it is
     learned from the returns seen."""
     grow_pseudo_weight: bool = True
-    """Where observations repeat, multiply `pseudo_weight` by the mean number of visits of the
-    state-action pairs that have been tried, up to a weight of 1."""
+    """Let the weight rise above `pseudo_weight`, up to 1. Where observations repeat, it grows with
+    the visits per tried pair. Elsewhere it is 100 times as large until episodes succeed."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

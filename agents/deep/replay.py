@@ -102,9 +102,11 @@ class Replay:
     def after(self, slots: Slots) -> Bytes:
         return self._read(self.columns["views"][slots, 1])
 
-    def observations(self, slots: Slots) -> Bytes:
-        """The N observations, then the N that followed them."""
-        return np.concatenate([self.before(slots), self.after(slots)])
+    def observations(self, slots: Slots, later: Slots | None = None) -> Bytes:
+        """The N observations, then those that followed them, or that followed the `later` slots."""
+        views = self.columns["views"]
+        following = views[slots if later is None else later, 1]
+        return self._read(np.concatenate([views[slots, 0], following]))
 
     def buffers(self) -> dict[str, NDArray[Any]]:
         return {"frames": self.frames, **self.columns}

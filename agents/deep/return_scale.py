@@ -9,7 +9,11 @@ import math
 from dmfp_core.agent import State
 
 _LEAST_UNIT = 1e-30  # so that single precision can divide by it
-_SAVED = ("fixed_unit", "best", "_top", "_largest", "_is_free", "_peaks", "_episodes")
+_SAVED = (
+    "fixed_unit", "best", "stake", "successes", "_top", "_largest", "_is_free", "_peaks",
+    "_episodes",
+)  # fmt: skip
+_NEW = 0.0, 0.0, 0.0, 0.0
 
 
 class ReturnScale:
@@ -22,10 +26,15 @@ class ReturnScale:
     def __init__(self, declared_top: float | None, fixed_unit: float | None) -> None:
         self.declared, self.fixed_unit = declared_top, fixed_unit
         self.best = 0.0
+        self.stake = 0.0
+        """The largest loss, over a stretch as well."""
+        self.successes = 0
+        """The episodes that paid more than they cost or, where every step costs, came to an end."""
         self._top = self._largest = 0.0  # of the rewards, and of their sizes
         self._is_free = False  # whether an episode has gone on at no cost
         self._peaks, self._episodes = 0.0, 0
-        self._running: dict[int, tuple[float, float]] = {}  # each stream's sum, and its peak
+        self._running: dict[int, tuple[float, ...]] = {}
+        """Each stream's gain and loss, and its episode's highest gain and plain sum."""
 
     def add(self, stream: int, reward: float, gamma: float, terminated: bool, cut: bool) -> float:
         """Returns the factor that carries what has been learned over to the new `unit`.
@@ -34,14 +43,18 @@ class ReturnScale:
         unit is then as well hoped in the new one, and the factor is 1.
         """
         old_unit = self.unit if self._largest else math.inf
-        total, peak = self._running.get(stream, (0.0, 0.0))
-        total = max(reward + gamma * total, 0.0)
-        self.best, peak = max(self.best, total), max(peak, total)
+        gain, loss, peak, total = self._running.get(stream, _NEW)
+        gain, loss = max(gamma * gain + reward, 0.0), max(gamma * loss - reward, 0.0)
+        self.best, self.stake = max(self.best, gain), max(self.stake, loss)
+        peak, total = max(peak, gain), total + reward
         self._top, self._largest = max(self._top, reward), max(self._largest, abs(reward))
         self._is_free = self._is_free or (reward == 0 and not terminated)
         if terminated or cut:
-            self._peaks, self._episodes, peak = self._peaks + peak, self._episodes + 1, 0.0
-        self._running[stream] = 0.0 if terminated or (cut and gamma == 1) else total, peak
+            self.successes += bool(total > 0 or (terminated and not self._is_free))
+            self._peaks, self._episodes = self._peaks + peak, self._episodes + 1
+            peak = total = 0.0
+        is_over = terminated or (cut and gamma == 1)
+        self._running[stream] = _NEW if is_over else (gain, loss, peak, total)
         return min(old_unit / self.unit, 1.0)
 
     @property
@@ -71,7 +84,7 @@ class ReturnScale:
 
     def state_dict(self) -> State:
         saved = {name.lstrip("_"): getattr(self, name) for name in _SAVED}
-        return saved | {"running": list(self._running.get(0, (0.0, 0.0)))}
+        return saved | {"running": list(self._running.get(0, _NEW))}
 
     def load_state_dict(self, state: State) -> None:
         vars(self).update({name: state[name.lstrip("_")] for name in _SAVED})

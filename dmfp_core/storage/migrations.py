@@ -26,7 +26,7 @@ FORMAT = 3
 """Of run folders and checkpoints. Raising it needs a migration from the one before."""
 Content = dict[str, Any]
 _DEEP = {"shared_layers", "head_layers", "replay_size", "target_every", "clip_rewards"}
-_DEEP_AS_IN_1 = {"convolve_from": 5, "rescale": False, "grow_discount": False}
+_DEEP_AS_IN_1 = {"convolve_from": 5, "rescale": False, "grow_discount": False, "n_steps": 1}
 """The options under which a deep agent's network means what it meant in format 1."""
 _DOCSTRING = ast.Expr, ast.Constant
 _PAPER_MEANT = {
@@ -65,6 +65,10 @@ def migrated_state(saved: Mapping[str, Any], agent: Agent) -> State:
     if saved["format"] < 3 and saved.get("agent") == "k-learning":  # it alone counted its starts
         index = {code: i for i, code in enumerate(state["codes"])}
         state["start_counts"] = [[index[code], n] for code, n in state["starts"].items()]
+    if saved["format"] == 2 and "scale.running" in state:  # it searched no longer than this
+        gain, peak = state["scale.running"]
+        state["scale.running"] = [gain, 0.0, peak, 0.0]
+        state |= {"scale.stake": 0.0, "scale.successes": state["scale.episodes"]}
     if "prior_mass" in state:  # the prior and the lookahead are found again from the evidence
         belief = agent.belief  # type: ignore[attr-defined]
         unlearned = Hierarchy.unlearned(belief.layers, belief.n_actions)._asdict()
@@ -140,6 +144,8 @@ def _options_from_2(agent: Any, options: Content) -> Content:
     if options.keys() >= {"variance", "maximum", "novelty"}:
         options = {k: x for k, x in options.items() if k not in ("novelty", "bounded", "move_on")}
         options |= {"maximum": "clark"} if options["variance"] == "propagated" else {}
+    if options.keys() >= _DEEP:
+        options = options | {"consistent": False}
     old: Content = {"scale": _OLD_SCALES.get(agent)}  # what was a default follows the present one
     if _is_tuned_planner(options):
         old |= {"presumed_top": 1, "tail": 12} | _RETUNED.get(agent, {})
@@ -148,6 +154,14 @@ def _options_from_2(agent: Any, options: Content) -> Content:
 
 def _is_tuned_planner(options: Content) -> bool:
     return "replan_every" in options and options.get("constants", "practical") == "practical"
+
+
+def _newer_method(options: Content) -> str | None:
+    """How today's agent differs from the one of format 2 that had these options."""
+    if options.keys() >= _DEEP:
+        differs = "pseudo_weight" in options or options["n_steps"] > 1 or options.get("optimiser")
+        return "its networks and replay are kept, but its updates differ" if differs else None
+    return _ONE_BELIEF if _is_tuned_planner(options) else None
 
 
 def _config_from_2(config: Content) -> Content:
@@ -159,7 +173,7 @@ def _config_from_2(config: Content) -> Content:
         fingerprint["dmfp"] = {"version": old["dmfp"]["version"] + ", with scaled returns" * scaled}
         fingerprint["source"] = {k: "edited" for k, x in old["source"].items() if _edited(k, x)}
     begun_by = "0.1" if any("begun_by" in x for x in config["changes"]) else None
-    newer = _ONE_BELIEF if _is_tuned_planner(config["options"]) else None
+    newer = _newer_method(config["options"])
     return {
         "fingerprint": fingerprint,
         "batch": 0,
@@ -200,7 +214,7 @@ def _header_from_2(header: Content, path: Path) -> Content:
     moments = [flat[i : i + 3] for i in range(0, len(flat) - n, 3)]
     running, split = [values for _, values in flat[len(flat) - n :]], len(moments) - n
     replays = header["format"] == 2 and config.get("num_envs") == 1 and not config["changes"]
-    replays = replays and not _is_tuned_planner(header["options"])
+    replays = replays and not _newer_method(header["options"])
     episodes = header["progress"]["episodes"] if replays and _began_fresh(header, config) else 0
     return {
         "bins": bins,

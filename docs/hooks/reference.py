@@ -134,7 +134,8 @@ def _agent_page(name: str) -> Entry:
     if hasattr(options_class(name), "constants"):
         markdown += (
             "The defaults are those of our tuned agent. `constants` chooses "
-            "[an authors' setting](../../agents.md#the-authors-settings), which has some defaults of its own.\n\n"
+            "[an authors' setting](../../agents.md#the-authors-settings), "
+            "which has some defaults of its own.\n\n"
         )
     markdown += "| option | default | meaning |\n|---|---|---|\n"
     markdown += "".join("| `{}` | `{}` | {} |\n".format(*row) for row in option_rows(name))

@@ -1,7 +1,6 @@
 """`dmfp benchmark deep`."""
 
 import math
-import operator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,7 +21,7 @@ from .deep_threads import one_thread
 from .flags import Parallel, require_known
 from .peers import returns_of, train_peer
 from .scores import compare
-from .solving import episodes_to_solve
+from .solving import episodes_to_solve, late_on_diagonal
 
 POINTS = 10  # on each learning curve
 WARM_UP = 200
@@ -32,8 +31,8 @@ Curves = dict[Name, list[Floats]]
 
 @dataclass(frozen=True)
 class Args(Parallel):
-    """Rerun the results in docs/deep.md. All of them need the extras minigrid, minatar and peers,
-    and many hours."""
+    """Rerun the deep agents' results. All of them need the extras minigrid, minatar and peers,
+    and some hours."""
 
     tasks: tuple[str, ...] = tuple(x for x, task in TASKS.items() if not isinstance(task, Pace))
     """Which of the tasks to run. Two more count steps a second: speed-CartPole, and speed-Pong,
@@ -96,22 +95,24 @@ def _solving(label: str, task: Sea, agents: tuple[Name, ...], args: Args) -> Non
     for name in agents:
         runs = _runs(label, name, "dmfp/DeepSea-v0", args, regret="gaps", **given)
         solved = [episodes_to_solve(x["regret"], task.stochastic) or math.inf for _, x in runs]
-        rows.append([name, ", ".join(map(shown, solved)), shown(float(np.median(solved)))])
-    print_table(["agent", "episodes to solve", "median"], rows, f"{label}, by seed:")
+        late = _listed([late_on_diagonal(x["regret"]) for _, x in runs])
+        rows.append([name, ", ".join(map(shown, solved)), shown(float(np.median(solved))), late])
+    header = ["agent", "episodes to solve", "median", "late on the diagonal"]
+    print_table(header, rows, f"{label}, by seed:")
 
 
 def _learning(label: str, task: Curve, agents: tuple[Name, ...], args: Args) -> Curves:
-    steps, factor, curves, rows = args.steps or task.steps, task.reward_factor, Curves(), []
-    scaled = partial(gym.wrappers.TransformReward, func=partial(operator.mul, factor))
-    given = {"steps": steps, "preset": task.preset, "wrapper": [scaled] * (factor != 1)}
+    steps, curves, rows = args.steps or task.steps, Curves(), []
+    made: dict[str, Any] = {"preset": task.preset, "action_bins": task.action_bins}
+    given = {"steps": steps, **made}
     for name in agents:
         if name == "ppo":
             runs = [_ppo(task, steps, x, args.device) for x in args.seeds]
         else:
-            env = dmfp.make_env(task.env, preset=task.preset)
+            env = dmfp.make_env(task.env, **made)
             greedy = partial(dmfp.evaluate, env=env, episodes=task.evaluations, seed=0)
             runs = [
-                (x["steps"].to_numpy(), x["return"].to_numpy() / factor, greedy(folder).returns)
+                (x["steps"].to_numpy(), x["return"].to_numpy(), greedy(folder).returns)
                 for folder, x in _runs(f"{label}/{steps}-steps", name, task.env, args, **given)
             ]
         curves[name] = [_curve(lengths, returns) for lengths, returns, _ in runs]

@@ -17,8 +17,8 @@ class Curve(NamedTuple):
     steps: int
     agents: tuple[Name, ...] = ("bayes-ucbdqn",)
     evaluations: int = 20
-    reward_factor: float = 1.0
     preset: Preset = None
+    action_bins: int | None = None
 
 
 class Pace(NamedTuple):
@@ -30,19 +30,19 @@ class Pace(NamedTuple):
 
 _GRIDS = {"Empty-8x8": 30, "DoorKey-5x5": 100, "MultiRoom-N2-S4": 100, "KeyCorridorS3R1": 100}
 _ON_GRIDS: tuple[Name, ...] = ("bayes-ucbdqn", "boot-dqn", "dqn", "ppo")
+_ON_SWING: tuple[Name, ...] = ("bayes-ucbdqn", "boot-dqn-bsuite")
 TASKS: dict[str, Sea | Curve | Pace] = {
     **{f"deep-sea-{size}": Sea(size) for size in (10, 14, 20, 30, 50)},
-    "stochastic-deep-sea-10": Sea(10, True),
+    **{f"stochastic-deep-sea-{size}": Sea(size, True) for size in (10, 20, 30)},
     **{
         f"MiniGrid-{name}": Curve(f"minigrid:MiniGrid-{name}-v0", 1000 * k, _ON_GRIDS, 50)
         for name, k in _GRIDS.items()
     },
-    **{
-        env + suffix: Curve(env, steps, reward_factor=factor)
-        for env, steps in (("CartPole-v1", 100_000), ("MountainCar-v0", 50_000))
-        for suffix, factor in (("", 1), ("-x100", 100), ("-x0.01", 0.01))
-    },
+    "CartPole-v1": Curve("CartPole-v1", 100_000),
+    "MountainCar-v0": Curve("MountainCar-v0", 50_000),
     "Acrobot-v1": Curve("Acrobot-v1", 30_000),
+    "MountainCarContinuous-v0": Curve("MountainCarContinuous-v0", 30_000, action_bins=3),
+    "swing-up": Curve(f"{__package__}.swing_up:SwingUp", 100_000, _ON_SWING, 10),
     **{
         game: Curve(game, 100_000, ("bayes-ucbdqn", "dqn"), preset="minatar")
         for game in ("MinAtar/Breakout-v1", "MinAtar/Asterix-v1", "MinAtar/Freeway-v1")

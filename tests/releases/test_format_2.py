@@ -43,7 +43,8 @@ def test_a_run_opens_whole_evaluates_and_resumes(folder, monkeypatch):
         with pytest.raises(dmfp.InputError, match="has changed"):
             dmfp.train(resume="run", episodes=len(rows) + 3)
     is_same = not read_config(Path("run/config.json"))["newer_method"]
-    assert is_same == (not hasattr(agent, "belief") or folder.name.endswith("paper"))
+    has_changed = hasattr(agent, "belief") or "bayes-ucbdqn" in Path("run/config.json").read_text()
+    assert is_same == (not has_changed or folder.name.endswith("paper"))
     run = dmfp.train(resume="run", episodes=len(rows) + 3, on_change=ON_CHANGE[is_scaled])
     assert table("run/episodes.csv")[:-3] == rows
     if wanted := EXPECTED["returns of 9 episodes"].get(folder.name) if is_same else None:

@@ -169,7 +169,11 @@ def test_the_pseudo_target_is_learned_from_the_returns():
         return fitted(task, steps, 0, gamma=0.9, replay_size=9000).current_pseudo_target
 
     free, cost, prize = (0, 0, 0.0, 1, False), (0, 0, -3.0, 1, False), (1, 0, 8.0, 2, True)
-    assert hope([free, cost]) == 1
+    assert hope([free]) == 1
+    assert hope([free, cost, cost]) == pytest.approx(3 + 0.9 * 3)
+    assert hope([free, cost, cost], (-3, 0.2)) == pytest.approx(0.2 / 0.1)
+    assert hope([free, cost, cost, prize]) == pytest.approx((3 + 0.9 * 3) / 2)
+    assert hope([free, cost, cost, cost, prize]) == pytest.approx(3 + 0.9 * 3 + 0.81 * 3)
     assert hope([free, cost], (-3, 5)) == 5
     assert hope([cost, (1, 0, 0.0, 2, True)]) == 0
     assert hope([free, prize]) == 8 / 4
@@ -186,6 +190,21 @@ def test_the_pseudo_visit_grows_to_a_whole_one():
     assert weight(30) == pytest.approx(0.03)
     assert weight(30, pseudo_weight=0.1) == 1
     assert weight(30, grow_pseudo_weight=False) == 0.001
+
+
+def test_where_nothing_repeats_the_pseudo_visit_is_heavy_until_episodes_succeed():
+    def weight(*episodes):
+        rng, steps = np.random.default_rng(0), []
+        for rewards in ([-1.0] * 64, *episodes):
+            for i, reward in enumerate(rewards, 1):
+                before, after = rng.uniform(-1, 1, (2, 2))
+                steps.append((before, 0, reward, after, i == len(rewards) < 64))
+        return fitted(Task(Box(-1, 1, (2,)), Discrete(1)), steps, 0).current_pseudo_weight
+
+    assert weight() == weight([0.0, 1.0], [-2.0, 1.0]) == pytest.approx(0.1)
+    assert weight([0.0, 65.0], [-1.0, 2.0], [-2.0, 1.0]) == pytest.approx(0.1 / 3)
+    assert weight([-1.0]) == pytest.approx(0.1 / 2)  # where every step costs, to end is to succeed
+    assert weight(*[[1.0]] * 200) == 0.001
 
 
 def test_a_decoy_is_left_for_a_prize_that_it_hides():

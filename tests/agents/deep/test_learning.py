@@ -23,14 +23,15 @@ def plain(name, task, **options):
     return make_agent(name, task, seed=0, batch_size=16, update_every=1, warmup_steps=0, **options)
 
 
-@pytest.mark.parametrize("n_steps", [1, 3])
+@pytest.mark.parametrize(("n_steps", "consistent"), [(1, False), (3, True)])
 @pytest.mark.parametrize("double_q", [False, True])
-def test_the_loss_is_that_of_its_equation_in_plain_python(name, double_q, n_steps):
-    rng, n, gamma = np.random.default_rng(0), 24, 0.9
+def test_the_loss_is_that_of_its_equation_in_plain_python(name, double_q, n_steps, consistent):
+    rng, n, gamma = np.random.default_rng(0), 60, 0.9
     own = {"pseudo_weight": 0.5, "pseudo_target": 4, "prior_scale": 1} if "ucb" in name else {}
     agent = make_agent(
         name, Task(Discrete(4), Discrete(3)), seed=0, gamma=gamma, double_q=double_q,
-        n_steps=n_steps, warmup_steps=10**9, head_layers=(5,), learning_rate=0.05, **own,
+        n_steps=n_steps, warmup_steps=10**9, head_layers=(5,), learning_rate=0.05,
+        consistent=consistent, **own,
     )  # fmt: skip
     states = rng.integers(4, size=n + 1).tolist()
     actions, rewards, ends = rng.integers(3, size=n), rng.normal(size=n), rng.random(n) < 0.2
@@ -53,16 +54,24 @@ def test_the_loss_is_that_of_its_equation_in_plain_python(name, double_q, n_step
         whole = np.maximum((real * q[s] + pseudo * 4) / (real + pseudo), q[s])
         return np.quantile(whole, 0.85, 0, method="inverted_cdf", keepdims=True)
 
-    errors = []
-    for i in range(n):
-        last = next(j for j in range(i, n) if ends[j] or j in (i + n_steps - 1, n - 1))
-        y = sum(gamma**k * r for k, r in enumerate(rewards[i : last + 1]))
-        if not ends[last]:
-            values = backed_up(target, states[last + 1])
-            chooser = backed_up(online, states[last + 1]) if double_q else values
-            best = np.where(masks[last], chooser, -np.inf).argmax(1)
-            y = y + gamma ** (last + 1 - i) * values[range(len(best)), best]
-        errors.append((online[states[i], :, actions[i]] - y) / agent.return_scale.unit)
+    def y(i, steps):
+        s, allowed = states[i + 1], masks[i]
+        if ends[i]:
+            return rewards[i]
+        if consistent and s == states[i] and allowed[actions[i]]:
+            allowed = np.arange(3) == actions[i]
+        values = backed_up(target, s)
+        best = np.where(allowed, backed_up(online, s) if double_q else values, -np.inf).argmax(1)
+        value = values[range(len(best)), best]
+        if steps > 1 and i + 1 < n:
+            plain = target[s, :, actions[i + 1]]
+            error = y(i + 1, steps - 1) - (plain.mean() if "ucb" in name else plain)
+            value = value + (best == actions[i + 1]) * error
+        cap = max(4, agent.return_scale.best) if "ucb" in name else np.inf
+        return rewards[i] + gamma * np.minimum(value, cap)
+
+    errors = [online[states[i], :, actions[i]] - y(i, n_steps) for i in range(n)]
+    errors = np.divide(errors, agent.return_scale.unit)
     agent.update(np.arange(n))
     assert agent.metrics()["train/loss"] == pytest.approx(np.mean(z * np.square(errors)), rel=1e-4)
 
@@ -75,6 +84,24 @@ def test_truncation_bootstraps_and_termination_does_not(name, terminated, trunca
     for _ in range(150):
         agent.observe(0, 0, 1.0, 0, terminated, truncated)
     np.testing.assert_allclose(agent.q_values([0]), value, atol=0.05)
+
+
+@pytest.mark.parametrize(("consistent", "wasted"), [(True, 0), (False, 0.5)])
+def test_an_action_that_changes_nothing_is_worth_taking_it_for_ever(name, consistent, wasted):
+    task = Task(Discrete(1), Discrete(2))
+    agent = plain(name, task, gamma=0.5, learning_rate=0.003, consistent=consistent)
+    for _ in range(75):
+        agent.observe(0, 0, 0.0, 0, False, False)
+        agent.observe(0, 1, 1.0, 0, True, False)
+    np.testing.assert_allclose(agent.q_values([0]).mean(axis=1), [[wasted, 1]], atol=0.05)
+
+
+def test_looking_ahead_passes_through_no_step_that_the_agent_would_not_take_now(name):
+    agent = plain(name, Task(Discrete(2), Discrete(2)), gamma=0.5, learning_rate=0.003, n_steps=4)
+    for action in [0, 0, 1] * 35:
+        agent.observe(0, 0, 0.0, 1, False, False)
+        agent.observe(1, action, float(action), 1, True, False)
+    assert agent.q_values([0])[..., 0].mean() == pytest.approx(0.5, abs=0.05)
 
 
 def test_clipping_changes_only_what_is_learned():

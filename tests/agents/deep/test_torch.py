@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 from commands import dmfp as command
 from gymnasium.spaces import Box, Dict, Discrete
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 import dmfp
 from dmfp_core.agent import Task
@@ -21,7 +24,7 @@ nn = torch.nn
 from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
 
 from dmfp_agents.deep import learner  # noqa: E402
-from dmfp_agents.deep.batch import gather  # noqa: E402
+from dmfp_agents.deep.inputs import as_one  # noqa: E402
 
 pytestmark = pytest.mark.usefixtures("here")
 SMALL = {"batch_size": 8, "warmup_steps": 8, "shared_layers": (8,)}
@@ -208,19 +211,20 @@ class OnOneDevice(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.strays, self.calls = set(), 0
+        self.strays, self.calls, self.transfers = set(), 0, 0
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         tensors = [x for x in args if isinstance(x, torch.Tensor) and x.ndim]
-        is_move = function.__name__.startswith(("to.", "_to_copy", "lift_fresh"))
+        is_move = function.__name__.startswith(("to.", "_to_copy", "lift_fresh", "detach"))
         if any(x.dtype == torch.float64 or not (x.is_meta or is_move) for x in tensors):
             self.strays.add(function.__name__)
         self.calls += 1
+        self.transfers += function.__name__.startswith("_to_copy") and args[0].is_cpu
         return function(*args, **(kwargs or {}))
 
 
 @pytest.mark.parametrize("agent", ["bayes-ucbdqn", "boot-dqn", "boot-dqn-bsuite", "dqn"])
-def test_an_update_stays_on_the_chosen_device(agent, monkeypatch):
+def test_an_update_stays_on_the_device_with_one_transfer_and_no_wait(agent, monkeypatch):
     monkeypatch.setattr(learner, "find_device", torch.device)  # meta holds no numbers to act on
     space = Dict(view=Box(0, 255, (8, 8, 3), np.uint8), speed=Box(-1, 1, (2,)), side=Discrete(4))
     options = {"device": torch.device("meta"), "warmup_steps": 99, "n_steps": 2, "target_every": 1}
@@ -228,11 +232,18 @@ def test_an_update_stays_on_the_chosen_device(agent, monkeypatch):
     for _ in range(64):
         agent.observe(space.sample(), 1, 1.0, space.sample(), False, False)
     with OnOneDevice() as mode:
-        batch = gather(agent.replay, agent.sample_slots(), agent.learner, 1.0, 0.9)
-        agent.learner.descend(agent.batch_loss(batch)[0])
+        agent.update(agent.sample_slots())  # meta would refuse to show a number
+    assert mode.transfers == 1
     assert mode.calls > 50
     assert not mode.strays
     assert {x["exp_avg"].device.type for x in agent.optimiser.state.values()} == {"meta"}
+
+
+@given(st.lists(arrays(st.sampled_from([bool, "u1", "i4", "i8", "f4"]), array_shapes(min_side=0))))
+def test_arrays_that_travel_as_one_arrive_as_they_were(sent):
+    sent = [x.T for x in sent]
+    for x, arrived in zip(sent, as_one(sent, torch.device("cpu")), strict=True):
+        np.testing.assert_array_equal(arrived.numpy(), x, strict=True)
 
 
 def test_a_checkpoint_is_written_and_read_without_a_second_replay():
