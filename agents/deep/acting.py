@@ -123,7 +123,7 @@ class Acting(Agent):
     def packed_values(self, packed: Bytes, averaged: bool = False) -> Singles:
         """`q_values`, of observations as the replay holds them."""
         learner = self.learner
-        with torch.inference_mode(), repeatable_convolutions():
+        with torch.inference_mode(), repeatable_convolutions(learner.device):
             network = learner.average if averaged else learner.online
             q: Singles = learner.values(learner.inputs(packed), network)[0].cpu().numpy()
         if not np.isfinite(q).all():

@@ -21,8 +21,8 @@ from dmfp_core.numerics.arrays import Bools, Floats
 
 from .base import DeepAgent
 from .observations import Bytes, Singles
-from .options import BayesUcbDqnOptions
-from .replay import Field, Slots
+from .options import USUAL_GAMMA, BayesUcbDqnOptions
+from .replay import Field, Replay, Slots
 from .state import prefixed, section
 from .update import Hope
 from .visits import Visits
@@ -31,9 +31,9 @@ LEAST_HOPE = 0.25
 """y0 as a share of the best return."""
 PATIENCE = 100
 """y0 passes the mean return once the tried pairs have this many visits each."""
-SEARCH = 100
-"""With merged cells, the factor on the pseudo-visit's weight before the first success. A new pair
-is then worth a costly detour, as an untried one always is with exact cells."""
+SEARCH, FAILURES = 100, 10
+"""With merged cells, the first factor on the pseudo-visit's weight, which makes a new pair worth a
+costly detour. It falls with each success, and as much with this many episodes of any kind."""
 BORROWED_VISITS = 0.3
 """In backups, what a pair of a merged cell has learned from its neighbours. Such cells are never
 all tried, and without this their optimism would hide the rewards for ever."""
@@ -55,6 +55,7 @@ class BayesUcbDqn(DeepAgent):
         self.rank = max(math.ceil(options.kappa * self.heads - 1e-9), 1) - 1
         self.visits = self._new_visits(int(self.rng.integers(2**32)))
         self._taken: dict[bytes, Singles] | None = None  # by other streams, in this step
+        self._price = 0.0
 
     def _new_visits(self, seed: int) -> Visits:
         return Visits(self.replay, self.layout, self.heads, self.actions.size, seed)
@@ -74,7 +75,7 @@ class BayesUcbDqn(DeepAgent):
 
         Once something has paid, it is low while new pairs abound, so that the agent uses what it
         has found. It grows while the agent finds nothing new, since what paid may be a decoy.
-        Until episodes succeed, it is no less than the most that trying has cost.
+        Until episodes succeed, it outweighs what its own actions would cost over the horizon.
         """
         scale = self.return_scale
         if self.options.pseudo_target is not None:
@@ -83,9 +84,9 @@ class BayesUcbDqn(DeepAgent):
         if scale.mean:
             grown = scale.mean * math.sqrt(self.visits.per_pair / PATIENCE)
             hoped = min(max(grown, LEAST_HOPE * scale.best), ceiling)
-        staked = scale.stake / (1 + scale.successes)
-        is_bound = scale.declared is not None or ceiling <= 0  # and no mere guess
-        return max(hoped, min(staked, ceiling) if is_bound else staked)
+        horizon = 1 / (1 - min(self.current_gamma, USUAL_GAMMA))
+        stake = 2 * self._price * horizon / (1 + scale.successes)
+        return max(hoped, stake if scale.declared is None else min(stake, ceiling))
 
     @property
     def current_pseudo_weight(self) -> float:
@@ -94,7 +95,8 @@ class BayesUcbDqn(DeepAgent):
         With exact cells it grows, so that a pair whose first visits were unlucky gets more.
         """
         given: float = self.options.pseudo_weight
-        searching = SEARCH / (1 + self.return_scale.successes)
+        scale = self.return_scale
+        searching = SEARCH / (1 + scale.successes + scale.episodes / FAILURES)
         factor = searching if self.visits.cells.bits else self.visits.per_pair
         return max(given, min(given * factor, 1.0)) if self.options.grow_pseudo_weight else given
 
@@ -159,16 +161,37 @@ class BayesUcbDqn(DeepAgent):
     def _refit(self, sample: Slots) -> None:
         super()._refit(sample)
         self.visits.regroup(sample)
+        self._price = price_of_acting(self.replay)
 
     def state_dict(self) -> State:
         cells = prefixed("cells.", self.visits.cells.state_dict())
-        return {**super().state_dict(), **cells, "prior_seed": self.visits.seed}
+        return {
+            **super().state_dict(),
+            **cells,
+            "prior_seed": self.visits.seed,
+            "price": self._price,
+        }
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.visits = self._new_visits(int(state["prior_seed"]))
+        self.visits, self._price = self._new_visits(int(state["prior_seed"])), float(state["price"])
         if cells := section(state, "cells."):
             self.visits.cells.load_state_dict(cells)
             self.visits.recount()
         elif len(self.replay):  # they follow from the replay
             self.visits.regroup(self.replay.spread())
+
+
+def price_of_acting(replay: Replay) -> float:
+    """How much a step's cost depends on its action, apart from its state.
+
+    It is the root mean square, over the actions, of the mean change of cost on switching to one.
+    Costs that come from the state cancel, since they are no reason to stay idle.
+    """
+    slots, actions, rewards = replay.slots(), replay.columns["action"], replay.columns["reward"]
+    later = (slots + replay.columns["onward"][slots]) % replay.size
+    switched = actions[later] != actions[slots]
+    before, after = slots[switched], later[switched]
+    changes = np.minimum(rewards[after], 0, dtype=float) - np.minimum(rewards[before], 0)
+    sums, counts = np.bincount(actions[after], changes), np.bincount(actions[after])
+    return math.sqrt((sums**2 / np.maximum(counts, 1)).sum() / max(len(after), 1))

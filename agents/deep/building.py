@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -49,14 +49,12 @@ def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def repeatable_convolutions() -> Iterator[None]:
+def repeatable_convolutions(device: torch.device) -> AbstractContextManager[None]:
     """Left to itself, cuDNN sums a convolution's gradient in an order that varies from run to run.
 
     The switch is the whole process's, so it stays on until no thread is within this context.
     """
-    with _DETERMINISTIC:
-        yield
+    return _DETERMINISTIC if device.type == "cuda" else nullcontext()
 
 
 @contextmanager

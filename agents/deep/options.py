@@ -61,8 +61,8 @@ class DeepOptions:
     """Start with as small a discount factor as the task allows, and let it grow to `gamma`. By
     default this is done only if `gamma` is 0.99."""
     rescale: bool = True
-    """Learn values in units of the largest reward. Also centre the inputs, and scale the images, by
-    what the first steps show."""
+    """Learn values in units of the largest reward or the mean cost. Also centre the inputs, and
+    scale the images, by what the first steps show."""
     convolve_from: int = 8
     """The shortest side, in pixels, of an image that gets convolutions. A smaller image is taken as
     a vector."""
@@ -176,7 +176,7 @@ class BayesUcbDqnOptions(DeepOptions):
     learned from the returns seen."""
     grow_pseudo_weight: bool = True
     """Let the weight rise above `pseudo_weight`, up to 1. Where observations repeat, it grows with
-    the visits per tried pair. Elsewhere it is 100 times as large until episodes succeed."""
+    the visits per tried pair. Elsewhere it starts 100 times as large, and then falls."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

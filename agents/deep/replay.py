@@ -102,11 +102,10 @@ class Replay:
     def after(self, slots: Slots) -> Bytes:
         return self._read(self.columns["views"][slots, 1])
 
-    def observations(self, slots: Slots, later: Slots | None = None) -> Bytes:
-        """The N observations, then those that followed them, or that followed the `later` slots."""
+    def observations(self, slots: Slots, later: Slots) -> Bytes:
+        """Those that these transitions start from, then those that the `later` ones lead to."""
         views = self.columns["views"]
-        following = views[slots if later is None else later, 1]
-        return self._read(np.concatenate([views[slots, 0], following]))
+        return self._read(np.concatenate([views[slots, 0], views[later, 1]]))
 
     def buffers(self) -> dict[str, NDArray[Any]]:
         return {"frames": self.frames, **self.columns}

@@ -9,11 +9,12 @@ import math
 from dmfp_core.agent import State
 
 _LEAST_UNIT = 1e-30  # so that single precision can divide by it
+_MOST_UNITS = 100  # in the largest reward or cost
 _SAVED = (
-    "fixed_unit", "best", "stake", "successes", "_top", "_largest", "_is_free", "_peaks",
-    "_episodes",
+    "fixed_unit", "best", "episodes", "successes", "_top", "_largest", "_is_free", "_peaks",
+    "_costs", "_costly", "_usual_cost",
 )  # fmt: skip
-_NEW = 0.0, 0.0, 0.0, 0.0
+_NEW = 0.0, 0.0, 0.0
 
 
 class ReturnScale:
@@ -25,42 +26,45 @@ class ReturnScale:
 
     def __init__(self, declared_top: float | None, fixed_unit: float | None) -> None:
         self.declared, self.fixed_unit = declared_top, fixed_unit
-        self.best = 0.0
-        self.stake = 0.0
-        """The largest loss, over a stretch as well."""
+        self.best, self.episodes = 0.0, 0
         self.successes = 0
         """The episodes that paid more than they cost or, where every step costs, came to an end."""
         self._top = self._largest = 0.0  # of the rewards, and of their sizes
         self._is_free = False  # whether an episode has gone on at no cost
-        self._peaks, self._episodes = 0.0, 0
+        self._peaks = self._costs = self._usual_cost = 0.0
+        self._costly = 0  # steps
         self._running: dict[int, tuple[float, ...]] = {}
-        """Each stream's gain and loss, and its episode's highest gain and plain sum."""
+        """Each stream's discounted sum, and its episode's highest such sum and plain sum."""
 
     def add(self, stream: int, reward: float, gamma: float, terminated: bool, cut: bool) -> float:
         """Returns the factor that carries what has been learned over to the new `unit`.
 
-        Before any reward, and where the unit falls, the old one was a guess. What was hoped in that
-        unit is then as well hoped in the new one, and the factor is 1.
+        Before any reward, and where the top reward falls, the old unit was a guess. What was hoped
+        in that unit is then as well hoped in the new one, and the factor is 1.
         """
-        old_unit = self.unit if self._largest else math.inf
-        gain, loss, peak, total = self._running.get(stream, _NEW)
-        gain, loss = max(gamma * gain + reward, 0.0), max(gamma * loss - reward, 0.0)
-        self.best, self.stake = max(self.best, gain), max(self.stake, loss)
-        peak, total = max(peak, gain), total + reward
+        old_unit, old_top, is_first = self.unit, self.top_reward, not self._largest
+        gain, peak, total = self._running.get(stream, _NEW)
+        gain, total = max(reward + gamma * gain, 0.0), total + reward
+        self.best, peak = max(self.best, gain), max(peak, gain)
         self._top, self._largest = max(self._top, reward), max(self._largest, abs(reward))
         self._is_free = self._is_free or (reward == 0 and not terminated)
+        if reward < 0:
+            self._costs, self._costly = self._costs - reward, self._costly + 1
+            if self._costly.bit_count() == 1:
+                self._usual_cost = self._costs / self._costly
         if terminated or cut:
             self.successes += bool(total > 0 or (terminated and not self._is_free))
-            self._peaks, self._episodes = self._peaks + peak, self._episodes + 1
+            self._peaks, self.episodes = self._peaks + peak, self.episodes + 1
             peak = total = 0.0
         is_over = terminated or (cut and gamma == 1)
-        self._running[stream] = _NEW if is_over else (gain, loss, peak, total)
-        return min(old_unit / self.unit, 1.0)
+        self._running[stream] = _NEW if is_over else (gain, peak, total)
+        was_guess = is_first or (self.top_reward < old_top and self.unit < old_unit)
+        return 1.0 if was_guess else old_unit / self.unit
 
     @property
     def mean(self) -> float:
         """Over the episodes that have ended."""
-        return self._peaks / max(self._episodes, 1)
+        return self._peaks / max(self.episodes, 1)
 
     @property
     def top_reward(self) -> float:
@@ -74,8 +78,12 @@ class ReturnScale:
 
     @property
     def unit(self) -> float:
-        """The networks learn values in multiples of this."""
-        return self.fixed_unit or max(max(self._largest, self.top_reward) or 1.0, _LEAST_UNIT)
+        """The networks learn values in multiples of this.
+
+        It is not the largest cost, beside which the usual ones would drown in a network's errors.
+        """
+        sizes = self.top_reward, self._usual_cost, self._largest / _MOST_UNITS
+        return self.fixed_unit or max(max(sizes) or 1.0, _LEAST_UNIT)
 
     def ceiling(self, gamma: float) -> float:
         """The value of earning the top reward in every step, or once if it is a cost."""

@@ -100,10 +100,10 @@ def optimistic(batch: Minibatch, q: Sequence[Tensor]) -> list[Tensor]:
     """
     if batch.hope is None or batch.shares is None:
         return list(q)
-    values = torch.stack(list(q))
-    values.lerp_(values.clamp(min=batch.hope.target), batch.shares)
-    above = values.topk(values.shape[2] - batch.hope.rank, 2, sorted=False).values
-    return list(above.amin(2, keepdim=True).unbind())
+    values = torch.stack([x.mT for x in q])  # quickest with the heads last
+    values.lerp_(values.clamp(min=batch.hope.target), batch.shares.mT)
+    highest = values.topk(values.shape[3] - batch.hope.rank).values
+    return list(highest[..., -1:].mT.unbind())
 
 
 def targets(batch: Minibatch, q: Tensor, x: Tensor, chooser: Tensor) -> Tensor:
@@ -136,7 +136,7 @@ def descend(
     """Returns the loss and the online values. Nothing here waits for the device."""
     has_chooser = learner.options.double_q and not learner.is_synced
     networks = [learner.target, learner.online][: 1 + has_chooser]
-    with repeatable_convolutions():
+    with repeatable_convolutions(learner.device):
         with torch.inference_mode():
             ahead = learner.values(batch.next_observations, *networks)
             x = next_values(batch, ahead)

@@ -25,7 +25,7 @@ from .outputs import LISTING, OF_INSPECT, adopt
 FORMAT = 3
 """Of run folders and checkpoints. Raising it needs a migration from the one before."""
 Content = dict[str, Any]
-_DEEP = {"shared_layers", "head_layers", "replay_size", "target_every", "clip_rewards"}
+_DEEP = {"shared_layers", "head_layers", "replay_size", "clip_rewards"}
 _DEEP_AS_IN_1 = {"convolve_from": 5, "rescale": False, "grow_discount": False, "n_steps": 1}
 """The options under which a deep agent's network means what it meant in format 1."""
 _DOCSTRING = ast.Expr, ast.Constant
@@ -65,10 +65,10 @@ def migrated_state(saved: Mapping[str, Any], agent: Agent) -> State:
     if saved["format"] < 3 and saved.get("agent") == "k-learning":  # it alone counted its starts
         index = {code: i for i, code in enumerate(state["codes"])}
         state["start_counts"] = [[index[code], n] for code, n in state["starts"].items()]
-    if saved["format"] == 2 and "scale.running" in state:  # it searched no longer than this
-        gain, peak = state["scale.running"]
-        state["scale.running"] = [gain, 0.0, peak, 0.0]
-        state |= {"scale.stake": 0.0, "scale.successes": state["scale.episodes"]}
+    if "scale.running" in state and "scale.costs" not in state:
+        state |= _scale_from_2(state)
+    if "prior_seed" in state:
+        state.setdefault("price", 0.0)
     if "prior_mass" in state:  # the prior and the lookahead are found again from the evidence
         belief = agent.belief  # type: ignore[attr-defined]
         unlearned = Hierarchy.unlearned(belief.layers, belief.n_actions)._asdict()
@@ -144,9 +144,11 @@ def _options_from_2(agent: Any, options: Content) -> Content:
     if options.keys() >= {"variance", "maximum", "novelty"}:
         options = {k: x for k, x in options.items() if k not in ("novelty", "bounded", "move_on")}
         options |= {"maximum": "clark"} if options["variance"] == "propagated" else {}
-    if options.keys() >= _DEEP:
-        options = options | {"consistent": False}
     old: Content = {"scale": _OLD_SCALES.get(agent)}  # what was a default follows the present one
+    if options.keys() >= _DEEP and options["rescale"]:
+        old |= {"n_steps": 1, "target_every": 4}
+    elif options.keys() >= _DEEP:  # bsuite's setting, and the agents of format 1
+        options = options | {"consistent": False}
     if _is_tuned_planner(options):
         old |= {"presumed_top": 1, "tail": 12} | _RETUNED.get(agent, {})
     return {k: x for k, x in options.items() if k not in old or x != old[k]}
@@ -156,10 +158,22 @@ def _is_tuned_planner(options: Content) -> bool:
     return "replan_every" in options and options.get("constants", "practical") == "practical"
 
 
+def _scale_from_2(state: State) -> State:
+    """The unit stays the largest reward or cost until the next cost, and the search is over."""
+    return {
+        "scale.running": [*state["scale.running"], 0.0],
+        "scale.successes": state["scale.episodes"],
+        "scale.usual_cost": state["scale.largest"],
+        "scale.costs": 0.0,
+        "scale.costly": 0,
+    }
+
+
 def _newer_method(options: Content) -> str | None:
     """How today's agent differs from the one of format 2 that had these options."""
     if options.keys() >= _DEEP:
-        differs = "pseudo_weight" in options or options["n_steps"] > 1 or options.get("optimiser")
+        is_plain = not options["rescale"] and options["n_steps"] == 1
+        differs = not is_plain or "pseudo_weight" in options or options.get("optimiser")
         return "its networks and replay are kept, but its updates differ" if differs else None
     return _ONE_BELIEF if _is_tuned_planner(options) else None
 

@@ -36,7 +36,7 @@ def test_values_replay_and_optimiser_are_as_they_were(key, saved_again, tmp_path
     with np.load(DATA / "expected.npz") as file:
         expected = {x.partition(".")[2]: file[x] for x in file if x.startswith(key)}
 
-    packed = agent.replay.observations(agent.replay.slots())
+    packed = agent.replay.observations(agent.replay.slots(), agent.replay.slots())
     assert agent.replay.dropped
     np.testing.assert_array_equal(packed, expected["observations"])
     np.testing.assert_allclose(agent.packed_values(packed), expected["q"], atol=1e-5)

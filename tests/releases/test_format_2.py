@@ -43,7 +43,7 @@ def test_a_run_opens_whole_evaluates_and_resumes(folder, monkeypatch):
         with pytest.raises(dmfp.InputError, match="has changed"):
             dmfp.train(resume="run", episodes=len(rows) + 3)
     is_same = not read_config(Path("run/config.json"))["newer_method"]
-    has_changed = hasattr(agent, "belief") or "bayes-ucbdqn" in Path("run/config.json").read_text()
+    has_changed = hasattr(agent, "belief") or hasattr(agent, "network")
     assert is_same == (not has_changed or folder.name.endswith("paper"))
     run = dmfp.train(resume="run", episodes=len(rows) + 3, on_change=ON_CHANGE[is_scaled])
     assert table("run/episodes.csv")[:-3] == rows
@@ -67,6 +67,14 @@ def test_a_comparison_loads_and_takes_more_seeds_and_episodes():
     assert (longer.summary.mixed == (longer.summary.agent == "dmfp")).all()
     assert Path("out/regret.png").read_bytes() != before[Path("out/regret.png")]
     assert not list(Path("out").glob("*newer*"))
+
+
+@pytest.mark.parametrize("name", ["bayes-ucbdqn", "boot-dqn"])
+def test_a_deep_agents_defaults_become_the_present_ones(name):
+    with open_run(DATA / "format-2" / name) as (_, env, agent):
+        saved, fresh = vars(agent.options), vars(dmfp.make_agent(name, env).options)
+    for option in "n_steps", "target_every", "consistent":
+        assert saved[option] == fresh[option]
 
 
 def test_new_seeds_beside_runs_of_an_older_method_are_marked_as_mixed():

@@ -169,17 +169,27 @@ def test_the_pseudo_target_is_learned_from_the_returns():
         return fitted(task, steps, 0, gamma=0.9, replay_size=9000).current_pseudo_target
 
     free, cost, prize = (0, 0, 0.0, 1, False), (0, 0, -3.0, 1, False), (1, 0, 8.0, 2, True)
-    assert hope([free]) == 1
-    assert hope([free, cost, cost]) == pytest.approx(3 + 0.9 * 3)
-    assert hope([free, cost, cost], (-3, 0.2)) == pytest.approx(0.2 / 0.1)
-    assert hope([free, cost, cost, prize]) == pytest.approx((3 + 0.9 * 3) / 2)
-    assert hope([free, cost, cost, cost, prize]) == pytest.approx(3 + 0.9 * 3 + 0.81 * 3)
+    assert hope([free, cost]) == 1
     assert hope([free, cost], (-3, 5)) == 5
     assert hope([cost, (1, 0, 0.0, 2, True)]) == 0
     assert hope([free, prize]) == 8 / 4
     assert hope([free, prize] * 100) == pytest.approx(8)
     assert hope([free, prize] * 400) == pytest.approx(16)
     assert hope([(0, 0, 1.0, 0, False)] * 400 + [(0, 0, 1.0, 0, True)]) == pytest.approx(10)
+
+
+@pytest.mark.parametrize("rent", [0, 3])
+def test_until_episodes_succeed_the_hope_outweighs_what_actions_cost_but_not_states(rent):
+    def hope(push, successes=0, reward_range=None):
+        steps = [(0, i % 2, -rent - push * (i % 2), 0, False) for i in range(64)]
+        steps += [(0, 0, 0.001, 0, True)] * successes
+        task = Task(Discrete(1), Discrete(2), None, reward_range)
+        return fitted(task, steps, 0, gamma=0.9).current_pseudo_target
+
+    assert hope(0) == (0 if rent else 1)
+    assert hope(5) == pytest.approx(2 * 5 / 0.1)
+    assert hope(5, 4) == pytest.approx(2 * 5 / 0.1 / (5 if rent else 4))
+    assert hope(5, 0, (-8, 0.2)) == pytest.approx(0.2 / 0.1)
 
 
 def test_the_pseudo_visit_grows_to_a_whole_one():
@@ -201,9 +211,10 @@ def test_where_nothing_repeats_the_pseudo_visit_is_heavy_until_episodes_succeed(
                 steps.append((before, 0, reward, after, i == len(rewards) < 64))
         return fitted(Task(Box(-1, 1, (2,)), Discrete(1)), steps, 0).current_pseudo_weight
 
-    assert weight() == weight([0.0, 1.0], [-2.0, 1.0]) == pytest.approx(0.1)
-    assert weight([0.0, 65.0], [-1.0, 2.0], [-2.0, 1.0]) == pytest.approx(0.1 / 3)
-    assert weight([-1.0]) == pytest.approx(0.1 / 2)  # where every step costs, to end is to succeed
+    assert weight() == pytest.approx(0.1)
+    assert weight([0.0, 1.0], [-2.0, 1.0]) == pytest.approx(0.1 / 1.2)
+    assert weight([0.0, 65.0], [-1.0, 2.0], [-2.0, 1.0]) == pytest.approx(0.1 / 3.3)
+    assert weight([-1.0]) == pytest.approx(0.1 / 2.1)  # where every step costs, an end is a success
     assert weight(*[[1.0]] * 200) == 0.001
 
 

@@ -129,16 +129,18 @@ def test_a_vector_environment_is_played_as_on_the_cpu(name, mode):
     np.testing.assert_array_equal(steps("cuda"), steps("cpu"))
 
 
-def test_an_agent_of_the_first_release_has_its_values_and_hooks_in_numpy_learn():
-    from dmfp_agents.deep.boot_dqn import BootDqn
+def test_an_update_never_makes_the_host_wait(name):
+    agent = make(name, "dict", "cuda")
+    feed(agent, 70)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        agent.update(agent.sample_slots())
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert np.isfinite(agent.metrics()["train/loss"])
 
-    class Same(BootDqn):
-        def next_values(self, *arguments):
-            return super().next_values(*arguments)
 
-    hooked, plain = (feed(make(x, "vector", "cuda", n_steps=1), 70) for x in (Same, BootDqn))
-    np.testing.assert_allclose(hooked, plain, atol=1e-4)
-
+def test_an_agent_of_the_first_release_has_its_values():
     env, data = gym.Env(), ROOT / "tests/data/format-1-agents"
     env.observation_space, env.action_space = Box(-np.inf, np.inf, (3,)), Discrete(3)
     agent = dmfp.load_agent(data / "numbers.npz", env, device="cuda")

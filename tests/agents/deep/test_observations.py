@@ -116,7 +116,7 @@ def test_the_replay_returns_what_a_list_would(depth, spare, steps):
         assert kept
         assert dropped + kept == list(range(n + 1))
         expected = [stored[k][side] for side in (0, 1) for k in kept]
-        np.testing.assert_array_equal(replay.observations(replay.slots()), expected)
+        np.testing.assert_array_equal(replay.observations(replay.slots(), replay.slots()), expected)
         assert set(replay.sample(20, rng)) <= set(replay.slots())
         for k, onward in zip(kept, replay.columns["onward"][replay.slots()], strict=True):
             if onward:
@@ -139,7 +139,8 @@ def test_streams_share_their_frames_as_one_does():
 def test_a_users_encoder_gets_the_observations_as_their_space_has_them(space):
     space.seed(0)
     layout, observations = Packing(space), [space.sample() for _ in range(3)]
-    batch = AsInSpace(layout)(np.stack([layout.pack(x) for x in observations]), "cpu")
+    prepare, packed = AsInSpace(layout), np.stack([layout.pack(x) for x in observations])
+    batch = prepare([torch.from_numpy(x) for x in prepare.arrays(packed)])
     expected = concatenate(space, observations, create_empty_array(space, 3))
 
     def compare(tensors, arrays, space):
@@ -200,7 +201,7 @@ def test_a_million_atari_frames_fit_in_eight_gigabytes():
 
     replay = agent.replay
     assert replay.written == 3 * (4 + 10)
-    (images,) = agent.layout.unpack(replay.observations(replay.slots())).images
+    (images,) = agent.layout.unpack(replay.observations(replay.slots(), replay.slots())).images
     np.testing.assert_array_equal(images, np.concatenate(np.swapaxes(seen, 0, 1)))
     assert 1000 * sum(x.nbytes for x in (replay.frames, *replay.columns.values())) < 7.3e9
     assert np.shares_memory(agent.state_dict()["replay.frames"], replay.frames)

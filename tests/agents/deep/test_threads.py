@@ -51,7 +51,7 @@ def test_each_run_learns_what_it_does_alone():
 
 
 def test_cudnn_stays_deterministic_until_the_last_run_is_done():
-    first, second = repeatable_convolutions(), repeatable_convolutions()
+    first, second = (repeatable_convolutions(torch.device("cuda")) for _ in range(2))
     first.__enter__()
     with second:
         first.__exit__(None, None, None)

@@ -177,6 +177,18 @@ def test_a_larger_reward_leaves_the_learned_values_as_they_are(options):
     np.testing.assert_allclose(after, before, 1e-4)
 
 
+def test_a_rare_large_cost_is_not_the_unit_and_the_values_outlast_its_changes():
+    agent = dmfp.make_agent("dqn", Task(Discrete(2), Discrete(1)), 0, warmup_steps=10**9)
+    agent.observe(0, 0, -100.0, 0, False, False)
+    before = agent.q_values([0, 1])
+    for _ in range(127):
+        agent.observe(0, 0, -1.0, 1, False, False)
+    assert agent.return_scale.unit == pytest.approx(227 / 128)
+    np.testing.assert_allclose(agent.q_values([0, 1]), before, 1e-4)
+    agent.observe(0, 0, -1e20, 1, False, False)
+    assert agent.return_scale.unit == pytest.approx(1e18)
+
+
 def test_separate_networks_have_an_encoder_each():
     task, options = Task(Box(0, 1, (4,)), Discrete(2)), {"separate_networks": True, "heads": 3}
     agent = dmfp.make_agent("boot-dqn", task, encoder=lambda _: nn.LazyLinear(5), **options)
