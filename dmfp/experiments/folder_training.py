@@ -62,7 +62,6 @@ def train_in_folder(
     try:
         verdict = _verdict(settings, code.fingerprint | log.fingerprint, plan)
         with new_loop(settings, env) as loop, evaluating(settings, loop) as evaluation:
-            loop.agent.abandon_episode()
             rest = log.fingerprint | task_of(loop)
 
             def fingerprint() -> Fingerprint:

@@ -6,6 +6,7 @@ That shows a change wherever it lies: in a library, a data file or a variable of
 import random
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,28 +71,40 @@ def replay(folder: Path, settings: Settings) -> Verdict:
     breaks = count > 1 and settings.num_envs == 1
 
     with heard_warnings():  # the run has given them before
-        first = _played(settings, opening, [count // 2] * breaks + [count])
-        if first is None or first.agrees(saved):
-            return Verdict(resumes=first is None or count > 1)
-        whole: Any = _played(settings, opening, [count]) if breaks else first
-        if whole.agrees(saved):
-            return Verdict(resumes=False)
-        again: Any = _played(settings, opening, [count])
+        for abandons in (False, True):
+            play = partial(_played, settings, opening, abandons)
+            first = play([count // 2] * breaks + [count])
+            if first is None or first.agrees(saved):
+                return Verdict(resumes=first is None or count > 1)
+            whole: Any = play([count]) if breaks else first
+            if whole.agrees(saved):
+                return Verdict(resumes=False)
+        again: Any = play([count])
         return Verdict(changed=whole.agrees(again) and whole.luck == again.luck)
 
 
-def _played(settings: Settings, opening: Opening, stops: list[int]) -> _Played | None:
-    """As a run that is resumed at each stop. None where Torch would round in another way."""
+def _played(
+    settings: Settings, opening: Opening, abandons: bool, stops: list[int]
+) -> _Played | None:
+    """As a run that is resumed at each stop. None where Torch would round in another way.
+
+    An earlier release's `train` began with `abandon_episode`, in which an agent may draw, and its
+    `compare` did not. A folder does not say which it was, so `abandons` tries the former.
+    """
     with tempfile.TemporaryDirectory() as name:
-        return [_played_to(stop, Path(name), settings, opening) for stop in stops][-1]
+        return [_played_to(stop, Path(name), settings, opening, abandons) for stop in stops][-1]
 
 
-def _played_to(stop: int, folder: Path, settings: Settings, opening: Opening) -> _Played | None:
+def _played_to(
+    stop: int, folder: Path, settings: Settings, opening: Opening, abandons: bool
+) -> _Played | None:
     with new_loop(settings, videos=False) as loop:
         if opening.arithmetic not in (None, getattr(loop.agent, "arithmetic", None)):
             return None
         if not can_resume(folder):
             clear(folder)
+            if abandons:
+                loop.agent.abandon_episode()
             StartingLog(settings).teach(loop.agent)
             if opening.normalisers:
                 restore_env(loop.env, opening.normalisers)

@@ -50,6 +50,7 @@ def new_loop(settings: Settings, env: Env | None = None, videos: bool = True) ->
         agent = settings.given("agent")
         if isinstance(agent, Agent):
             require(not settings.known_rewards, "give known rewards to make_agent")
+            agent.abandon_episode()  # a new one is at a start, and this may cost it a draw
         else:
             agent = _new_agent(settings, env)
         if settings.agent == SB3:
@@ -67,7 +68,7 @@ def new_loop(settings: Settings, env: Env | None = None, videos: bool = True) ->
 def _members(settings: Settings, env: Env, options: Options, stack: ExitStack) -> Members:
     if isinstance(env, OneOfVector):
         return Vectorised(env, options)
-    is_bare = not (settings.wrapper or settings.action_bins)
+    is_bare = not (settings.wrapper or settings.action_bins or options)
     if settings.preset == "atari" and is_bare and AtariGames.can_copy(env):
         return AtariGames(env, settings.num_envs)
     envs = [env, *(_built(settings, stack, False) for _ in range(settings.num_envs - 1))]

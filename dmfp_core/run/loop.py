@@ -124,8 +124,7 @@ class Loop:
         return replace(history, regret_kind=self.meter.kind)
 
     def learned(self, *budget: Any) -> History:
-        """The `history`, with the agent at the start of an episode before and after any error."""
-        self.agent.abandon_episode()
+        """The `history`, with the agent at the start of an episode after any error."""
         try:
             return self.history(*budget)
         except BaseException:
