@@ -3,8 +3,29 @@
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from contextvars import ContextVar
 
-TURN = threading.RLock()
+
+class _Turn:
+    """A reentrant lock, which its holder can share with a thread that it waits for."""
+
+    def __init__(self) -> None:
+        self._lock, self._is_borrowed = threading.RLock(), ContextVar("borrowed", default=False)
+
+    def borrow(self) -> None:
+        """For a thread that only ever runs while the holder waits for it. It then never waits."""
+        self._is_borrowed.set(True)
+
+    def __enter__(self) -> None:
+        if not self._is_borrowed.get():
+            self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        if not self._is_borrowed.get():
+            self._lock.release()
+
+
+TURN = _Turn()
 """Held while something of the whole process is one run's own, such as a global generator."""
 
 

@@ -5,6 +5,7 @@ the true scores, and an episode of a single game depends on the seed of its `res
 """
 
 import importlib
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
@@ -17,7 +18,6 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation, Sticky
 from dmfp_core.checks import whole
 from dmfp_core.errors import InputError, require, unknown
 from dmfp_core.run.members import Members, Start, Step
-from dmfp_core.turns import TURN
 from dmfp_core.wrapping.chain import wrappers
 
 from .loading import arguments_for
@@ -30,6 +30,7 @@ _STACK, _NO_OPS = 4, 30
 _NO_CAP: dict[str, Any] = {"max_num_frames_per_episode": 0}
 """ALE's own counts the no-ops too, and ends an episode before its last screen is read."""
 _CELL_PIXELS = 24
+_REGISTERING = threading.Lock()
 
 Env = gym.Env[Any, Any]
 
@@ -137,7 +138,7 @@ class AtariGames(Members):
 def make_minatar(env_id: str, **kwargs: Any) -> Env:
     """A game such as MinAtar/Breakout-v1, seen as 10x10 boolean planes."""
     minatar = _import("minatar.gym", "minatar")
-    with TURN:
+    with _REGISTERING:
         if "MinAtar/Breakout-v1" not in gym.registry:
             minatar.register_envs()
     limit = _limit(kwargs, MINATAR_STEPS)

@@ -13,6 +13,7 @@ from typing import Any
 import gymnasium as gym
 
 from dmfp_core.run.luck import luck_kept, set_luck, shared_luck
+from dmfp_core.turns import TURN
 
 
 class _Closed(BaseException):
@@ -65,6 +66,7 @@ class Relay(gym.Env[Any, Any]):
         if not self._begun.acquire(blocking=False):
             return
         try:
+            TURN.borrow()  # `next_action` holds it whenever this thread runs
             learn()
             raise RuntimeError("the algorithm has stopped learning before the end of the run")
         except BaseException as error:

@@ -147,3 +147,17 @@ def test_mistakes_are_named():
     ):
         with pytest.raises(dmfp.InputError, match=words):
             dmfp.train(dmfp.from_sb3(algorithm, **arguments), "Pendulum-v1", 1)
+
+
+class Busy(A2C):
+    def learn(self, *arguments, **options):
+        dmfp.make_agent("dqn", gym.make("CartPole-v1"), 0, shared_layers=(8,), replay_size=100)
+        return super().learn(*arguments, **options)
+
+
+def test_the_algorithm_may_use_what_runs_take_turns_at():
+    agent = dmfp.make_agent(dmfp.from_sb3(Busy, **SMALL), gym.make("CartPole-v1"), 0)
+    acting = threading.Thread(target=agent.act, args=(np.zeros(4, np.float32),), daemon=True)
+    acting.start()
+    acting.join(60)
+    assert not acting.is_alive() and agent.model._last_obs is not None
