@@ -95,6 +95,8 @@ def q_posterior(
         problem.layer.reward_mean, problem.layer.reward_variance = laws.mean, laws.variance
         problem.layer.payoffs, problem.ceiling = None, math.inf
 
+    if method == "linear-response" and not (is_chosen or problem.tables.reward_variance.any()):
+        method = "monte-carlo"  # all doubt lies in rare transitions, so Q* is far from normal
     if method == "bracket":
         require(observed, "method 'bracket' needs a learned prior; pass belief.neutral(gamma)")
         solution = believed(problem, stage)
@@ -130,13 +132,11 @@ def _bracketed(
 
 
 def _is_linear(problem: Problem, solution: Solution) -> bool:
-    """Whether linear response holds. With known rewards all doubt lies in rare transitions, so Q*
-    is far from normal although the feedback is small."""
+    """Whether linear response holds."""
     assert solution.feedback is not None
     return bool(
         not _fault(problem, "linear-response", solution)
         and solution.feedback.max() <= TRUSTED_FEEDBACK
-        and problem.tables.reward_variance.any()
     )
 
 

@@ -143,3 +143,10 @@ def test_no_discount_is_refused_where_only_the_prior_ends_episodes(neutral):
     belief.add(0, 0, 1.0, 1, 0)
     with pytest.raises(InputError, match="gamma must be below 1 without a horizon"):
         q_posterior(belief.neutral(1.0) if neutral else belief, 1.0)
+
+
+def test_known_rewards_go_to_monte_carlo_beyond_the_limit_of_linear_response():
+    n = 2001
+    belief = Belief.from_arrays(np.eye(n)[:, None], np.ones((n, 1)), np.zeros((n, 1)))
+    posterior = q_posterior(belief, 0.5, samples=2)
+    assert posterior.method == "monte-carlo" and posterior.mean == pytest.approx(2)
