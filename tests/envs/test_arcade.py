@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tracemalloc
 from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import replace
@@ -206,6 +207,27 @@ def test_ales_vector_environment_repeats_with_its_seed_while_games_end_at_differ
 def test_what_ales_vector_environment_lacks_is_played_on_copies(ale, monkeypatch, given):
     monkeypatch.delattr(ale.vector_env, "AtariVectorEnv")
     assert scribed("ALE/Pong-v5", 2, 2, max_episode_steps=3, **given).steps.tolist() == [3, 3]
+
+
+def test_reset_options_reach_every_copy_of_an_atari_game(ale, monkeypatch):
+    got, reset = [], ale.AtariEnv.reset
+    monkeypatch.setattr(ale.AtariEnv, "reset", lambda x, **k: got.append(k) or reset(x, **k))
+    given = {"env_kwargs": {"max_episode_steps": 2}, "reset_options": {"level": 1}}
+    dmfp.train(Scribe, "ALE/Pong-v5", 2, preset="atari", num_envs=2, **given)
+    assert [x["options"] for x in got].count({"level": 1}) == 2
+
+
+def test_a_video_keeps_every_frame_and_holds_none_in_memory(tmp_path):
+    env, drawn = gym.make("MountainCar-v0", max_episode_steps=99), []
+    env.render = lambda: drawn.append(1) or np.full((200, 200, 3), len(drawn), np.uint8)
+    agent = dmfp.make_agent(Scribe, env)
+    dmfp.evaluate(agent, env, 1, video=tmp_path / "first.gif")  # loads what it needs
+    tracemalloc.start()
+    dmfp.evaluate(agent, env, 1, video=tmp_path / "long.gif")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert iio.imread(tmp_path / "long.gif")[:, 0, 0, 0].tolist() == list(range(101, 201))
+    assert peak < 30 * 200 * 200 * 3
 
 
 def test_minatars_video_shows_the_occupied_cells(tmp_path):
