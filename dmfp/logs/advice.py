@@ -44,7 +44,7 @@ class Advice:
         """Write policy.csv, actions.csv, values.csv and values.png, and return their paths.
 
         They replace earlier ones. Where a file of that name is yours, or you have edited it, the
-        new one goes beside it, as policy.dmfp-newer.csv.
+        new one goes beside it, as policy.dmfp-newer.csv. If you have edited that, this refuses.
         """
         from ..report.values import plot_values
 

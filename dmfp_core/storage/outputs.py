@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..errors import InputError
 from .digests import digest
 from .replacing import beside, replacing
 
@@ -24,14 +25,27 @@ def publishing(folder: Path, listing: Path | None = None) -> Iterator[Path]:
         listing, new = listing or folder / LISTING, _entries(scratch, scratch.rglob("*"))
         old = set(map(tuple, json.loads(listing.read_bytes()))) if listing.exists() else set()
         names, written = {name for name, _ in old}, {name for name, _ in new}
-        ours = {name for name, _ in old & _entries(folder, (folder / x for x in names))}
+        known = old | new
+        ours = {name for name, _ in known & _entries(folder, (folder / x for x in names | written))}
+        newer = _entries_beside(folder, names | written)
+        theirs = {name for name, _ in newer - known}
+        if lost := theirs & written:
+            raise InputError(
+                f"{beside(folder / min(lost))} is not as dmfp wrote it, and would be lost; "
+                "rename or delete it, and try again"
+            )
         folder.mkdir(parents=True, exist_ok=True)
-        _write_listing(listing, old | new)  # so that a crash leaves no file of ours unlisted
+        _write_listing(listing, known)  # so that a crash leaves no file of ours unlisted
         for name in sorted(written):
             _put(scratch / name, folder / name, name in ours)
         for name in names - written:
-            _remove(folder / name, name in ours)
-        _write_listing(listing, new | _entries(folder, (folder / x for x in ours)))
+            _remove(
+                [folder / name] * (name in ours) + [beside(folder / name)] * (name not in theirs)
+            )
+        left = _entries(folder, (folder / x for x in ours)) | _entries_beside(
+            folder, names - theirs
+        )
+        _write_listing(listing, new | left)
 
 
 def adopt(folder: Path, listing: Path, files: Iterable[Path]) -> None:
@@ -49,9 +63,9 @@ def _put(new: Path, path: Path, is_ours: bool) -> None:
         file.write(new.read_bytes())
 
 
-def _remove(path: Path, is_ours: bool) -> None:
+def _remove(files: list[Path]) -> None:
     """A table or a figure is not worth waiting for, or failing for."""
-    for file in [path] * is_ours + [beside(path)]:
+    for file in files:
         try:
             file.unlink(missing_ok=True)
         except PermissionError:
@@ -61,6 +75,12 @@ def _remove(path: Path, is_ours: bool) -> None:
 def _entries(folder: Path, files: Iterable[Path]) -> set[tuple[str, str]]:
     present = filter(Path.is_file, files)
     return {(x.relative_to(folder).as_posix(), digest(x.read_bytes())) for x in present}
+
+
+def _entries_beside(folder: Path, names: Iterable[str]) -> set[tuple[str, str]]:
+    """A newer file is listed under the name that it could not take."""
+    files = {name: beside(folder / name) for name in names}
+    return {(name, digest(x.read_bytes())) for name, x in files.items() if x.is_file()}
 
 
 def _write_listing(listing: Path, entries: set[tuple[str, str]]) -> None:

@@ -7,10 +7,9 @@ from pathlib import Path
 import tyro
 
 import dmfp
-from dmfp.logs.advice import FILES, OF_ADVICE
+from dmfp.logs.advice import FILES
 from dmfp.logs.columns import Columns
 from dmfp_core.errors import require
-from dmfp_core.storage.outputs import adopt
 
 from .console import interval, print_table
 from .fit_folders import SOURCE, claim, is_taken, own_folder
@@ -69,8 +68,6 @@ def run(args: Args) -> int:
         ],
     )
     print(f"The probability of a gain is {advice.gain.probability_above(0):.2f}.")
-    if (out / SOURCE).exists():  # an earlier release kept no list of its files
-        adopt(out, out / OF_ADVICE, (out / name for name in FILES))
     while not claim(out, args.log):  # another command has taken it meanwhile
         require(not args.out, taken)
         out = own_folder(Path("fits", stem), args.log)
