@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from dmfp_core import checks
@@ -19,7 +20,9 @@ from .log import Log
 from .policies import Policy
 from .support import Support, SupportWarning, too_short
 
-_MOSTLY, _WHOLLY = 0.95, 1 - 1e-9
+_ROUNDING = 1e-9
+_LEAST_PART = 0.05
+"""Of the advice's luck. A policy that has less of it keeps its own value."""
 
 
 class Judged(NamedTuple):
@@ -32,15 +35,43 @@ class Chosen(NamedTuple):
     judged: Judged
     logged: Judged
     table: pd.DataFrame
+    actions: Ints
+    """[choices, states]: first as advised, and then as chosen without each part of the log."""
+
+
+class Conduct(NamedTuple):
+    """How often a policy takes each action in each state, [states, actions]."""
+
+    own: Floats
+    as_logged: Floats
+    """If it acted in those states as the log did."""
+
+    def share(self, actions: Ints) -> float:
+        """Of the steps, those with these actions."""
+        taken = self.own[np.arange(len(actions)), actions]
+        return float(taken.sum(dtype=float) / self.own.sum(dtype=float))
+
+    def lean(self, actions: Ints) -> float:
+        """How much more it follows the advice than what the log's parts would advise.
+
+        They differ only where chance has chosen. So the log's own policy has no lean, and one that
+        was made without the log has none on average, however many clear choices it shares.
+        """
+        at = np.arange(actions.shape[1]), actions
+        follows = (self.own[at] - self.as_logged[at]).sum(axis=1)
+        return float((follows[0] - follows[1:]).sum())
 
 
 class _Advised(NamedTuple):
+    given: Any
+    """The object that the caller got."""
     policy: Any
     """As it was advised, whatever the caller has done to it since."""
     judged: Judged | None
     """From the log's own first states, if it was judged from those."""
     caution_and_near: tuple[float, float]
     seed: int
+    actions: Ints
 
 
 class FittedModel(ABC):
@@ -74,9 +105,9 @@ class FittedModel(ABC):
         """The posterior of a policy's expected return. It warns where the log cannot support it.
 
         A policy that this model has recommended gets the advice's cross-fitted value, since the
-        rows that chose it would flatter it. So does one that departs from the advice in under 5%
-        of its steps, with the effect of those steps added. A policy that you have tuned on the log
-        in another way must be valued on other rows.
+        rows that chose it would flatter it. One that departs from the advice is corrected in
+        proportion to the lucky choices that it keeps. A policy that you have tuned on the log in
+        another way must be valued on other rows.
 
         Args:
             policy: a function of the state that gives an action or {action: probability}; a
@@ -123,7 +154,9 @@ class FittedModel(ABC):
             warnings.warn(fault, SupportWarning, stacklevel=2)
         kept = dict(chosen.policy) if isinstance(chosen.policy, dict) else chosen.policy
         known = chosen.judged if start is None else None
-        self._advised.append(_Advised(kept, known, (caution, near), seed))
+        self._advised.append(
+            _Advised(chosen.policy, kept, known, (caution, near), seed, chosen.actions)
+        )
         logged = self._bounded(chosen.logged)
         value = logged if chosen.judged is chosen.logged else self._bounded(chosen.judged)
         return Advice(chosen.policy, value, logged, chosen.table)
@@ -132,20 +165,25 @@ class FittedModel(ABC):
         return f"FittedModel({self.log}, gamma={self.gamma:g})"
 
     def _deflated(self, policy: Policy, start: Any, judged: Judged) -> Judged:
-        """Less what the advice that the policy follows has gained by being chosen."""
-        shares = [self._share(policy, judged.support, x.policy) for x in self._advised]
-        share, latest = max(((x, i) for i, x in enumerate(shares)), default=(0.0, 0))
-        if share <= _MOSTLY:
+        """Less its part of what the nearest advice has gained by being chosen."""
+        if not self._advised:
             return judged
-        advised = self._advised[latest]
-        honest = advised.judged if start is None else None
-        honest = honest or self._chosen(*advised.caution_and_near, start, advised.seed).judged
-        if share > _WHOLLY:
-            return honest
-        if judged.value.mean <= honest.value.interval(0.5)[1]:  # no sign that it was chosen so
+        conduct = self._conduct(policy, judged.support)
+        advised = max(self._advised, key=lambda x: (conduct.share(x.actions[0]), x.given is policy))
+        if conduct.share(advised.actions[0]) > 1 - _ROUNDING:
+            return self._honest(advised, start)
+        if (lean := conduct.lean(advised.actions)) <= _ROUNDING:
             return judged
-        inflation = self._judged(advised.policy, start).value - honest.value
-        return judged._replace(value=judged.value - inflation)
+        flattered = self._judged(advised.policy, start)
+        whole = self._conduct(advised.policy, flattered.support).lean(advised.actions)
+        if whole <= _ROUNDING or lean < _LEAST_PART * whole:
+            return judged
+        inflation = flattered.value - self._honest(advised, start).value
+        return judged._replace(value=judged.value - inflation.times(min(lean / whole, 1)))
+
+    def _honest(self, advised: _Advised, start: Any) -> Judged:
+        known = advised.judged if start is None else None
+        return known or self._chosen(*advised.caution_and_near, start, advised.seed).judged
 
     def _bounded(self, judged: Judged) -> ValuePosterior:
         """From a log that is too short, the interval spans all that the rewards allow."""
@@ -162,8 +200,8 @@ class FittedModel(ABC):
     def _chosen(self, caution: float, near: float, start: Any, seed: int) -> Chosen: ...
 
     @abstractmethod
-    def _share(self, policy: Policy, support: Support, advised: Any) -> float:
-        """Of the steps of a policy with this support, those in which it acts as advised."""
+    def _conduct(self, policy: Policy, support: Support) -> Conduct:
+        """Of a policy with this support."""
 
     @abstractmethod
     def unexplained(self, rows: Ints, values: Floats, by_action: bool) -> Floats:

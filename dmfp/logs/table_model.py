@@ -18,7 +18,7 @@ from dmfp_core.posterior.problem import ALMOST_ONE
 
 from .beliefs import SortedRows
 from .log import Log
-from .model import Chosen, FittedModel, Judged
+from .model import Chosen, Conduct, FittedModel, Judged
 from .policies import Names, Policy, policy_table, start_law
 from .sheet import require_pairs
 from .support import Support
@@ -86,15 +86,16 @@ class TableModel(FittedModel):
         actions, values = choose(self._pooled, self._gamma, self._allowed, caution, near)
         logged, acted = self._logged(origin), self._pooled.visits.any(axis=1)
         found = usual = self._supported(logged, logged)
+        others: list[Ints] = []
         if (self._frequencies[acted, actions[acted]] != 1).any():
-            found = self._supported(
-                self._chosen_value(actions, (caution, near), origin, seed), logged
-            )
+            valued, others = self._chosen_value(actions, (caution, near), origin, seed)
+            found = self._supported(valued, logged)
         policy = {state: self.actions[a] for state, a in zip(self.states, actions, strict=True)}
-        return Chosen(policy, found, usual, self._table(actions, values))
+        table = self._table(actions, values)
+        return Chosen(policy, found, usual, table, np.array([actions, *others]))
 
-    def _share(self, policy: Policy, support: Support, advised: Any) -> float:
-        return float((support.use * policy_table(self.log, advised)).sum() / support.use.sum())
+    def _conduct(self, policy: Policy, support: Support) -> Conduct:
+        return Conduct(support.use, support.use.sum(axis=1, keepdims=True) * self._frequencies)
 
     @cached_property
     def _frequencies(self) -> Floats:
@@ -116,12 +117,12 @@ class TableModel(FittedModel):
 
     def _chosen_value(
         self, actions: Ints, rule: tuple[float, float], start: Start, seed: int
-    ) -> Valued:
-        """Cross-fitted. If every part would choose `actions` too, that estimates the same value as
-        the whole log does, only with a larger error of the second order."""
+    ) -> tuple[Valued, list[Ints]]:
+        """Cross-fitted, and the parts' choices. If every part would choose `actions` too, that
+        estimates the same value as the whole log does, only with a larger second-order error."""
         allowed, gamma, width = self._allowed, self._gamma, self._allowed.shape[1]
         open_ = np.count_nonzero(self._pooled.visits, axis=1) > 1
-        agreed = []
+        agreed, others = [], []
 
         def chains() -> Iterator[Chain]:
             for belief in self._rows.without_each_part(seed):
@@ -129,12 +130,13 @@ class TableModel(FittedModel):
                 rest = belief.pooled()
                 own = choose(rest, gamma, allowed, *rule).actions
                 agreed.append(((own == actions) & rest.visits.any(axis=1))[open_].all())
+                others.append(np.where(open_, own, actions))
                 yield Chain(rest, gamma, one_hot(own, width))
 
         found = cross_fitted(self._pooled, gamma, chains(), start)
         if all(agreed):
-            return policy_value(self._pooled, gamma, one_hot(actions, width), start)
-        return found
+            found = policy_value(self._pooled, gamma, one_hot(actions, width), start)
+        return found, others
 
     def _table(self, actions: Ints, values: Floats) -> pd.DataFrame:
         pooled, allowed = self._pooled, self._allowed

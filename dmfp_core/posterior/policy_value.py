@@ -70,6 +70,10 @@ class _RowError:
         terms = () if other is self else terms  # they would cancel only up to rounding
         return _RowError(self.source, terms, self.loads - other.loads, self.gaps - other.gaps)
 
+    def times(self, factor: float) -> "_RowError":
+        terms = tuple(term._replace(weight=factor * term.weight) for term in self.terms)
+        return _RowError(self.source, terms, factor * self.loads, factor * self.gaps)
+
 
 class Valued(NamedTuple):
     value: ValuePosterior

@@ -25,6 +25,8 @@ class Error(Protocol):
 
     def less(self, other: Self) -> Self: ...
 
+    def times(self, factor: float) -> Self: ...
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ValuePosterior:
@@ -65,6 +67,10 @@ class ValuePosterior:
     def widened(self, deviation: float) -> "ValuePosterior":
         """By an independent error."""
         return replace(self, _own={**self._own, object(): deviation})
+
+    def times(self, factor: float) -> "ValuePosterior":
+        own = {key: factor * deviation for key, deviation in self._own.items()}
+        return ValuePosterior(factor * self.mean, self._error.times(factor), own)
 
     def __sub__(self, other: "ValuePosterior") -> "ValuePosterior":
         if not isinstance(other, ValuePosterior):

@@ -48,6 +48,7 @@ def test_the_advice_is_a_few_rules_that_apply_to_new_rows(model):
     assert advice.policy((0.8, "north")) == advice.policy({"x": 0.8, "site": "west"}) == "treat"
     assert len(advice.policy.actions) <= 3 and holds(advice.value, 0.5 + 0.399, 0.3)
     assert model.value(advice.policy).mean == advice.value.mean
+    assert model.value(lambda state: advice.policy(state)).mean == advice.value.mean
     chosen, log = advice.table[advice.table.recommended], treated()
     for rule, action, support in chosen[["rule", "action", "support"]].to_numpy():
         rows = log.query(rule)

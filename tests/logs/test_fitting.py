@@ -129,6 +129,39 @@ def test_choosing_among_equal_actions_gains_nothing():
     assert from_one.mean == model.recommend(0, start=3).value.mean
 
 
+def noise(seed, clear=0):
+    """Every action is worth 0, except the first in the first `clear` of the 40 states."""
+    rng = np.random.default_rng(seed)
+    state, action = rng.integers(40, size=1500), rng.integers(4, size=1500)
+    reward = rng.normal(size=1500) + 2 * ((state < clear) & (action == 0))
+    return pd.DataFrame({"state": state, "action": action, "reward": reward, "terminated": True})
+
+
+def test_a_policy_is_corrected_for_as_much_of_the_advices_luck_as_it_keeps():
+    warnings.filterwarnings("ignore", "the policy leaves what the log supports")
+    edited, shifts = [], []
+    for seed in range(8):
+        model = dmfp.fit(noise(seed))
+        logged, advice = model.value(model.logged_policy), model.recommend(0).policy
+        assert model.value(model.logged_policy).interval() == logged.interval()
+        changed = ({s: (a + (s < n)) % 4 for s, a in advice.items()} for n in (3, 10, 20))
+        edited.append([model.value(x).mean for x in changed])
+        model = dmfp.fit(noise(seed, clear=30))
+        unrelated = model.value(0).mean  # it shares the clear choices of the advice
+        model.recommend(0)
+        shifts.append(model.value(0).mean - unrelated)
+    assert np.abs(np.mean(edited, axis=0)).max() < 0.06 and abs(np.mean(shifts)) < 0.02
+
+
+def test_each_advice_keeps_its_own_value():
+    warnings.filterwarnings("ignore", "the policy leaves what the log supports")
+    model = dmfp.fit(noise(0))
+    first, second = (model.recommend(0, seed=seed) for seed in (0, 1))
+    values = [model.value(x).mean for x in (first.policy, dict(first.policy), second.policy)]
+    assert values == [first.value.mean, first.value.mean, second.value.mean]
+    assert first.value.mean != second.value.mean
+
+
 def test_caution_and_nearness_lead_back_to_what_is_known():
     model = dmfp.fit(
         bandit(usual=noisy(1, 900), fair=noisy(1.3, 200), rare=noisy(2, 3), bad=noisy(-3, 50))
@@ -333,6 +366,23 @@ def test_advice_replaces_earlier_advice_and_no_file_of_the_users(here):
         assert [x.name for x in paths[:2]] == ["policy.dmfp-newer.csv", "actions.csv"]
         assert [pd.read_csv(x).action[0] for x in paths[:2]] == [action, action]
     assert (here / "policy.csv").read_text() == "mine"
+
+
+@pytest.mark.filterwarnings("ignore:.* is not as dmfp wrote it")
+def test_edited_advice_is_never_lost(here, monkeypatch):
+    monkeypatch.setattr("dmfp.report.values.plot_values", lambda _, path: path.touch())
+    bandit(a=[1, 2] * 5).to_csv("log.csv", index=False)
+    line = ["fit", "log.csv", "--out", "."]
+    assert main(line) == 0
+    (here / ".written-by-fit.json").unlink()  # as in the folder of an earlier release
+    files = here / "policy.csv", here / "policy.dmfp-newer.csv"
+    for file, status in zip(files, (0, 2), strict=True):
+        file.write_text("mine")
+        assert main(line) == status
+    assert [x.read_text() for x in files] == ["mine", "mine"]
+    files[0].unlink()
+    with pytest.raises(dmfp.InputError, match=r"policy\.dmfp-newer\.csv is not as dmfp wrote it"):
+        dmfp.fit("log.csv").recommend().save(here)
 
 
 def test_the_benchmark_judges_every_family(capsys, here):

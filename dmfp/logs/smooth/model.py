@@ -12,7 +12,7 @@ from dmfp_core.maxima.formulas import exact
 from dmfp_core.numerics.arrays import Floats, Ints
 
 from ..log import Log
-from ..model import Chosen, FittedModel, Judged
+from ..model import Chosen, Conduct, FittedModel, Judged
 from ..points import Points
 from ..policies import Names, action_chances, law_of
 from ..support import Support
@@ -57,8 +57,11 @@ class SmoothModel(FittedModel):
         found = self._estimate([self._table(policy)], start, 0)
         return Judged(found.value, self._support(found))
 
-    def _share(self, policy: Any, support: Support, advised: Any) -> float:
-        return float(policy is advised)
+    def _conduct(self, policy: Any, support: Support) -> Conduct:
+        """Each state of the log stands for one step."""
+        places = self._sample.places
+        table = self._table(policy)(self.log.points, places)
+        return Conduct(table[:, :-1] + table[:, -1:] * places.chances, places.chances)
 
     def _chosen(self, caution: float, near: float, start: Any, seed: int) -> Chosen:
         """The rules of the whole log may differ from the parts' rules, by what that costs."""
@@ -79,7 +82,9 @@ class SmoothModel(FittedModel):
             self._judged("logged", start),
         )
         judged = Judged(value, self._support(found))
-        return Chosen(rules, judged, logged, self._actions(rules, scores))
+        actions = [x.chosen[region_of(sample.places.inputs, x.regions)] for x in (rules, *others)]
+        table = self._actions(rules, scores)
+        return Chosen(rules, judged, logged, table, np.array(actions, np.min_scalar_type(k)))
 
     def _parts(self, seed: int) -> Ints:
         unit = self._sample.unit

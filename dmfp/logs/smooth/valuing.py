@@ -134,6 +134,11 @@ class _UnitError:
             self.loads - other.loads,
         )
 
+    def times(self, factor: float) -> "_UnitError":
+        return _UnitError(
+            self.source, factor * self.shares, factor * self.gaps, factor * self.loads
+        )
+
 
 class Appraisal(NamedTuple):
     value: ValuePosterior
