@@ -59,6 +59,7 @@ class Learner:
             list(network.parameters()) for network in (self.online, self.target, self.average)
         )
         self._first_groups = [dict(group) for group in self.optimiser.param_groups]
+        self._first_state = copy.deepcopy(self.optimiser.state_dict()["state"])
 
     def inputs(self, packed: Bytes) -> Any:
         """A batch of observations as the networks take it."""
@@ -75,9 +76,16 @@ class Learner:
         return [q.add(prior, alpha=self.prior_scale) for q in values]
 
     def scale_values(self, factor: float) -> None:
-        """For a new unit, as in PopArt (van Hasselt et al., 2016). The prior grows with it."""
+        """For a new unit, as in PopArt (van Hasselt et al., 2016). The prior grows with it.
+
+        Where the values shrink much, so do the gradients. Adam's memory of the old ones would then
+        all but stop learning for thousands of updates, so the optimiser starts afresh.
+        """
         for network in (self.online, self.target, self.average):
             scale_output(network, factor)
+        if factor < 0.5:
+            fresh = {"state": copy.deepcopy(self._first_state)}
+            self.optimiser.load_state_dict(self.optimiser.state_dict() | fresh)
 
     @contextmanager
     def training(self) -> Iterator[None]:

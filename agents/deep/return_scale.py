@@ -9,7 +9,7 @@ import math
 from dmfp_core.agent import State
 
 _LEAST_UNIT = 1e-30  # so that single precision can divide by it
-_MOST_UNITS = 100  # in the largest reward or cost
+_MOST_UNITS = 30  # in the largest reward or cost
 _SAVED = (
     "fixed_unit", "best", "episodes", "successes", "_top", "_largest", "_is_free", "_peaks",
     "_costs", "_costly", "_usual_cost",

@@ -140,7 +140,7 @@ def test_a_users_encoder_gets_the_observations_as_their_space_has_them(space):
     space.seed(0)
     layout, observations = Packing(space), [space.sample() for _ in range(3)]
     prepare, packed = AsInSpace(layout), np.stack([layout.pack(x) for x in observations])
-    batch = prepare([torch.from_numpy(x) for x in prepare.arrays(packed)])
+    batch = prepare([pytest.importorskip("torch").from_numpy(x) for x in prepare.arrays(packed)])
     expected = concatenate(space, observations, create_empty_array(space, 3))
 
     def compare(tensors, arrays, space):

@@ -177,16 +177,28 @@ def test_a_larger_reward_leaves_the_learned_values_as_they_are(options):
     np.testing.assert_allclose(after, before, 1e-4)
 
 
+@pytest.mark.parametrize("options", [{}, {"optimiser": torch.optim.Adagrad, "learning_rate": 0.03}])
+def test_a_far_larger_reward_is_learned_as_fast_as_the_first(options):
+    options = SMALL | {"update_every": 1, "learning_rate": 0.003, "pseudo_weight": 0} | options
+    agent = dmfp.make_agent("bayes-ucbdqn", Task(Discrete(2), Discrete(1)), 0, **options)
+    agent.network.split.bias.data += 1000  # as high as a hope may lift it
+    for _ in range(20):
+        agent.observe(0, 0, -1.0, 0, True, False)
+    for _ in range(100):
+        agent.observe(1, 0, 1e6, 0, True, False)
+    np.testing.assert_allclose(agent.q_values([0, 1]).mean(axis=1) / 1e6, [[0], [1]], atol=0.15)
+
+
 def test_a_rare_large_cost_is_not_the_unit_and_the_values_outlast_its_changes():
     agent = dmfp.make_agent("dqn", Task(Discrete(2), Discrete(1)), 0, warmup_steps=10**9)
     agent.observe(0, 0, -100.0, 0, False, False)
     before = agent.q_values([0, 1])
-    for _ in range(127):
+    for _ in range(63):
         agent.observe(0, 0, -1.0, 1, False, False)
-    assert agent.return_scale.unit == pytest.approx(227 / 128)
+    assert agent.return_scale.unit == pytest.approx(100 / 30)
     np.testing.assert_allclose(agent.q_values([0, 1]), before, 1e-4)
     agent.observe(0, 0, -1e20, 1, False, False)
-    assert agent.return_scale.unit == pytest.approx(1e18)
+    assert agent.return_scale.unit == pytest.approx(1e20 / 30)
 
 
 def test_separate_networks_have_an_encoder_each():
