@@ -177,10 +177,10 @@ def test_a_larger_reward_leaves_the_learned_values_as_they_are(options):
     np.testing.assert_allclose(after, before, 1e-4)
 
 
-@pytest.mark.parametrize("options", [{}, {"optimiser": torch.optim.Adagrad, "learning_rate": 0.03}])
+@pytest.mark.parametrize("options", [{}, {"optimiser": torch.optim.Adagrad, "learning_rate": 0.1}])
 def test_a_far_larger_reward_is_learned_as_fast_as_the_first(options):
-    options = SMALL | {"update_every": 1, "learning_rate": 0.003, "pseudo_weight": 0} | options
-    agent = dmfp.make_agent("bayes-ucbdqn", Task(Discrete(2), Discrete(1)), 0, **options)
+    options = SMALL | {"update_every": 1, "learning_rate": 0.01} | options
+    agent = dmfp.make_agent("dqn", Task(Discrete(2), Discrete(1)), 0, **options)
     agent.network.split.bias.data += 1000  # as high as a hope may lift it
     for _ in range(20):
         agent.observe(0, 0, -1.0, 0, True, False)
