@@ -170,11 +170,9 @@ class DeepAgent(Acting):
         self._masks[self._stream] = next_mask
         steps = self.replay.added
         reward = float(np.float32(reward))  # as the replay holds it
-        factor = self.return_scale.add(
-            self._stream, reward, self.current_gamma, terminated, truncated
+        self.learner.scale_values(
+            self.return_scale.add(self._stream, reward, self.current_gamma, terminated, truncated)
         )
-        if factor != 1:
-            self.learner.scale_values(factor)
         if steps >= _FIRST_FIT and steps.bit_count() == 1:
             self._refit(self.replay.spread())
         if steps >= self.options.warmup_steps and steps % self.options.update_every == 0:
@@ -189,6 +187,7 @@ class DeepAgent(Acting):
 
     def _refit(self, sample: Slots) -> None:
         """Each time that the steps have doubled. The scale of the inputs is fixed early on."""
+        self.learner.scale_values(self.return_scale.reprice(self.replay))
         is_early = self.replay.added <= max(_LAST_FIT, self.options.warmup_steps)
         if is_early and not self.return_scale.fixed_unit:
             self.learner.prepare.fit(self.replay.before(sample))

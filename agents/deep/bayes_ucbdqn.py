@@ -22,7 +22,7 @@ from dmfp_core.numerics.arrays import Bools, Floats
 from .base import DeepAgent
 from .observations import Bytes, Singles
 from .options import USUAL_GAMMA, BayesUcbDqnOptions
-from .replay import Field, Replay, Slots
+from .replay import Field, Slots
 from .state import prefixed, section
 from .update import Hope
 from .visits import Visits
@@ -55,7 +55,6 @@ class BayesUcbDqn(DeepAgent):
         self.rank = max(math.ceil(options.kappa * self.heads - 1e-9), 1) - 1
         self.visits = self._new_visits(int(self.rng.integers(2**32)))
         self._taken: dict[bytes, Singles] | None = None  # by other streams, in this step
-        self._price = 0.0
 
     def _new_visits(self, seed: int) -> Visits:
         return Visits(self.replay, self.layout, self.heads, self.actions.size, seed)
@@ -85,7 +84,7 @@ class BayesUcbDqn(DeepAgent):
             grown = scale.mean * math.sqrt(self.visits.per_pair / PATIENCE)
             hoped = min(max(grown, LEAST_HOPE * scale.best), ceiling)
         horizon = 1 / (1 - min(self.current_gamma, USUAL_GAMMA))
-        stake = 2 * self._price * horizon / (1 + scale.successes)
+        stake = 2 * scale.price * horizon / (1 + scale.successes)
         return max(hoped, stake if scale.declared is None else min(stake, ceiling))
 
     @property
@@ -161,37 +160,16 @@ class BayesUcbDqn(DeepAgent):
     def _refit(self, sample: Slots) -> None:
         super()._refit(sample)
         self.visits.regroup(sample)
-        self._price = price_of_acting(self.replay)
 
     def state_dict(self) -> State:
         cells = prefixed("cells.", self.visits.cells.state_dict())
-        return {
-            **super().state_dict(),
-            **cells,
-            "prior_seed": self.visits.seed,
-            "price": self._price,
-        }
+        return {**super().state_dict(), **cells, "prior_seed": self.visits.seed}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.visits, self._price = self._new_visits(int(state["prior_seed"])), float(state["price"])
+        self.visits = self._new_visits(int(state["prior_seed"]))
         if cells := section(state, "cells."):
             self.visits.cells.load_state_dict(cells)
             self.visits.recount()
         elif len(self.replay):  # they follow from the replay
             self.visits.regroup(self.replay.spread())
-
-
-def price_of_acting(replay: Replay) -> float:
-    """How much a step's cost depends on its action, apart from its state.
-
-    It is the root mean square, over the actions, of the mean change of cost on switching to one.
-    Costs that come from the state cancel, since they are no reason to stay idle.
-    """
-    slots, actions, rewards = replay.slots(), replay.columns["action"], replay.columns["reward"]
-    later = (slots + replay.columns["onward"][slots]) % replay.size
-    switched = actions[later] != actions[slots]
-    before, after = slots[switched], later[switched]
-    changes = np.minimum(rewards[after], 0, dtype=float) - np.minimum(rewards[before], 0)
-    sums, counts = np.bincount(actions[after], changes), np.bincount(actions[after])
-    return math.sqrt((sums**2 / np.maximum(counts, 1)).sum() / max(len(after), 1))

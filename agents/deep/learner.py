@@ -81,6 +81,8 @@ class Learner:
         Where the values shrink much, so do the gradients. Adam's memory of the old ones would then
         all but stop learning for thousands of updates, so the optimiser starts afresh.
         """
+        if factor == 1:
+            return
         for network in (self.online, self.target, self.average):
             scale_output(network, factor)
         if factor < 0.5:

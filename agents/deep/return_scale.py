@@ -6,13 +6,17 @@ does. The exception is `top_reward` before anything has paid.
 
 import math
 
+import numpy as np
+
 from dmfp_core.agent import State
+
+from .replay import Replay
 
 _LEAST_UNIT = 1e-30  # so that single precision can divide by it
 _MOST_UNITS = 30  # in the largest reward or cost
 _SAVED = (
-    "fixed_unit", "best", "episodes", "successes", "_top", "_largest", "_is_free", "_peaks",
-    "_costs", "_costly", "_usual_cost",
+    "fixed_unit", "best", "price", "episodes", "successes", "_top", "_largest", "_is_free",
+    "_peaks", "_costs", "_costly", "_usual_cost",
 )  # fmt: skip
 _NEW = 0.0, 0.0, 0.0
 
@@ -26,7 +30,7 @@ class ReturnScale:
 
     def __init__(self, declared_top: float | None, fixed_unit: float | None) -> None:
         self.declared, self.fixed_unit = declared_top, fixed_unit
-        self.best, self.episodes = 0.0, 0
+        self.best, self.price, self.episodes = 0.0, 0.0, 0
         self.successes = 0
         """The episodes that paid more than they cost or, where every step costs, came to an end."""
         self._top = self._largest = 0.0  # of the rewards, and of their sizes
@@ -61,6 +65,11 @@ class ReturnScale:
         was_guess = is_first or (self.top_reward < old_top and self.unit < old_unit)
         return 1.0 if was_guess else old_unit / self.unit
 
+    def reprice(self, replay: Replay) -> float:
+        """Returns a factor, as `add` does."""
+        old_unit, self.price = self.unit, _price_of_acting(replay)
+        return old_unit / self.unit
+
     @property
     def mean(self) -> float:
         """Over the episodes that have ended."""
@@ -81,9 +90,11 @@ class ReturnScale:
         """The networks learn values in multiples of this.
 
         It is not the largest cost, beside which the usual ones would drown in a network's errors.
+        Until something pays it is well above the price, or the hope would be too far to learn.
         """
         sizes = self.top_reward, self._usual_cost, self._largest / _MOST_UNITS
-        return self.fixed_unit or max(max(sizes) or 1.0, _LEAST_UNIT)
+        unpaid = 0.0 if self._top else 10 * self.price
+        return self.fixed_unit or max(max(*sizes, unpaid) or 1.0, _LEAST_UNIT)
 
     def ceiling(self, gamma: float) -> float:
         """The value of earning the top reward in every step, or once if it is a cost."""
@@ -97,3 +108,18 @@ class ReturnScale:
     def load_state_dict(self, state: State) -> None:
         vars(self).update({name: state[name.lstrip("_")] for name in _SAVED})
         self._running = {0: tuple(state["running"])}
+
+
+def _price_of_acting(replay: Replay) -> float:
+    """How much a step's cost depends on its action, apart from its state.
+
+    It is the root mean square, over the actions, of the mean change of cost on switching to one.
+    Costs that come from the state cancel, since they are no reason to stay idle.
+    """
+    slots, actions, rewards = replay.slots(), replay.columns["action"], replay.columns["reward"]
+    later = (slots + replay.columns["onward"][slots]) % replay.size
+    switched = actions[later] != actions[slots]
+    before, after = slots[switched], later[switched]
+    changes = np.minimum(rewards[after], 0, dtype=float) - np.minimum(rewards[before], 0)
+    sums, counts = np.bincount(actions[after], changes), np.bincount(actions[after])
+    return math.sqrt((sums**2 / np.maximum(counts, 1)).sum() / max(len(after), 1))

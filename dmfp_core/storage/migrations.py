@@ -67,8 +67,6 @@ def migrated_state(saved: Mapping[str, Any], agent: Agent) -> State:
         state["start_counts"] = [[index[code], n] for code, n in state["starts"].items()]
     if "scale.running" in state and "scale.costs" not in state:
         state |= _scale_from_2(state)
-    if "prior_seed" in state:
-        state.setdefault("price", 0.0)
     if "prior_mass" in state:  # the prior and the lookahead are found again from the evidence
         belief = agent.belief  # type: ignore[attr-defined]
         unlearned = Hierarchy.unlearned(belief.layers, belief.n_actions)._asdict()
@@ -164,6 +162,7 @@ def _scale_from_2(state: State) -> State:
         "scale.running": [*state["scale.running"], 0.0],
         "scale.successes": state["scale.episodes"],
         "scale.usual_cost": state["scale.largest"],
+        "scale.price": 0.0,
         "scale.costs": 0.0,
         "scale.costly": 0,
     }

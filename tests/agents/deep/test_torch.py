@@ -201,6 +201,13 @@ def test_a_rare_large_cost_is_not_the_unit_and_the_values_outlast_its_changes():
     assert agent.return_scale.unit == pytest.approx(1e20 / 30)
 
 
+def test_the_unit_stays_above_the_price_of_acting_while_an_agent_idles():
+    agent = dmfp.make_agent("dqn", Task(Discrete(1), Discrete(2)), 0, warmup_steps=10**9)
+    for action in [0, 1] * 8 + [0] * 1008:
+        agent.observe(0, action, -1e-16 - 0.5 * action, 0, False, False)
+    assert agent.return_scale.unit == pytest.approx(10 * 0.5)
+
+
 def test_separate_networks_have_an_encoder_each():
     task, options = Task(Box(0, 1, (4,)), Discrete(2)), {"separate_networks": True, "heads": 3}
     agent = dmfp.make_agent("boot-dqn", task, encoder=lambda _: nn.LazyLinear(5), **options)
