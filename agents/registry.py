@@ -10,7 +10,7 @@ from gymnasium.vector import VectorEnv
 
 from dmfp_core.agent import Agent, Task
 from dmfp_core.checks import whole
-from dmfp_core.errors import InputError, require, unknown
+from dmfp_core.errors import InputError, how_to_install, require, unknown
 from dmfp_core.options import build_options
 from dmfp_core.run.members import OneOfVector, require_streams
 from dmfp_core.user_code import import_user_module
@@ -83,11 +83,11 @@ def class_named(name: str) -> Any:
     if name in _HOMES:
         require(
             name != SB3 or importlib.util.find_spec("stable_baselines3"),
-            'this agent needs Stable-Baselines3; in a clone of dmfp, run: pip install ".[sb3]"',
+            f"this agent needs Stable-Baselines3; {how_to_install('sb3')}",
         )
         require(
             name in TABULAR or importlib.util.find_spec("torch"),
-            f'{name} needs PyTorch; in a clone of dmfp, run: pip install ".[deep]"',
+            f"{name} needs PyTorch; {how_to_install('deep')}",
         )
         return pkgutil.resolve_name(f"{__package__}.{_HOMES[name]}")
     if ":" not in name:

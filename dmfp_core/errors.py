@@ -1,6 +1,7 @@
 """The errors that a user can cause, and the checks that raise them."""
 
 import difflib
+import sys
 from collections.abc import Iterable
 
 MEMORY_LIMIT = 16 * 2**30
@@ -33,6 +34,11 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(str(name).lower(), list(choices), n=1, cutoff=0)
     hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
     return InputError(f"unknown {kind} {name!r}{hint}")
+
+
+def how_to_install(extra: str) -> str:
+    """Works without a clone. This Python's pip has dmfp, and so looks for no other of that name."""
+    return f'run: {sys.executable} -m pip install "dmfp[{extra}]"'
 
 
 def require_memory(n_bytes: float, what: str) -> None:

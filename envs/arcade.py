@@ -16,7 +16,7 @@ import numpy as np
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation, StickyAction, TimeLimit
 
 from dmfp_core.checks import whole
-from dmfp_core.errors import InputError, require, unknown
+from dmfp_core.errors import InputError, how_to_install, require, unknown
 from dmfp_core.run.members import Members, Start, Step
 from dmfp_core.wrapping.chain import wrappers
 
@@ -174,7 +174,7 @@ def _import(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise InputError(
-            f'the {extra} preset needs its extra ({error}): run pip install ".[{extra}]" in a clone'
+            f"the {extra} preset needs its extra ({error}); {how_to_install(extra)}"
         ) from None
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from dmfp_core.errors import InputError, require
+from dmfp_core.errors import InputError, how_to_install, require
 
 from .workers import Workers, still_wanted
 
@@ -26,7 +26,7 @@ class Cluster(Workers):
     def __init__(self, scheduler: Any, limit: int | None) -> None:
         require(
             importlib.util.find_spec("distributed"),
-            '`scheduler` needs Dask; in a clone of dmfp, run: pip install ".[cluster]"',
+            f"`scheduler` needs Dask; {how_to_install('cluster')}",
         )
         from distributed import Client, KilledWorker
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dmfp_core.errors import InputError, require
+from dmfp_core.errors import InputError, how_to_install, require
 
 from .columns import Columns
 from .delimited import read_delimited
@@ -26,9 +26,7 @@ def reading(what: object, extra: str) -> Iterator[None]:
     except Exception as error:  # each codec, archive and parser has errors of its own
         cause = " ".join(str(error).split()) or type(error).__name__
         if extra and isinstance(error, ImportError):
-            raise InputError(
-                f'{what} needs the extra {extra}: run pip install ".[{extra}]" in a clone'
-            ) from error
+            raise InputError(f"{what} needs the extra {extra}; {how_to_install(extra)}") from error
         raise InputError(f"cannot read {what}: {cause}") from error
 
 

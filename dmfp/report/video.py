@@ -13,10 +13,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from dmfp_core.errors import InputError, require
+from dmfp_core.errors import InputError, how_to_install, require
 from dmfp_core.storage.replacing import replacing
-
-_EXTRA = 'in a clone of dmfp, run: pip install ".[video]"'
 
 
 class Viewer:
@@ -30,7 +28,7 @@ class Viewer:
             require(kind in (".gif", ".mp4"), f"`video` must end in .gif or .mp4, got {video}")
             require(not self._path.is_dir(), f"{video} is a folder")
             needs_ffmpeg = kind == ".mp4" and not importlib.util.find_spec("imageio_ffmpeg")
-            require(not needs_ffmpeg, f"MP4 needs FFmpeg; {_EXTRA}")
+            require(not needs_ffmpeg, f"MP4 needs FFmpeg; {how_to_install('video')}")
 
     @contextmanager
     def watching(self, env: Any) -> Iterator[tuple[Any, Callable[[], None] | None]]:

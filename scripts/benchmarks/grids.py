@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import pandas as pd
 
-from dmfp_core.errors import require
+from dmfp_core.errors import how_to_install, require
 
 from ..cli.console import print_table
 from ..cli.flags import agent_entries
@@ -41,10 +41,7 @@ class Args(Parallel):
 def run(args: Args) -> int:
     seeds, agents, rows = seed_range(args.seeds), agent_entries(args.agents), []
     require_known("grid", args.grids, GRIDS)
-    require(
-        find_spec("minigrid"),
-        'this needs MiniGrid; in a clone of dmfp, run: pip install ".[minigrid]"',
-    )
+    require(find_spec("minigrid"), f"this needs MiniGrid; {how_to_install('minigrid')}")
     for grid in args.grids:
         task, steps = {"env_kwargs": {"grid": grid}, "env_grid": {"view": VIEWS}}, GRIDS[grid]
         episodes = compare(agents, grid_env, grid, args, seeds=seeds, steps=steps, **task).episodes

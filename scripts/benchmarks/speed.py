@@ -14,6 +14,7 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 import dmfp
+from dmfp_core.errors import how_to_install
 
 from ..cli.console import number, print_table
 from . import dense_psrl, scale, speed_costs, speed_deep, speed_posterior, speed_tasks
@@ -65,7 +66,7 @@ def run(args: Args) -> int:
                 ratios += parts[part](args.quick) or ()
         except ModuleNotFoundError as error:
             missing = getattr(error.__cause__, "name", error.name)
-            print(f'Skipped {part}: it needs {missing}; pip install ".[peers]"', file=sys.stderr)
+            print(f"Skipped {part}: it needs {missing}; {how_to_install('peers')}", file=sys.stderr)
     if ratios:
         print_table(
             ["work", "ms", "peer", "peer's ms", "times as fast"],

@@ -47,7 +47,7 @@ def test_importing_the_module_loads_no_gpl_package():
 )
 def test_a_missing_package_gives_the_install_command(monkeypatch, make, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(InputError, match=rf'pip install "\.\[{extra}\]"'):
+    with pytest.raises(InputError, match=rf'pip install "dmfp\[{extra}\]"'):
         make("Any-v0")
 
 

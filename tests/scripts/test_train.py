@@ -100,7 +100,7 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(line, message, capsys, here)
 def test_a_deep_agent_without_torch_gives_the_install_command(monkeypatch, capsys):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert dmfp("train --agent bayes-ucbdqn") == 2
-    assert 'pip install ".[deep]"' in capsys.readouterr().err
+    assert 'pip install "dmfp[deep]"' in capsys.readouterr().err
 
 
 def test_a_used_folder_is_replaced_only_when_asked_and_other_files_stay(capsys):
