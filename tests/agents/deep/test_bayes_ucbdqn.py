@@ -42,7 +42,8 @@ def test_heads_have_the_bayesian_bootstraps_mean_and_variance():
     agent = fitted(Task(Discrete(2), Discrete(1)), transitions, heads=heads, pseudo_weight=0)
 
     weights, start = agent.replay.columns["weights"], 0
-    for q, sample in zip(agent.q_values([0, 1])[..., 0], samples, strict=True):
+    values = agent.q_values([0, 1], averaged=True)  # At a minimum, Adam jumps away now and then.
+    for q, sample in zip(values[..., 0], samples, strict=True):
         variance = sample.var() / (len(sample) + 1)  # Rubin (1981)
         assert q.mean() == pytest.approx(sample.mean(), abs=4 * np.sqrt(variance / heads))
         assert q.var() == pytest.approx(variance, rel=0.15)

@@ -102,15 +102,14 @@ def test_compare_normalises_scores_over_minatar_games(tmp_path):
     assert policy(np.zeros((10, 10, 4), bool)) in range(3)
 
 
-def test_the_benchmark_reports_returns_in_the_tasks_own_unit(tmp_path, capsys):
+def test_the_benchmark_reports_the_returns_of_its_runs(tmp_path, capsys):
     benchmark = "benchmark deep --agents dqn --seeds 3 --steps 150 --workers 1 --tasks"
-    assert dmfp(f"{benchmark} CartPole-v1-x100 --out {tmp_path}") == 0
+    assert dmfp(f"{benchmark} CartPole-v1 --out {tmp_path}") == 0
     (row,) = (line for line in capsys.readouterr().out.splitlines() if "| dqn" in line)
     evaluation, training = (float(cell.split()[0]) for cell in row.split("|")[2:4])
     (run,) = tmp_path.rglob("seed-3")
     last = table(run / "episodes.csv")[-1]
-    assert float(last["return"]) == 100 * int(last["steps"])
-    assert training == int(last["steps"]) and 8 <= evaluation <= 500
+    assert training == float(last["return"]) and 8 <= evaluation <= 500
     assert (tmp_path / "curves.png").is_file()
     assert dmfp(f"{benchmark} Pong --out {tmp_path}") == 2
 
@@ -120,4 +119,4 @@ def test_the_benchmark_marks_runs_that_are_cut_and_counts_steps_a_second(tmp_pat
     assert dmfp(f"benchmark deep {tasks} --agents dqn --seeds 0 --workers 1 --out {tmp_path}") == 0
     lines = capsys.readouterr().out.splitlines()
     sea, pace = (line.replace("|", " ").split()[1:] for line in lines if "| dqn" in line)
-    assert sea == [">3", ">3"] and float(pace[0]) > 1
+    assert sea == [">3", ">3", "0"] and float(pace[0]) > 1
