@@ -93,7 +93,7 @@ class ReturnScale:
         Until something pays it is well above the price, or the hope would be too far to learn.
         """
         sizes = self.top_reward, self._usual_cost, self._largest / _MOST_UNITS
-        unpaid = 0.0 if self._top else 10 * self.price
+        unpaid = 0.0 if self._top else 10 * self.price / (1 + self.successes)
         return self.fixed_unit or max(max(*sizes, unpaid) or 1.0, _LEAST_UNIT)
 
     def ceiling(self, gamma: float) -> float:
@@ -114,12 +114,14 @@ def _price_of_acting(replay: Replay) -> float:
     """How much a step's cost depends on its action, apart from its state.
 
     It is the root mean square, over the actions, of the mean change of cost on switching to one.
-    Costs that come from the state cancel, since they are no reason to stay idle.
+    Costs that come from the state cancel, since they are no reason to stay idle. Each square is the
+    mean product of two different changes, so that one rare, large cost does not pass for a price.
     """
     slots, actions, rewards = replay.slots(), replay.columns["action"], replay.columns["reward"]
     later = (slots + replay.columns["onward"][slots]) % replay.size
     switched = actions[later] != actions[slots]
     before, after = slots[switched], later[switched]
     changes = np.minimum(rewards[after], 0, dtype=float) - np.minimum(rewards[before], 0)
-    sums, counts = np.bincount(actions[after], changes), np.bincount(actions[after])
-    return math.sqrt((sums**2 / np.maximum(counts, 1)).sum() / max(len(after), 1))
+    counts, sums, squares = (np.bincount(actions[after], changes**k) for k in range(3))
+    products = (sums**2 - squares) / np.maximum(counts - 1, 1)
+    return math.sqrt(max(products.sum(), 0) / max(len(after), 1))

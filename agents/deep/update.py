@@ -26,6 +26,8 @@ from .learner import Learner
 from .observations import Singles
 from .replay import Replay, Slots
 
+_LARGE_COST = 1.5  # units
+
 
 class Hope(NamedTuple):
     """The pseudo-visits of Bayes-UCBDQN, in the unit of the networks."""
@@ -71,18 +73,20 @@ def gather(
     steps, n = np.concatenate(chain), len(slots)
     seen = replay.observations(slots, steps)
     actions, masks = columns["action"][steps], columns["next_mask"].take(steps, axis=0)
+    rewards = columns["reward"][steps] / np.float32(unit)
     if learner.options.consistent:
         # An action that changes nothing is valued as if it were taken again (Bellemare et al.,
-        # 2016). The best policy stays, but a wasted step no longer costs a mere 1 - gamma.
+        # 2016). The best policy stays, but a wasted step no longer costs a mere 1 - gamma. A large
+        # cost stands out as it is, and repeated for ever it would swamp the other values.
         rows = seen.reshape(len(seen), -1).view(f"V{seen[0].size}")[:, 0]
         idle = np.flatnonzero(rows[n:] == rows[:-n])
-        idle = idle[masks[idle, actions[idle]]]
+        idle = idle[masks[idle, actions[idle]] & (rewards[idle] > -_LARGE_COST)]
         masks[idle], masks[idle, actions[idle]] = False, True
     before, after = learner.prepare.arrays(seen[:n]), learner.prepare.arrays(seen[n:])
     arrays = [
         actions[:n],
         columns["weights"].take(slots, axis=0),
-        (columns["reward"][steps] / np.float32(unit)).reshape(-1, n, 1),
+        rewards.reshape(-1, n, 1),
         (np.float32(gamma) * ~columns["terminated"][steps]).reshape(-1, n, 1),
         masks[:, None],
         np.where(steps[n:] != steps[:-n], actions[n:], -1).reshape(-1, n, 1),

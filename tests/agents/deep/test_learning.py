@@ -58,7 +58,8 @@ def test_the_loss_is_that_of_its_equation_in_plain_python(name, double_q, n_step
         s, allowed = states[i + 1], masks[i]
         if ends[i]:
             return rewards[i]
-        if consistent and s == states[i] and allowed[actions[i]]:
+        is_cheap = rewards[i] > -1.5 * agent.return_scale.unit
+        if consistent and s == states[i] and allowed[actions[i]] and is_cheap:
             allowed = np.arange(3) == actions[i]
         values = backed_up(target, s)
         best = np.where(allowed, backed_up(online, s) if double_q else values, -np.inf).argmax(1)
@@ -94,6 +95,15 @@ def test_an_action_that_changes_nothing_is_worth_taking_it_for_ever(name, consis
         agent.observe(0, 0, 0.0, 0, False, False)
         agent.observe(0, 1, 1.0, 0, True, False)
     np.testing.assert_allclose(agent.q_values([0]).mean(axis=1), [[wasted, 1]], atol=0.05)
+
+
+def test_a_large_cost_that_changes_nothing_is_paid_once(name):
+    task = Task(Discrete(1), Discrete(2))
+    agent = plain(name, task, gamma=0.5, learning_rate=0.01, rescale=False)
+    for _ in range(100):
+        agent.observe(0, 0, -3.0, 0, False, False)
+        agent.observe(0, 1, 1.0, 0, True, False)
+    np.testing.assert_allclose(agent.q_values([0]).mean(axis=1), [[-3 + 0.5 * 1, 1]], atol=0.2)
 
 
 def test_looking_ahead_passes_through_no_step_that_the_agent_would_not_take_now(name):

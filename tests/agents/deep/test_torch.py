@@ -208,6 +208,20 @@ def test_the_unit_stays_above_the_price_of_acting_while_an_agent_idles():
     assert agent.return_scale.unit == pytest.approx(10 * 0.5)
 
 
+def test_one_large_cost_is_no_price_of_acting():
+    agent = dmfp.make_agent("dqn", Task(Discrete(1), Discrete(2)), 0, warmup_steps=10**9)
+    for step in range(64):
+        agent.observe(0, int(step > 31), -100.0 if step == 32 else -1.0, 0, False, False)
+    assert agent.return_scale.unit == pytest.approx(100 / 30)
+
+
+def test_the_unit_leaves_the_price_behind_once_episodes_succeed():
+    agent = dmfp.make_agent("dqn", Task(Discrete(1), Discrete(2)), 0, warmup_steps=10**9)
+    for step in range(128):
+        agent.observe(0, step % 2, -1.0 - step % 2, 0, step % 8 == 7, False)
+    assert agent.return_scale.unit == pytest.approx(1.5)  # the mean cost
+
+
 def test_separate_networks_have_an_encoder_each():
     task, options = Task(Box(0, 1, (4,)), Discrete(2)), {"separate_networks": True, "heads": 3}
     agent = dmfp.make_agent("boot-dqn", task, encoder=lambda _: nn.LazyLinear(5), **options)
