@@ -56,7 +56,8 @@ class DeepOptions:
     as it would now. Each costs a pass through the networks."""
     consistent: bool = True
     """Value an action that leaves the observation as it was by taking it again, not by the best
-    action. The best policy is the same, and a wasted step stands out from a network's errors."""
+    action, unless its cost is large. The best policy is the same, and a wasted step stands out from
+    a network's errors."""
     grow_discount: bool | None = None
     """Start with as small a discount factor as the task allows, and let it grow to `gamma`. By
     default this is done only if `gamma` is 0.99."""

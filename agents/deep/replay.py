@@ -95,6 +95,10 @@ class Replay:
         """Up to n slots, evenly from the oldest to the latest."""
         return np.arange(self.dropped, self.added, max(-(-len(self) // n), 1)) % self.size
 
+    def onward(self, slots: Slots) -> Slots:
+        """The transition with which each one's stream went on, or itself if there was none."""
+        return np.asarray((slots + self.columns["onward"][slots]) % self.size)
+
     def before(self, slots: Slots) -> Bytes:
         """The observations [N, depth, frame_bytes] that these transitions start from."""
         return self._read(self.columns["views"][slots, 0])

@@ -118,7 +118,7 @@ def _price_of_acting(replay: Replay) -> float:
     mean product of two different changes, so that one rare, large cost does not pass for a price.
     """
     slots, actions, rewards = replay.slots(), replay.columns["action"], replay.columns["reward"]
-    later = (slots + replay.columns["onward"][slots]) % replay.size
+    later = replay.onward(slots)
     switched = actions[later] != actions[slots]
     before, after = slots[switched], later[switched]
     changes = np.minimum(rewards[after], 0, dtype=float) - np.minimum(rewards[before], 0)

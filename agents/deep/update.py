@@ -69,7 +69,7 @@ def gather(
     """Everything that an update needs reaches the device in one transfer."""
     columns, chain = replay.columns, [slots]
     for _ in range(learner.options.n_steps - 1):
-        chain.append((chain[-1] + columns["onward"][chain[-1]]) % replay.size)
+        chain.append(replay.onward(chain[-1]))
     steps, n = np.concatenate(chain), len(slots)
     seen = replay.observations(slots, steps)
     actions, masks = columns["action"][steps], columns["next_mask"].take(steps, axis=0)

@@ -109,7 +109,7 @@ def test_the_benchmark_reports_the_returns_of_its_runs(tmp_path, capsys):
     evaluation, training = (float(cell.split()[0]) for cell in row.split("|")[2:4])
     (run,) = tmp_path.rglob("seed-3")
     last = table(run / "episodes.csv")[-1]
-    assert training == float(last["return"]) and 8 <= evaluation <= 500
+    assert training == float(last["return"]) == int(last["steps"]) and 8 <= evaluation <= 500
     assert (tmp_path / "curves.png").is_file()
     assert dmfp(f"{benchmark} Pong --out {tmp_path}") == 2
 
